@@ -1,0 +1,3 @@
+from specseek.cli.main import main
+
+main()

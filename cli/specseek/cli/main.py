@@ -1,0 +1,59 @@
+"""The `specseek` command. Commands import what is heavy only when they run."""
+
+import io
+import os
+import sys
+import traceback
+
+import typer
+
+from specseek.cli.commands import add, check, demo, diff, evaluate, index, runs, search, serve, train, validate
+from specseek.cli.output import COULD_NOT_RUN, show_json, tell
+from specseek.errors import InputError, SpecseekError, UnavailableError
+
+app = typer.Typer(
+    name="specseek",
+    help="Find the right operations in OpenAPI specs, and call them safely.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+)
+for module in (demo, index, add, search, validate, serve, runs, diff, check, evaluate, train):
+    app.add_typer(module.app)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        status = app(standalone_mode=False)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Keep the interpreter from flushing into the closed pipe.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 0
+    except (Exception, KeyboardInterrupt) as error:
+        _report(_explained(error))
+        status = COULD_NOT_RUN
+    sys.exit(status)
+
+
+def _explained(error: BaseException) -> SpecseekError:
+    if isinstance(error, SpecseekError):
+        return error
+    if isinstance(error, KeyboardInterrupt | typer.Abort):
+        return SpecseekError("interrupted", "Interrupted.", "What was finished is kept; run the command again.")
+    if isinstance(error, typer.TyperException):
+        return InputError("usage", error.format_message(), "Add --help to see how the command is used.")
+    if isinstance(error, OSError):
+        where = f" ({error.filename})" if error.filename else ""
+        return UnavailableError("os_error", f"{error.strerror or error}{where}.", "Check the path, rights and space.")
+    traceback.print_exception(error)
+    return SpecseekError("internal_error", f"{type(error).__name__}: {error}", "Please report this as a bug.")
+
+
+def _report(error: SpecseekError) -> None:
+    if "--json" in sys.argv:
+        show_json({"error": error.as_dict()})
+    tell(f"error: {error.reason}\n{error.action}")

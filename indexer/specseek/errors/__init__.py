@@ -1,0 +1,57 @@
+"""The error tree. Every interface reports a failure as its `code`, `reason` and `action`."""
+
+from collections.abc import Iterable
+
+
+class SpecseekError(Exception):
+    """`code` is stable and for programs, `reason` names the cause, `action` says what to do next."""
+
+    def __init__(self, code: str, reason: str, action: str) -> None:
+        super().__init__(code, reason, action)
+        self.code = code
+        self.reason = reason
+        self.action = action
+
+    def __str__(self) -> str:
+        return f"{self.reason} {self.action}"
+
+    def as_dict(self) -> dict[str, str]:
+        return {"code": self.code, "reason": self.reason, "action": self.action}
+
+
+class InputError(SpecseekError):
+    """What the caller gave cannot be used as it is."""
+
+
+class LimitError(InputError):
+    """The input is past a stated limit of size or nesting."""
+
+
+class NotFoundError(SpecseekError):
+    """A named thing does not exist, or is hidden from this caller."""
+
+
+class DeniedError(SpecseekError):
+    """The caller may not do this."""
+
+
+class ConflictError(SpecseekError):
+    """The thing is not in a state that allows this."""
+
+
+class UnavailableError(SpecseekError):
+    """Something that we depend on is down, missing or damaged."""
+
+
+class BusyError(SpecseekError):
+    """Too much work is under way. The same call may succeed after `retry_after` seconds."""
+
+    retry_after: float = 1.0
+
+
+def nearest(word: str, known: Iterable[str], count: int = 3) -> list[str]:
+    """The known names that a mistyped `word` most likely meant, best first."""
+    from difflib import get_close_matches
+
+    by_folded = {name.casefold(): name for name in known}
+    return [by_folded[match] for match in get_close_matches(word.casefold()[:200], by_folded, count, cutoff=0)]

@@ -1,0 +1,71 @@
+"""Reads `specseek.toml`."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from specseek.errors import InputError
+from specseek.settings.apis import ApiSettings
+from specseek.settings.execute import ExecuteSettings
+from specseek.settings.freshness import FreshnessSettings
+from specseek.settings.places import config_path, home_dir
+from specseek.settings.roles import Role, Rule
+from specseek.settings.section import Section
+from specseek.settings.server import ServerSettings
+
+_SEE_DOCS = "docs/configuration.md lists every setting."
+
+
+class Config(Section, frozen=True):
+    database: str | None = None
+    apis: dict[str, ApiSettings] = msgspec.field(default_factory=dict)
+    roles: dict[str, Role] = msgspec.field(default_factory=dict)
+    rules: tuple[Rule, ...] = ()
+    server: ServerSettings = msgspec.field(default_factory=ServerSettings)
+    execute: ExecuteSettings = msgspec.field(default_factory=ExecuteSettings)
+    freshness: FreshnessSettings = msgspec.field(default_factory=FreshnessSettings)
+    file: str = ""  # where this was read from; the loader sets it
+
+    def api(self, name: str) -> ApiSettings:
+        """An API that the config does not name has the safe defaults."""
+        return self.apis.get(name) or ApiSettings()
+
+    def locate(self, place: str) -> str:
+        """A URL as it is, or a path made absolute from the config's own folder."""
+        return place if "://" in place else str(config_path(self.file).parent / Path(place).expanduser())
+
+
+def load_config(given: str | os.PathLike[str] | None = None) -> Config:
+    """The config at `given`, else `SPECSEEK_CONFIG`, else in the home folder, where alone it may be missing."""
+    path = config_path(given)
+    if path == home_dir() / "specseek.toml" and not path.exists():
+        return Config(file=str(path))
+    try:
+        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError("config_unreadable", f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
+    except UnicodeDecodeError:
+        raise InputError("config_invalid", f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        action = "Mend that line. A Windows path needs 'single quotes' or forward slashes."
+        raise InputError("config_invalid", f"{path} is not valid TOML: {error}.", action) from None
+    return parse_config(tables, path)
+
+
+def parse_config(tables: dict[str, Any], path: Path) -> Config:
+    # msgspec's messages leave out the keys of a dict, so named tables are checked one by one first.
+    for group, kind in (("apis", ApiSettings), ("roles", Role)):
+        if isinstance(tables.get(group), dict):
+            for name, table in tables[group].items():
+                _convert(table, kind, f"{path}, [{group}.{name}]")
+    return _convert({**tables, "file": str(path)}, Config, str(path))
+
+
+def _convert(table: object, kind: type[Section], where: str) -> Any:
+    try:
+        return msgspec.convert(table, kind)
+    except msgspec.ValidationError as error:
+        raise InputError("config_invalid", f"{where}: {str(error).replace('$.', '')}.", _SEE_DOCS) from None

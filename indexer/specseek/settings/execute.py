@@ -1,0 +1,7 @@
+"""The `[execute]` table."""
+
+from specseek.settings.section import Section
+
+
+class ExecuteSettings(Section, frozen=True):
+    pass

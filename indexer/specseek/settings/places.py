@@ -1,0 +1,38 @@
+"""The folders and files that specseek keeps."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+
+def _chosen(given: str | os.PathLike[str] | None, variable: str) -> Path | None:
+    value = given or os.environ.get(variable)
+    return Path(value).expanduser().absolute() if value else None
+
+
+def home_dir() -> Path:
+    """Holds the config, the index and the database."""
+    return _chosen(None, "SPECSEEK_HOME") or platformdirs.user_data_path("specseek", appauthor=False)
+
+
+def cache_dir() -> Path:
+    """Holds what can be made again: the prepared encoder and downloaded corpora."""
+    return _chosen(None, "SPECSEEK_CACHE") or platformdirs.user_cache_path("specseek", appauthor=False)
+
+
+def index_dir(given: str | os.PathLike[str] | None = None) -> Path:
+    return _chosen(given, "SPECSEEK_INDEX") or home_dir() / "index"
+
+
+def config_path(given: str | os.PathLike[str] | None = None) -> Path:
+    """Never a file in the current folder by itself, since the config decides where credentials go."""
+    return _chosen(given, "SPECSEEK_CONFIG") or home_dir() / "specseek.toml"
+
+
+def make_private(folder: Path) -> Path:
+    """Create `folder` for this user alone, and the home folder too where it lies inside that."""
+    if folder.is_relative_to(home := home_dir()):
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder

@@ -1,0 +1,163 @@
+"""One typed model for every OpenAPI version. Version quirks end at the loader."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import msgspec
+
+from specseek.settings.apis import SpecAuth
+from specseek.spec.schema import Record, Schema, Schemas
+
+Location = Literal["path", "query", "header", "cookie", "querystring"]
+
+
+class Source(Record, frozen=True):
+    """Where a spec comes from: an absolute path or a URL, and what its loader may do."""
+
+    location: str
+    auth: SpecAuth | None = None
+    allow_refs: tuple[str, ...] = ()  # further folders or origins that a $ref may reach
+
+
+class SourceFile(Record, frozen=True):
+    """One file that the loader read, so that a change to any of them can be told."""
+
+    location: str
+    sha256: str
+    etag: str = ""
+    last_modified: str = ""
+
+
+class Flaw(Record, frozen=True):
+    message: str
+    file: str
+    pointer: str = ""
+    line: int | None = None
+
+
+class ServerVariable(Record, frozen=True):
+    default: str
+    enum: tuple[str, ...] = ()
+
+
+class Server(Record, frozen=True):
+    """`url` is as the spec has it: it may be relative, and may hold `{variables}`."""
+
+    url: str
+    variables: dict[str, ServerVariable] = msgspec.field(default_factory=dict)
+
+
+class SecurityScheme(Record, frozen=True):
+    type: str  # apiKey, http, oauth2, openIdConnect or mutualTLS
+    scheme: str = ""  # http: in lower case, such as basic or bearer
+    location: str = ""  # apiKey: header, query or cookie
+    name: str = ""  # apiKey: the parameter's name
+    token_url: str = ""  # oauth2: of the client credentials flow
+    description: str = ""
+    signed: bool = False  # requests need a signature, as with AWS SigV4
+
+
+class Parameter(Record, frozen=True):
+    """`style` and `explode` always hold the value in force, defaults applied."""
+
+    name: str
+    location: Location
+    schema: Schema
+    style: str  # form, simple, label, matrix, cookie, deepObject, spaceDelimited, pipeDelimited or tabDelimited
+    explode: bool
+    required: bool = False
+    description: str = ""
+    deprecated: bool = False
+    allow_reserved: bool = False
+    media_type: str = ""  # set where the parameter has `content` in place of a style
+    examples: tuple[Any, ...] = ()
+
+
+class Encoding(Record, frozen=True):
+    """How one property of a form or multipart body goes on the wire. None: the spec does not say."""
+
+    content_type: str = ""
+    style: str | None = None
+    explode: bool | None = None
+    allow_reserved: bool = False
+
+
+class Content(Record, frozen=True):
+    media_type: str
+    schema: Schema
+    examples: tuple[Any, ...] = ()
+    encoding: dict[str, Encoding] = msgspec.field(default_factory=dict)
+
+
+class Body(Record, frozen=True):
+    """`contents` is never empty, and starts with the type to prefer: JSON, then a form, then the rest."""
+
+    contents: tuple[Content, ...]
+    required: bool = False
+    description: str = ""
+
+
+class Response(Record, frozen=True):
+    status: str  # "200", "2XX" or "default"
+    description: str = ""
+    contents: tuple[Content, ...] = ()  # ordered like a body's
+    headers: tuple[Parameter, ...] = ()
+
+
+class CodeSample(Record, frozen=True):
+    language: str
+    source: str
+    label: str = ""
+
+
+class Operation(Record, frozen=True):
+    """What the path item and the root pass down (parameters, servers, security) is already filled in."""
+
+    method: str  # in upper case
+    path: str  # as spelt in the spec, without base path
+    operation_id: str = ""
+    summary: str = ""
+    description: str = ""
+    tags: tuple[str, ...] = ()
+    deprecated: bool = False
+    sunset: str = ""  # ISO date
+    parameters: tuple[Parameter, ...] = ()
+    body: Body | None = None
+    responses: tuple[Response, ...] = ()
+    servers: tuple[Server, ...] = ()
+    security: tuple[dict[str, tuple[str, ...]], ...] = ()  # alternatives, each of scheme name -> scopes
+    code_samples: tuple[CodeSample, ...] = ()
+
+    @property
+    def route(self) -> str:
+        return f"{self.method} {self.path}"
+
+    @property
+    def success(self) -> Response | None:
+        """The answer that a caller hopes for: the first 2xx with content, else the first 2xx, else the default."""
+        good = [response for response in self.responses if response.status.startswith("2")]
+        good = good or [response for response in self.responses if response.status == "default"]
+        return next((response for response in good if response.contents), good[0] if good else None)
+
+
+class SpecInfo(Record, frozen=True):
+    """All of a spec but its operations and schemas."""
+
+    source: Source
+    dialect: str  # the value of `openapi` or `swagger`
+    title: str = ""
+    version: str = ""
+    description: str = ""
+    tags: dict[str, str] = msgspec.field(default_factory=dict)  # name -> description
+    servers: tuple[Server, ...] = ()
+    security_schemes: dict[str, SecurityScheme] = msgspec.field(default_factory=dict)
+    files: tuple[SourceFile, ...] = ()  # the root first
+    warnings: tuple[Flaw, ...] = ()
+
+
+class Spec(msgspec.Struct, frozen=True):
+    """A spec that needs none of its files any more. From an index, operations and schemas decode on first use."""
+
+    info: SpecInfo
+    operations: Sequence[Operation]
+    schemas: Schemas
