@@ -1,0 +1,90 @@
+"""A spec's prose and names as plain words, and what a text costs a model."""
+
+import html
+import math
+import re
+import string
+
+from specseek.spec.model import Operation
+
+MAX_TITLE_CHARS = 160
+
+# Only real tags go: `<token>` and `List<Item>` are part of what a description says.
+_INLINE_TAGS = "a|abbr|b|big|cite|code|del|em|font|i|ins|kbd|mark|s|samp|small|span|strong|sub|sup|tt|u|var|wbr"
+_BLOCK_TAGS = (
+    "admonition|article|aside|blockquote|br|caption|center|dd|details|div|dl|dt|figure|fullname|h[1-6]|hr|iframe|img|"
+    "important|li|note|ol|p|para|pre|section|summary|svg|table|tbody|td|tfoot|th|thead|tr|ul"
+)
+_UNSHOWN = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1\s*>|\Z)", re.DOTALL | re.IGNORECASE)
+_TAG = re.compile(rf"</?(?:{_INLINE_TAGS}|({_BLOCK_TAGS}))(?:\s[^<>]*|/)?(?:>|\Z)", re.IGNORECASE)
+_LINK = re.compile(r"!?\[([^\[\]]*)\]\((?:[^()]|\([^()]*\))*+(?:\)|\Z)")
+_LINE_MARKS = re.compile(r"^[ \t]*+(?:#{1,6} |>+ ?(?:\[![A-Z]+\])?|```\w*|\* |[-=*_|: ]{3,}+$)", re.MULTILINE)
+_EMPHASIS = re.compile(r"(?<![\x21-\x27\x29-\x7e])([*_]{1,3})(?=[^\s*_])([^*\n]{1,200}?)(?<=\S)\1(?![A-Za-z0-9*_])")
+# Controls, zero-width and direction marks, fillers, variation selectors, tag characters and lone surrogates.
+INVISIBLE = re.compile(
+    "[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f"
+    "\u202a-\u202e\u2060-\u206f\u3164\ud800-\udfff\ufe00-\ufe0f\ufeff\uffa0\ufff9-\ufffb\U0001d173-\U0001d17a"
+    "\U000e0000-\U000e0fff]"
+)
+_MAYBE_MARKDOWN = re.compile(r"[*`#>\n]|(?<![A-Za-z0-9])_")
+_SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)[.!?](?= |$)|[。！？]")
+_WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+[0-9]*(?![a-z])|[A-Z]?[a-z]+[0-9]*|[0-9]+|[^\W\x00-\x7f]+")
+_LATIN_ACCENT = re.compile("[\xc0-\u024f]")
+_PLAIN_BYTES = (string.ascii_lowercase + " ").encode()
+
+
+def plain_text(text: str, max_chars: int) -> str:
+    """`text` on one line, without markup or anything that a reader cannot see, in at most `max_chars`."""
+    text = text[: 8 * max_chars + 400]  # links and tags can be most of a text; the rest is never looked at
+    if "&" in text and ";" in text:
+        text = re.sub(r"&#?\w{1,8};", lambda entity: html.unescape(entity[0]), text)
+    if not (text.isascii() and text.isprintable()):
+        text = INVISIBLE.sub("", text)
+    if "<" in text:
+        text = _TAG.sub(lambda tag: " " if tag[1] else "", _UNSHOWN.sub(" ", text))
+    if "](" in text:
+        text = _LINK.sub(r"\1", text)
+    if _MAYBE_MARKDOWN.search(text):
+        text = _EMPHASIS.sub(r"\2", _LINE_MARKS.sub("", text)).replace("`", "")
+    return shorten(" ".join(text.split()), max_chars)
+
+
+def shorten(text: str, max_chars: int) -> str:
+    """Cut between words where that loses little, and mark the cut."""
+    if len(text) <= max_chars:
+        return text
+    if max_chars < 1:
+        return ""
+    space = text.rfind(" ", max(max_chars - 20, max_chars // 2), max_chars)
+    return text[: space if space > 0 else max_chars - 1] + "…"
+
+
+def first_sentence(text: str, max_chars: int) -> str:
+    """The first sentence of a description as plain text, without its full stop."""
+    text = plain_text(text, max_chars)
+    end = _SENTENCE_END.search(text)
+    return text[: end.start()] if end else text
+
+
+def title_of(operation: Operation) -> str:
+    """The summary, else the description's first sentence, else the operationId in words. It may be empty."""
+    return (
+        plain_text(operation.summary, MAX_TITLE_CHARS)
+        or first_sentence(operation.description, MAX_TITLE_CHARS)
+        or shorten(" ".join(words_of(operation.operation_id)), MAX_TITLE_CHARS).capitalize()
+    )
+
+
+def words_of(identifier: str) -> list[str]:
+    """The lower-case words of a camelCase, snake_case or kebab-case name, or of a path."""
+    if not identifier.isascii() and _LATIN_ACCENT.search(identifier):
+        return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-zß-ÿ])(?=[A-ZÀ-Þ])", " ", identifier).lower())
+    return " ".join(_WORD.findall(identifier)).lower().split()
+
+
+def count_tokens(text: str) -> int:
+    """An estimate that errs high. Lower-case words are cheap; digits, capitals, punctuation and Chinese are dear."""
+    encoded = text.encode(errors="replace")
+    dear = len(encoded.translate(None, _PLAIN_BYTES))
+    continuation_bytes = len(encoded) - len(text)
+    return math.ceil((len(encoded) - dear) / 4 + dear * 0.75 - continuation_bytes * 0.4)
