@@ -1,13 +1,45 @@
 """The `[roles.NAME]` tables and `[[rules]]`: who may see and call what."""
 
-from specseek.settings.apis import Effect
+from typing import Literal
+
+import msgspec
+
+from specseek.settings.apis import Auths, Pins
 from specseek.settings.section import Section
+
+Names = str | tuple[str, ...]
 
 
 class Role(Section, frozen=True):
-    apis: tuple[str, ...] | None = None
+    apis: tuple[str, ...] | None = None  # None: all of them
     approve: bool = False
+    auth: dict[str, Auths] = msgspec.field(default_factory=dict)  # by API, in place of the API's own
+    pin: dict[str, Pins] = msgspec.field(default_factory=dict)  # by API, over the API's own
+
+
+BUILT_IN_ROLES = {"agent": Role(), "approver": Role(approve=True)}
 
 
 class Rule(Section, frozen=True):
-    effect: Effect
+    """It covers a request that meets all of its conditions. A list is met by any one of its entries."""
+
+    effect: Literal["allow", "ask", "deny", "read"]
+    name: str = ""
+    api: Names | None = None
+    role: Names | None = None
+    method: Names | None = None
+    path: Names | None = None
+    tag: Names | None = None
+    destructive: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.effect == "read" and self.path is None and self.tag is None:
+            raise ValueError('A rule with effect = "read" needs a `path` or a `tag`')
+        if not all(path.startswith(("/", "*")) for path in listed(self.path or ())):
+            raise ValueError("A rule's `path` starts with / or *, and the method goes in `method`")
+        if not all(method.isalpha() or method == "*" for method in listed(self.method or ())):
+            raise ValueError('A rule\'s `method` is one method, or a list such as ["POST", "PUT"]')
+
+
+def listed(names: Names) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else names
