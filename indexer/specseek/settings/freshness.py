@@ -1,7 +1,13 @@
 """The `[freshness]` table."""
 
+from typing import Annotated
+
+from msgspec import Meta
+
 from specseek.settings.section import Section
 
 
 class FreshnessSettings(Section, frozen=True):
-    pass
+    interval_seconds: Annotated[float, Meta(ge=0)] = 300  # between a service's looks at its sources; 0: never
+    sunset_days: Annotated[int, Meta(ge=0)] = 90  # how far ahead `check` looks for sunset dates
+    ignore: tuple[str, ...] = ()
