@@ -1,0 +1,175 @@
+"""What the executor answers. The JSON of these records is the public shape on every interface."""
+
+from typing import Any, Literal, Self
+
+import msgspec
+
+from specseek.errors import SpecseekError
+
+Status = Literal["ok", "error", "pending_approval", "running"]
+# "unknown": it was handed to the network and no answer was recorded, so a person must look at the API.
+Outcome = Literal["answered", "failed", "unknown", "refused", "planned", "shared"]
+
+
+class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
+    """`line` is in the caller's own code. `status` and `body` are set where an API's answer was the cause."""
+
+    code: str
+    reason: str
+    action: str
+    line: int | None = None
+    status: int | None = None
+    body: Any = None
+
+    @classmethod
+    def of(cls, error: SpecseekError) -> Self:
+        return cls(error.code, error.reason, error.action)
+
+
+class Request(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One request of a run, with secrets redacted. `path` is spelt as in the spec."""
+
+    call: int
+    api: str
+    method: str
+    path: str
+    outcome: Outcome
+    url: str = ""
+    write: bool = False
+    destructive: bool = False
+    decision: str = ""  # allow, ask or deny; empty where it was refused before the policy saw it
+    reason: str = ""
+    request: Any = None
+    status: int | None = None
+    response: Any = None
+    error: Failure | None = None
+    approval_id: str | None = None
+    approver: str | None = None
+
+
+class Cut(msgspec.Struct, frozen=True):
+    """The part at the JSON pointer `at` shows `shown` of its `total` units. `handle` reads on from there."""
+
+    at: str
+    unit: Literal["items", "keys", "characters"]
+    shown: int
+    total: int
+    handle: str
+
+
+class RunResult(msgspec.Struct, frozen=True):
+    run_id: str
+    status: Status
+    result: Any = None
+    logs: list[str] = []
+    approval_id: str | None = None
+    error: Failure | None = None
+    cut: list[Cut] = []
+    writes: list[Request] = []  # those that were sent
+    plan: list[Request] = []  # those that a dry run would send
+    note: str = ""  # what to do next, where that is not plain
+
+    def text(self) -> str:
+        """What an agent gets: compact JSON, without the fields that say nothing."""
+        fields = msgspec.structs.asdict(self).items()
+        said = {name: value for name, value in fields if value or (name == "result" and self.status == "ok")}
+        return msgspec.json.encode(said).decode()
+
+
+class RunSummary(msgspec.Struct, frozen=True):
+    run_id: str
+    status: Status
+    caller: str
+    role: str | None
+    started_at: float
+    ended_at: float | None
+    dry_run: bool
+    error_code: str | None
+
+
+class Proposal(msgspec.Struct, frozen=True):
+    """A request as its approver sees it. Without a `diff` there is no matching GET, and the body stands alone."""
+
+    api: str
+    method: str
+    path: str
+    url: str
+    request: Any
+    reason: str
+    destructive: bool
+    diff: str = ""
+
+
+class Approval(msgspec.Struct, frozen=True):
+    """One request that waits for a person, or all the writes of a dry run (`plan`)."""
+
+    approval_id: str
+    run_id: str
+    status: Literal["pending", "approved", "denied", "expired", "withdrawn"]
+    caller: str
+    role: str | None
+    code: str
+    requests: list[Proposal]
+    plan: bool
+    asked_at: float
+    expires_at: float
+    note: str = ""
+    approver: str | None = None
+
+    def text(self) -> str:
+        """All that a person needs in order to decide, for a terminal or an elicitation."""
+        who = f"{self.caller} (role {self.role})" if self.role else self.caller
+        what = f"a plan of {len(self.requests)} request(s)" if self.plan else "one request"
+        code = "\n".join(f"  | {line}" for line in self.code.strip().splitlines())
+        parts = [f"{who} asks you to approve {what}, in run {self.run_id}.", self.note, f"Code:\n{code}"]
+        for proposal in self.requests:
+            mark = "DESTRUCTIVE  " if proposal.destructive else ""
+            request = msgspec.json.format(msgspec.json.encode(proposal.request)).decode()
+            parts += [f"{mark}{proposal.api}: {proposal.method} {proposal.url}\n{request}", proposal.diff]
+        return "\n\n".join(part for part in parts if part)
+
+
+class RunDetail(RunSummary, frozen=True):
+    """A run as the audit knows it: secrets are redacted, and bodies bounded."""
+
+    code: str
+    result: Any
+    logs: list[str]
+    error: Failure | None
+    approval_id: str | None
+    requests: list[Request]
+    approvals: list[Approval]
+
+
+class Recipe(msgspec.Struct, frozen=True):
+    name: str
+    description: str
+    parameters: dict[str, Any]  # a JSON Schema of the one argument
+    apis: tuple[str, ...]
+    code: str
+
+    @property
+    def usage(self) -> str:
+        """One line for a tool's description."""
+        required = self.parameters.get("required", ())
+        names = ", ".join(name if name in required else f"{name}?" for name in self.parameters.get("properties", ()))
+        return f"await recipes.{self.name}({{{names}}}): {self.description}"
+
+
+class RequestEvent(msgspec.Struct, frozen=True):
+    """A request that was really sent, never one that was replayed. `status` is None where no answer came."""
+
+    caller: str
+    api: str
+    method: str
+    path: str
+    status: int | None
+    drift: bool
+    seconds: float
+
+
+class Token(msgspec.Struct, frozen=True):
+    name: str
+    role: str
+    created_at: float
+    revoked_at: float | None
