@@ -1,0 +1,134 @@
+"""How a parameter's value is spelt on the wire: OpenAPI's `style` and `explode`."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from specseek.spec.model import Content, Encoding, Parameter
+from specseek.spec.schema import Schema
+
+Escape = Callable[[str], str]
+
+_DELIMITERS = {"spaceDelimited": "%20", "pipeDelimited": "%7C", "tabDelimited": "%09"}
+_STRAY_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
+
+
+def is_json(media_type: str) -> bool:
+    return media_type.partition(";")[0].strip().lower().endswith(("/json", "+json"))
+
+
+def text_of(value: Any) -> str:
+    """A string as it is, null as nothing, and all else as JSON."""
+    if isinstance(value, str):
+        return value
+    return "" if value is None else msgspec.json.encode(value).decode()
+
+
+def escaped(text: str) -> str:
+    return quote(text, safe="")
+
+
+def escaped_but(text: str, kept: str) -> str:
+    """Percent-encoded, but for the `kept` characters and what is encoded already."""
+    return quote(_STRAY_PERCENT.sub("%25", text), safe=kept + "%")
+
+
+def path_text(parameter: Parameter, value: Any) -> str:
+    """What stands in for `{name}` in a path."""
+    escape: Escape = (lambda text: escaped_but(text, "/:@!$&'()*+,=")) if parameter.allow_reserved else escaped
+    value = _as_content(parameter, value)
+    if parameter.style == "label":
+        return "." + _joined(value, escape, "." if parameter.explode else ",", parameter.explode)
+    if parameter.style == "matrix":
+        return "".join(";" + pair.removesuffix("=") for pair in _pairs(parameter, value, escape))
+    return _joined(value, escape, ",", parameter.explode)
+
+
+def header_text(parameter: Parameter, value: Any) -> str:
+    return _joined(_as_content(parameter, value), str, ",", parameter.explode)
+
+
+def query_pairs(parameter: Parameter, value: Any) -> list[str]:
+    """Percent-encoded `name=value` pairs. Null is left out, as RFC 6570 has it."""
+    if value is None:
+        return []
+    # Even where reserved characters are allowed, those that would start another parameter stay encoded.
+    escape: Escape = (lambda text: escaped_but(text, ":/?@!$'()*,")) if parameter.allow_reserved else escaped
+    return _pairs(parameter, _as_content(parameter, value), escape)
+
+
+def cookie_pairs(parameter: Parameter, value: Any) -> list[str]:
+    """The style `cookie` leaves alone all that a cookie can hold."""
+    if parameter.style != "cookie" or value is None:
+        return query_pairs(parameter, value)
+    return _pairs(parameter, _as_content(parameter, value), lambda text: quote(text, safe="!#$%&'()*+/:<=>?@[]^`{|}"))
+
+
+def form_pairs(content: Content, fields: dict[str, Any]) -> list[str]:
+    """The pairs of an `application/x-www-form-urlencoded` body. Null is an empty value, which unsets a field."""
+    pairs = []
+    for name, value in fields.items():
+        encoding = content.encoding.get(name, Encoding())
+        if parameter := styled_field(name, encoding):
+            pairs += query_pairs(parameter, value) or [f"{escaped(name)}="]
+        elif is_json(encoding.content_type) and not isinstance(value, str):
+            pairs.append(f"{escaped(name)}={escaped(text_of(value))}")
+        else:
+            items = value if isinstance(value, list) else [value]
+            pairs += [f"{escaped(name)}={escaped(text_of(item))}" for item in items]
+    return pairs
+
+
+def styled_field(name: str, encoding: Encoding) -> Parameter | None:
+    """A form's field as the query parameter that it is spelt like, where the spec gives it a style."""
+    if encoding.style is None and encoding.explode is None and not encoding.allow_reserved:
+        return None
+    style = encoding.style or "form"
+    explode = style == "form" if encoding.explode is None else encoding.explode
+    return Parameter(name, "query", Schema(), style, explode, allow_reserved=encoding.allow_reserved)
+
+
+def _as_content(parameter: Parameter, value: Any) -> Any:
+    if is_json(parameter.media_type):
+        return msgspec.json.encode(value).decode()
+    return text_of(value) if parameter.media_type else value
+
+
+def _pairs(parameter: Parameter, value: Any, escape: Escape) -> list[str]:
+    name = escaped(parameter.name)
+    if parameter.style == "deepObject":
+        return list(_bracketed(name, value, escape))
+    if parameter.explode and isinstance(value, dict):
+        return [pair for key, item in value.items() for pair in _exploded(escaped(key), item, escape)]
+    if parameter.explode:
+        return _exploded(name, value, escape)
+    if value in ([], {}):
+        return []
+    return [f"{name}={_joined(value, escape, _DELIMITERS.get(parameter.style, ','), False)}"]
+
+
+def _exploded(name: str, value: Any, escape: Escape) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    if any(isinstance(item, dict | list) for item in items):
+        # OpenAPI leaves nesting undefined here. Brackets are what servers that take it expect.
+        return list(_bracketed(name, value, escape))
+    return [f"{name}={escape(text_of(item))}" for item in items]
+
+
+def _bracketed(name: str, value: Any, escape: Escape) -> Iterator[str]:
+    if not isinstance(value, dict | list):
+        yield f"{name}={escape(text_of(value))}"
+        return
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        inner = f"{name}%5B{escaped(str(key))}%5D"
+        yield from _bracketed(inner, None if item in ([], {}) else item, escape)
+
+
+def _joined(value: Any, escape: Escape, delimiter: str, explode: bool) -> str:
+    if isinstance(value, dict):
+        between = "=" if explode else delimiter
+        return delimiter.join(f"{escape(key)}{between}{escape(text_of(item))}" for key, item in value.items())
+    return delimiter.join(escape(text_of(item)) for item in (value if isinstance(value, list) else [value]))
