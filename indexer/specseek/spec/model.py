@@ -6,7 +6,8 @@ from typing import Any, Literal
 import msgspec
 
 from specseek.settings.apis import SpecAuth
-from specseek.spec.schema import Record, Schema, Schemas
+from specseek.spec.resolver import Schemas
+from specseek.spec.schema import Record, Schema
 
 Location = Literal["path", "query", "header", "cookie", "querystring"]
 
@@ -17,13 +18,14 @@ class Source(Record, frozen=True):
     location: str
     auth: SpecAuth | None = None
     allow_refs: tuple[str, ...] = ()  # further folders or origins that a $ref may reach
+    login: str = ""  # the `user:password` that the URL came with. A loaded spec's source has none, so none is stored
 
 
 class SourceFile(Record, frozen=True):
     """One file that the loader read, so that a change to any of them can be told."""
 
     location: str
-    sha256: str
+    sha256: str  # empty: a $ref names this file, but it was missing
     etag: str = ""
     last_modified: str = ""
 
@@ -33,6 +35,11 @@ class Flaw(Record, frozen=True):
     file: str
     pointer: str = ""
     line: int | None = None
+
+    def __str__(self) -> str:
+        line = f":{self.line}" if self.line else ""
+        pointer = f" (at {self.pointer})" if self.pointer else ""
+        return f"{self.file}{line}: {self.message}{pointer}"
 
 
 class ServerVariable(Record, frozen=True):
@@ -71,6 +78,7 @@ class Parameter(Record, frozen=True):
     allow_reserved: bool = False
     media_type: str = ""  # set where the parameter has `content` in place of a style
     examples: tuple[Any, ...] = ()
+    sunset: str = ""
 
 
 class Encoding(Record, frozen=True):
@@ -120,13 +128,14 @@ class Operation(Record, frozen=True):
     description: str = ""
     tags: tuple[str, ...] = ()
     deprecated: bool = False
-    sunset: str = ""  # ISO date
+    sunset: str = ""  # an ISO date, or as written where it is no date
     parameters: tuple[Parameter, ...] = ()
     body: Body | None = None
     responses: tuple[Response, ...] = ()
     servers: tuple[Server, ...] = ()
     security: tuple[dict[str, tuple[str, ...]], ...] = ()  # alternatives, each of scheme name -> scopes
     code_samples: tuple[CodeSample, ...] = ()
+    stability: str = ""  # such as alpha, beta or stable
 
     @property
     def route(self) -> str:
@@ -153,6 +162,7 @@ class SpecInfo(Record, frozen=True):
     security_schemes: dict[str, SecurityScheme] = msgspec.field(default_factory=dict)
     files: tuple[SourceFile, ...] = ()  # the root first
     warnings: tuple[Flaw, ...] = ()
+    webhooks: tuple[Operation, ...] = ()  # what the API sends, so not callable; `path` holds the webhook's name
 
 
 class Spec(msgspec.Struct, frozen=True):

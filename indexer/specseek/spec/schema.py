@@ -1,6 +1,5 @@
 """Schemas in the terms of JSON Schema 2020-12, whichever version wrote them."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -52,14 +51,22 @@ class Schema(Record, frozen=True):
     read_only: bool = False
     write_only: bool = False
     deprecated: bool = False
-
-
-class Schemas:
-    """The named schemas of one spec."""
-
-    def __init__(self, named: Mapping[str, Schema]) -> None:
-        self.named = named
-
-    def resolve(self, schema: Schema) -> Schema:
-        """`schema` with its own `ref` followed and `all_of` merged. Children stay as they are."""
-        raise NotImplementedError
+    sunset: str = ""  # as on an operation
+    stability: str = ""
+    extensible_enum: tuple[Any, ...] | None = None  # the values known today; others may come
+    prefix_items: tuple["Schema", ...] = ()
+    contains: "Schema | None" = None
+    min_contains: int | None = None
+    max_contains: int | None = None
+    unevaluated_items: "Schema | None" = None
+    pattern_properties: dict[str, "Schema"] | None = None
+    property_names: "Schema | None" = None
+    unevaluated_properties: "Schema | None" = None
+    dependent_required: dict[str, tuple[str, ...]] | None = None
+    dependent_schemas: dict[str, "Schema"] | None = None
+    condition: "Schema | None" = None  # `if`
+    then: "Schema | None" = None
+    otherwise: "Schema | None" = None  # `else`
+    content_media_type: str = ""
+    content_encoding: str = ""
+    content_schema: "Schema | None" = None

@@ -1,0 +1,240 @@
+"""The parsed files of one spec: where a `$ref` leads, and whether it may go there."""
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urljoin
+
+from specseek.errors import DeniedError, InputError, LimitError, NotFoundError, SpecseekError, UnavailableError
+from specseek.spec.fetching import Fetcher
+from specseek.spec.limits import MAX_FILES
+from specseek.spec.model import Source, SourceFile
+from specseek.spec.parsing import parse
+from specseek.spec.pointers import containers, descend, keys_of, pointer_to
+from specseek.spec.raw import Raw, text
+from specseek.spec.sources import SUFFIXES, absolute_path
+from specseek.spec.urls import is_url, origin_of, shown_location
+
+_PROJECT_MARKS = ((".git", ".hg", ".svn"), ("pyproject.toml", "package.json", "go.mod", "pom.xml", "Cargo.toml"))
+
+
+class Document(NamedTuple):
+    location: str
+    base: str  # where its relative refs start from
+    data: Any
+    content: bytes
+    version: str
+
+
+class Target(NamedTuple):
+    node: Any
+    location: str
+    pointer: str
+
+
+class Note(NamedTuple):
+    """A flaw at a parsed mapping or list, or at one of its keys. Its place is worked out only when it is reported."""
+
+    message: str
+    node: Any
+    key: str | int | None = None
+
+
+class _Scope(NamedTuple):
+    """What a ref is relative to: its file, and the nearest `$id` around it, if any."""
+
+    document: Document
+    identifier: str = ""
+
+
+class Documents:
+    """Files are read when a ref first leads into them."""
+
+    def __init__(self, source: Source, fetcher: Fetcher) -> None:
+        self.source = source
+        self.notes: list[Note] = []
+        self.files: list[SourceFile] = []
+        self.loaded: dict[str, Document] = {}
+        self._fetcher = fetcher
+        self._failed: dict[str, SpecseekError] = {}
+        self._scopes: dict[int, _Scope] = {}  # by the id of a mapping; the root file's plain ones are left out
+        self._identified: dict[str, Target] = {}  # by `$id` or `$anchor`
+        self._targets: dict[tuple[str, str, str], Target | str] = {}
+        self._followed: dict[int, tuple[Raw, Raw | None]] = {}
+        self._origins = {origin_of(place) for place in (source.location, *source.allow_refs)} - {""}
+        self._folders = [] if is_url(source.location) else _reachable_folders(source)
+        self.root = self._load(source.location)
+        self._root_scope = _Scope(self.root)
+
+    def warn(self, message: str, node: Any, key: str | int | None = None) -> None:
+        self.notes.append(Note(message, node, key))
+
+    def follow(self, node: Any) -> Raw | None:
+        """The mapping that `node` is or refers to, with the ref's siblings laid over it. None where there is none."""
+        chain: dict[int, Raw] = {}
+        while type(node) is dict and type(node.get("$ref")) is str:
+            if id(node) in self._followed:
+                node = self._followed[id(node)][1]
+                break
+            if id(node) in chain:
+                self.warn(f"The $ref {node['$ref']!r} only leads back to itself.", node, "$ref")
+                node = None
+                break
+            chain[id(node)] = node
+            target = self.lookup(node, node["$ref"])
+            node = target and target.node
+        found = node if type(node) is dict else None
+        for link in reversed(chain.values()):
+            if len(link) > 1:
+                found = (found or {}) | {key: value for key, value in link.items() if key != "$ref"}
+            self._followed[id(link)] = (link, found)
+        return found
+
+    def lookup(self, holder: Raw, ref: str) -> Target | None:
+        """Where a ref that is written in `holder` leads. One that leads nowhere costs a warning."""
+        target = self.find(holder, ref)
+        if isinstance(target, str):
+            self.warn(f"Cannot resolve the $ref {shown_location(ref)!r}: {target}", holder)
+            return None
+        return target
+
+    def text_at(self, holder: Raw) -> str:
+        """The text that a ref stands for. Markdown and code files are not read: a spec gets no say over plain files."""
+        address = holder["$ref"].partition("#")[0]
+        if address and not address.lower().endswith(SUFFIXES):
+            return ""
+        target = self.lookup(holder, holder["$ref"])
+        return text(target.node) if target else ""
+
+    def find(self, holder: Raw, ref: str) -> Target | str:
+        """The target of a ref, or why it has none."""
+        scope = self._scopes.get(id(holder), self._root_scope)
+        key = (scope.document.location, scope.identifier, ref)
+        if key not in self._targets:
+            try:
+                self._targets[key] = self._find(scope, ref)
+            except (LimitError, UnavailableError):
+                # A server that is down for a moment must not pass for a spec that lost its parts.
+                raise
+            except SpecseekError as error:
+                self._targets[key] = str(error) if isinstance(error, DeniedError) else error.reason
+            except ValueError:
+                self._targets[key] = "it is not a path or URL."
+        return self._targets[key]
+
+    def _find(self, scope: _Scope, ref: str) -> Target | str:
+        address, _, fragment = ref.strip().partition("#")
+        if self._identified:
+            resource = _join(scope.identifier or scope.document.base, address)
+            # Vendors put an `$id` on a schema and still mean the file by `#/components/...`.
+            if resource in self._identified and (target := self._within(resource, fragment)):
+                return target
+        document = self._document(_join(scope.document.base, address)) if address else scope.document
+        whole = Target(document.data, document.location, "")
+        return self._within(document.base, fragment, whole) or f"{shown_location(document.location)} has no such part."
+
+    def _within(self, resource: str, fragment: str, start: Target | None = None) -> Target | None:
+        if fragment and not fragment.startswith("/"):
+            return self._identified.get(f"{resource}#{fragment}")
+        start = start or self._identified[resource]
+        # A fragment is percent-encoded by the standard, and often left as it is.
+        for keys in (keys_of(unquote(fragment)), keys_of(fragment)):
+            try:
+                return Target(descend(start.node, keys), start.location, start.pointer + pointer_to(keys))
+            except LookupError:
+                continue
+        return None
+
+    def _document(self, location: str) -> Document:
+        if location == self.root.base:
+            return self.root
+        if location not in self.loaded and location not in self._failed:
+            if not self._may_reach(location):
+                reason = f"{shown_location(location)} is outside the folder or origin that this spec may read."
+                raise DeniedError("ref_not_allowed", reason, "Allow it with --allow-refs if you trust it.")
+            if len(self.files) >= MAX_FILES:
+                reason = f"{shown_location(self.root.location)} refers to more than the limit of {MAX_FILES:,} files."
+                raise LimitError("spec_too_large", reason, "Bundle it into fewer files.")
+            try:
+                self._load(location)
+            except (NotFoundError, InputError, DeniedError) as error:
+                self._failed[location] = error
+                if isinstance(error, NotFoundError):
+                    self.files.append(SourceFile(location, ""))
+        if location in self._failed:
+            raise self._failed[location].with_traceback(None)
+        return self.loaded[location]
+
+    def _may_reach(self, location: str) -> bool:
+        if "://" in location:
+            return origin_of(location) in self._origins
+        # Looking at a Windows network path already contacts its host, so the drive is compared first.
+        path = Path(location)
+        drives = {place.drive for place in (Path(self.source.location), *self._folders)}
+        return path.drive in drives and any(map(Path(os.path.realpath(path)).is_relative_to, self._folders))
+
+    def _load(self, location: str) -> Document:
+        is_root = not self.loaded
+        fetched = self._fetcher.get(location, may_reach=is_url if is_root else self._may_reach)
+        self.files.append(fetched.file)
+        parsed = parse(fetched.content, shown_location(location))
+        document = self.loaded[location] = Document(
+            location, fetched.base, parsed.data, fetched.content, parsed.version
+        )
+        for mapping, key in parsed.repeated:
+            self.warn(f"The key {key!r} is written twice.", mapping, key)
+        if is_root and is_url(fetched.base):
+            self._origins.add(origin_of(fetched.base))
+        if not is_root or any(mark in fetched.content for mark in (b"$id", b"$anchor", b"$dynamicAnchor")):
+            self._note_scopes(document)
+        return document
+
+    def _note_scopes(self, document: Document) -> None:
+        scopes = [_Scope(document)]  # by depth
+        for node, keys in containers(document.data):
+            del scopes[len(keys) + 1 :]
+            scope = scopes[-1]
+            if type(node) is dict:
+                if type(node.get("$id")) is str and (identifier := _identifier(scope, node["$id"])):
+                    scope = _Scope(document, identifier)
+                    self._identified.setdefault(identifier, Target(node, document.location, pointer_to(keys)))
+                if type(anchor := node.get("$anchor", node.get("$dynamicAnchor"))) is str:
+                    target = Target(node, document.location, pointer_to(keys))
+                    self._identified.setdefault(f"{scope.identifier or document.base}#{anchor}", target)
+                self._scopes[id(node)] = scope
+            scopes.append(scope)
+
+
+def _identifier(scope: _Scope, written: str) -> str:
+    try:
+        return "" if written.startswith("#") else _join(scope.identifier or scope.document.base, written.rstrip("#"))
+    except ValueError:
+        return ""
+
+
+def _join(base: str, address: str) -> str:
+    """From a URL this gives a URL, never a path, so a remote file cannot name a local one."""
+    if not address:
+        return base
+    if "://" in base:
+        joined = urljoin(base, address)
+        return joined if "://" in joined else f"unknown://{joined}"
+    if address.startswith("file:"):
+        return absolute_path(address)
+    if "://" in address:
+        return address
+    return os.path.normpath(Path(base).parent / unquote(address).replace("\\", "/"))
+
+
+def _reachable_folders(source: Source) -> list[Path]:
+    folder = Path(os.path.realpath(Path(source.location).parent))
+    allowed = [Path(os.path.realpath(place)) for place in source.allow_refs if not is_url(place)]
+    return [_project_of(folder), *allowed]
+
+
+def _project_of(folder: Path) -> Path:
+    """The repository or package around `folder`, else `folder`. A home folder under version control is no project."""
+    too_wide = {Path.home(), *Path.home().parents}
+    around = [place for place in (folder, *folder.parents) if place not in too_wide]
+    marked = (place for marks in _PROJECT_MARKS for place in around if any(os.path.lexists(place / m) for m in marks))
+    return next(marked, folder)

@@ -1,0 +1,139 @@
+"""Gets the bytes of a spec's files, from disk or over HTTP."""
+
+import hashlib
+import os
+import time
+from base64 import b64encode
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import unquote
+
+from specseek.errors import DeniedError, InputError, NotFoundError, UnavailableError
+from specseek.spec.limits import MAX_BYTES, MAX_FETCH_SECONDS, MAX_REDIRECTS, too_large
+from specseek.spec.model import Source, SourceFile
+from specseek.spec.urls import is_url, origin_of, shown_location
+
+if TYPE_CHECKING:
+    import httpx2
+
+ReadFile = Callable[[str], bytes]
+
+
+class Fetched(NamedTuple):
+    content: bytes
+    file: SourceFile
+    base: str  # where redirects ended: relative refs start from here
+
+
+class Fetcher:
+    """Fetches the files of one source, whose credentials go to its own origin alone."""
+
+    def __init__(self, source: Source, read: ReadFile | None = None) -> None:
+        self._source = source
+        self._read = read
+        self._bytes_left = MAX_BYTES
+        self._client: httpx2.Client | None = None
+
+    def close(self) -> None:
+        if self._client is not None:
+            self._client.close()
+
+    def get(
+        self, location: str, *, may_reach: Callable[[str], bool] = is_url, known: SourceFile | None = None
+    ) -> Fetched:
+        """With `known`, a server may answer that nothing changed: then that record comes back, with no content."""
+        if is_url(location):
+            fetched = self._download(location, may_reach, known)
+        else:
+            content = self._read_file(location)
+            fetched = Fetched(content, SourceFile(location, hashlib.sha256(content).hexdigest()), location)
+        self._bytes_left -= len(fetched.content)
+        if self._bytes_left < 0:
+            raise too_large(shown_location(location))
+        return fetched
+
+    def _read_file(self, location: str) -> bytes:
+        try:
+            if self._read is not None:
+                return self._read(location)
+            path = Path(location)
+            if path.stat().st_size > self._bytes_left:
+                raise too_large(location)
+            if not path.is_file():
+                raise InputError("spec_unreadable", f"{location} is not a regular file.", "Name a JSON or YAML file.")
+            return path.read_bytes()
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            raise NotFoundError("spec_not_found", f"{location} does not exist.", "Check the path.") from None
+        except OSError as error:
+            reason = f"Cannot read {location}: {error.strerror}."
+            raise InputError("spec_unreadable", reason, "Check the path and its rights.") from None
+
+    def _download(self, location: str, may_reach: Callable[[str], bool], known: SourceFile | None) -> Fetched:
+        import httpx2
+
+        name = shown_location(location)
+        self._client = self._client or httpx2.Client(timeout=30, headers={"User-Agent": "specseek"})
+        deadline = time.monotonic() + MAX_FETCH_SECONDS
+        url = location
+        try:
+            for _ in range(MAX_REDIRECTS + 1):
+                with self._client.stream("GET", url, headers=self._headers(url, known)) as response:
+                    if response.status_code == 304 and known:
+                        return Fetched(b"", known, url)
+                    if response.next_request is None:
+                        content = self._body(response, name, deadline)
+                        etag, modified = response.headers.get("etag", ""), response.headers.get("last-modified", "")
+                        file = SourceFile(location, hashlib.sha256(content).hexdigest(), etag, modified)
+                        return Fetched(content, file, url)
+                    url = str(response.next_request.url.copy_with(userinfo=b"", fragment=None))
+                if not may_reach(url):
+                    reason = f"{name} redirects to {shown_location(url)}, which this spec may not reach."
+                    raise DeniedError("ref_not_allowed", reason, "Allow that origin with --allow-refs.")
+            cause = f"more than {MAX_REDIRECTS} redirects"
+        except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
+            cause = str(error).rstrip(".") or type(error).__name__
+        raise _unreachable(name, cause)
+
+    def _body(self, response: "httpx2.Response", name: str, deadline: float) -> bytes:
+        status = f"HTTP {response.status_code}"
+        if response.status_code in (404, 410):
+            raise NotFoundError("spec_not_found", f"{name} does not exist ({status}).", "Check the URL.")
+        if response.status_code in (401, 403):
+            action = "Name the variable that holds its auth header (docs/specs.md), or check that value."
+            raise UnavailableError("spec_unauthorized", f"{name} refused the request ({status}).", action)
+        if not response.is_success:
+            raise _unreachable(name, status)
+        length = response.headers.get("content-length", "")
+        if length.isdecimal() and int(length) > self._bytes_left:
+            raise too_large(name)
+        content = bytearray()
+        for chunk in response.iter_bytes():
+            content += chunk
+            if len(content) > self._bytes_left:
+                raise too_large(name)
+            if time.monotonic() > deadline:
+                raise _unreachable(name, f"it took longer than {MAX_FETCH_SECONDS} seconds")
+        return bytes(content)
+
+    def _headers(self, url: str, known: SourceFile | None) -> dict[str, str]:
+        headers = {"Accept": "application/json, application/yaml, */*;q=0.8"}
+        # A date cannot tell two edits within one second apart, so only an ETag may spare the download.
+        if known and known.etag:
+            headers["If-None-Match"] = known.etag
+        if origin_of(url) != origin_of(self._source.location):
+            return headers
+        if self._source.login:
+            user, _, password = self._source.login.partition(":")
+            headers["Authorization"] = "Basic " + b64encode(unquote(f"{user}:{password}").encode()).decode()
+        if auth := self._source.auth:
+            secret = os.environ.get(auth.env, "").strip()
+            if not (secret and secret.isascii() and secret.isprintable()):
+                reason = f"{auth.env}, which holds the spec's auth header, is unset or is not one line of ASCII."
+                raise UnavailableError("spec_auth_missing", reason, "Set that environment variable.")
+            headers[auth.header] = auth.prefix + secret
+        return headers
+
+
+def _unreachable(name: str, cause: str) -> UnavailableError:
+    return UnavailableError("spec_unreachable", f"Cannot fetch {name}: {cause}.", "Check the URL and the network.")

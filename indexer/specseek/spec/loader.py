@@ -1,0 +1,99 @@
+"""A source, as a `Spec` that needs none of its files any more."""
+
+import gc
+import os
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from msgspec.structs import replace
+
+from specseek.errors import InputError
+from specseek.spec.documents import Document, Documents
+from specseek.spec.fetching import Fetcher, ReadFile
+from specseek.spec.flaws import placed
+from specseek.spec.limits import MAX_WARNINGS
+from specseek.spec.model import Flaw, Source, Spec, SpecInfo
+from specseek.spec.openapi import OpenApiReader
+from specseek.spec.raw import sequence, table, text
+from specseek.spec.resolver import Schemas
+from specseek.spec.sources import as_source, discover
+from specseek.spec.swagger import SwaggerReader
+from specseek.spec.urls import shown_location
+
+_SUPPORTED = "specseek reads Swagger 2.0 and OpenAPI 3.0 to 3.2."
+
+
+def load_spec(source: Source | str | os.PathLike[str], *, validate: bool = True, read: ReadFile | None = None) -> Spec:
+    """A flaw costs a warning and the part that it touches. `read(path)` stands in for reading local files."""
+    with opened(source, read) as documents:
+        dialect = dialect_of(documents.root)
+        reader = SwaggerReader(documents) if dialect.startswith("2") else OpenApiReader(documents)
+        operations = reader.operations()
+        webhooks = tuple(reader.webhooks())
+        schemas = Schemas(reader.schemas.named())
+        security_schemes = reader.security_schemes()
+        about = documents.follow(reader.root.get("info")) or {}
+        tags = [documents.follow(tag) or {} for tag in sequence(reader.root.get("tags"))]
+        info = SpecInfo(
+            source=replace(documents.source, login=""),
+            dialect=dialect,
+            title=text(about.get("title")),
+            version=documents.root.version or text(about.get("version")),
+            description=text(about.get("description")),
+            tags={text(tag["name"]): text(tag.get("description")) for tag in tags if "name" in tag},
+            servers=reader.servers,
+            security_schemes=security_schemes,
+            files=tuple(documents.files),
+            warnings=_warnings(documents),
+            webhooks=webhooks,
+        )
+        return Spec(info, operations, schemas)
+
+
+@contextmanager
+def opened(given: Source | str | os.PathLike[str], read: ReadFile | None = None) -> Iterator[Documents]:
+    """The files of one spec. A folder will do where it holds just one."""
+    source, *others = [as_source(given)] if read else discover(given)
+    if others:
+        reason = f"{as_source(given).location} holds {len(others) + 1} specs, and one is needed here."
+        raise InputError("several_specs", reason, f"Name one of them, such as {source.location}.")
+    # The collector would scan millions of new objects again and again, and find no garbage.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        with closing(Fetcher(source, read)) as fetcher:
+            yield Documents(source, fetcher)
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def dialect_of(document: Document) -> str:
+    """The value of `openapi` or `swagger`. Raises where the document is no spec that we read."""
+    name, root = shown_location(document.location), table(document.data)
+    for key, supported in (("openapi", r"3(\.\d.*)?"), ("swagger", r"2(\.0.*)?")):
+        if written := text(root.get(key)).strip():
+            if not re.fullmatch(supported, written):
+                raise InputError("unsupported_version", f"{name} declares `{key}: {written[:40]}`.", _SUPPORTED)
+            return written
+    if document.data is None:
+        cause = "it is empty"
+    elif "asyncapi" in root:
+        cause = "it is an AsyncAPI document"
+    elif "swaggerVersion" in root:
+        cause = "it is Swagger 1"
+    elif "_postman_id" in table(root.get("info")):
+        cause = "it is a Postman collection"
+    else:
+        cause = "it has no `openapi` or `swagger` version at its top level"
+    raise InputError("not_a_spec", f"{name} is not an OpenAPI spec: {cause}.", _SUPPORTED)
+
+
+def _warnings(documents: Documents) -> tuple[Flaw, ...]:
+    notes = documents.notes
+    flaws = placed(notes[:MAX_WARNINGS], documents)
+    if len(notes) > MAX_WARNINGS:
+        message = f"{len(notes) - MAX_WARNINGS:,} more flaws are not listed; `specseek validate` has them all."
+        flaws.append(Flaw(message, shown_location(documents.root.location)))
+    return tuple(flaws)

@@ -1,0 +1,304 @@
+"""The paths of an OpenAPI 3 document, as operations."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar, cast, get_args
+
+from msgspec.structs import replace
+
+from specseek.spec.documents import Documents
+from specseek.spec.lifecycle import LIFECYCLE_KEYS, stability_of, sunset_of
+from specseek.spec.model import (
+    Body,
+    CodeSample,
+    Content,
+    Encoding,
+    Location,
+    Operation,
+    Parameter,
+    Response,
+    SecurityScheme,
+    Server,
+    ServerVariable,
+)
+from specseek.spec.raw import Raw, flag, sequence, table, text, texts
+from specseek.spec.schema import Schema
+from specseek.spec.schema_reader import SchemaReader
+from specseek.spec.urls import TEMPLATE
+
+T = TypeVar("T")
+
+METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
+FORMS = ("application/x-www-form-urlencoded", "multipart/form-data")
+_LOCATIONS = get_args(Location)
+_STYLES = ("form", "simple", "label", "matrix", "cookie", "deepObject", "spaceDelimited", "pipeDelimited")
+# The standard says to ignore these as parameters: the body's type and the security schemes stand for them.
+_RESERVED_HEADERS = ("accept", "content-type", "authorization")
+_HTTP_METHOD = re.compile(r"[A-Za-z][\w-]*", re.ASCII)
+
+
+class OpenApiReader:
+    def __init__(self, documents: Documents) -> None:
+        self.documents = documents
+        self.root: Raw = documents.root.data
+        self.schemas = SchemaReader(documents)
+        self.servers = self._servers(self.root)
+        self._security = _security(self.root.get("security"))
+        self._converted: dict[tuple[object, ...], tuple[Raw, Any]] = {}
+
+    def operations(self) -> list[Operation]:
+        operations: dict[tuple[str, str], Operation] = {}
+        for path, item in self._path_items():
+            for method, written in self._methods(item):
+                if (method, path) in operations:
+                    self.documents.warn(f"{method} {path} is defined twice; the first is used.", item)
+                else:
+                    # An operation that is a broken ref still exists, and is kept with what is known of it.
+                    raw = self.documents.follow(written) or {}
+                    operations[method, path] = self._operation(method, path, raw, item)
+        return list(operations.values())
+
+    def webhooks(self) -> Iterator[Operation]:
+        for name, written in self._entries(self.root.get("webhooks")).items():
+            item = self._entries(written)
+            for method, raw in self._methods(item):
+                yield replace(self._operation(method, "", self._entries(raw), item), path=name, servers=())
+
+    def security_schemes(self) -> dict[str, SecurityScheme]:
+        schemes = {name: self.documents.follow(raw) for name, raw in self._written_schemes().items()}
+        return {name: _security_scheme(raw) for name, raw in schemes.items() if raw}
+
+    def _written_schemes(self) -> Raw:
+        return self._entries(self._entries(self.root.get("components")).get("securitySchemes"))
+
+    def _entries(self, node: Any) -> Raw:
+        """A table that may have been moved to another file as a whole."""
+        return self.documents.follow(node) or {}
+
+    def _once(self, convert: Callable[..., T], node: Any, *context: object) -> T | None:
+        """Converts what `node` is or refers to. Many operations share a parameter or a response."""
+        raw = self.documents.follow(node)
+        if raw is None:
+            return None
+        key = (id(raw), convert, *context)
+        if key not in self._converted:
+            self._converted[key] = (raw, convert(raw, *context))
+        return cast(T, self._converted[key][1])
+
+    def _path_items(self) -> Iterator[tuple[str, Raw]]:
+        for section in ("paths", "x-ms-paths"):
+            paths = self._entries(self.root.get(section))
+            for path, written in paths.items():
+                if path.startswith("x-"):
+                    continue
+                if not isinstance(written, dict | None):
+                    self.documents.warn(f"The path {path} holds no mapping, and is left out.", paths, path)
+                yield path, self._entries(written)
+
+    def _methods(self, item: Raw) -> Iterator[tuple[str, Any]]:
+        yield from ((key.upper(), written) for key, written in item.items() if key.lower() in METHODS)
+        for method, written in table(item.get("additionalOperations")).items():
+            if _HTTP_METHOD.fullmatch(method):
+                yield method.upper(), written
+            else:
+                self.documents.warn(f"{method!r} is not an HTTP method, and is left out.", item["additionalOperations"])
+
+    def _operation(self, method: str, path: str, raw: Raw, item: Raw) -> Operation:
+        written = self._written_parameters(raw, item)
+        parameters = filter(None, (self._once(self._parameter, parameter) for parameter in written))
+        summary, description = text(raw.get("summary")), self._prose(raw.get("description"))
+        if not summary and not description:
+            summary, description = text(item.get("summary")), text(item.get("description"))
+        return Operation(
+            method=method,
+            path=path,
+            operation_id=text(raw.get("operationId")),
+            summary=summary,
+            description=description,
+            tags=texts(raw.get("tags")),
+            deprecated=flag(raw.get("deprecated")),
+            sunset=sunset_of(raw),
+            parameters=self._fitted_to_path(parameters, path, raw or item),
+            body=self._request_body(raw, written),
+            responses=tuple(self._responses(raw)),
+            servers=self._operation_servers(raw, item),
+            security=_security(raw["security"]) if type(raw.get("security")) is list else self._security,
+            code_samples=tuple(self._code_samples(raw)),
+            stability=stability_of(raw),
+        )
+
+    def _prose(self, value: Any) -> str:
+        """Text, which some vendors keep behind a ref."""
+        if type(value) is dict and type(value.get("$ref")) is str:
+            return self.documents.text_at(value)
+        return text(value)
+
+    def _written_parameters(self, raw: Raw, item: Raw) -> list[Raw]:
+        """The path item's parameters, overridden by the operation's own."""
+        merged = {}
+        for written in (*sequence(item.get("parameters")), *sequence(raw.get("parameters"))):
+            if parameter := self.documents.follow(written):
+                location, name = text(parameter.get("in")).lower(), text(parameter.get("name"))
+                name = name.lower() if location == "header" else name
+                if location != "header" or name not in _RESERVED_HEADERS:
+                    merged[location, name] = parameter
+        return list(merged.values())
+
+    def _fitted_to_path(self, parameters: Iterable[Parameter], path: str, raw: Raw) -> tuple[Parameter, ...]:
+        """With exactly one path parameter for each `{name}` in the path."""
+        missing = {name.rstrip("+*"): name for name in TEMPLATE.findall(path)}
+        fitted = []
+        for parameter in parameters:
+            if parameter.location != "path":
+                fitted.append(parameter)
+            elif name := missing.pop(parameter.name.rstrip("+*"), None):
+                fitted.append(parameter if name == parameter.name else replace(parameter, name=name))
+            else:
+                self.documents.warn(f"The path parameter {parameter.name!r} is not in {path}, and is left out.", raw)
+        for name in missing.values():
+            self.documents.warn(f"The path parameter {name!r} of {path} is not declared; it is taken as text.", raw)
+            fitted.append(Parameter(name, "path", Schema(types=("string",)), "simple", explode=False, required=True))
+        return tuple(fitted)
+
+    def _parameter(self, raw: Raw, header_name: str | None = None) -> Parameter | None:
+        name = text(raw.get("name")) if header_name is None else header_name
+        location = text(raw.get("in")).lower() if header_name is None else "header"
+        if not name or location not in _LOCATIONS:
+            self.documents.warn(f"The parameter {name!r} has no name or no known `in`, and is left out.", raw)
+            return None
+        content = next(iter(self._contents(raw)), None)
+        schema = content.schema if content else self._parameter_schema(raw)
+        style, explode = self._style(raw, location)
+        return Parameter(
+            name=name,
+            location=cast(Location, location),
+            schema=schema,
+            style=style,
+            explode=explode,
+            required=location == "path" or flag(raw.get("required")),
+            description=self._prose(raw.get("description")),
+            deprecated=flag(raw.get("deprecated")),
+            allow_reserved=flag(raw.get("allowReserved")),
+            media_type=content.media_type if content else "",
+            examples=self._examples(raw) or (content.examples if content else ()),
+            sunset=sunset_of(raw),
+        )
+
+    def _parameter_schema(self, raw: Raw) -> Schema:
+        """Swagger 2.0 writes the schema's keywords on the parameter itself, and so do careless later specs."""
+        if "schema" in raw:
+            return self.schemas.read(raw["schema"])
+        own = ("description", "required", "deprecated", "example", "examples", *LIFECYCLE_KEYS)
+        return self.schemas.read({key: value for key, value in raw.items() if key not in own})
+
+    def _style(self, raw: Raw, location: str) -> tuple[str, bool]:
+        style = raw["style"] if raw.get("style") in _STYLES else "simple" if location in ("path", "header") else "form"
+        return style, flag(raw.get("explode", style in ("form", "cookie")))
+
+    def _examples(self, raw: Raw) -> tuple[Any, ...]:
+        values = [raw[key] for key in ("example", "x-example") if key in raw]
+        for written in table(raw.get("examples")).values():
+            example = self._entries(written)
+            values += [example[key] for key in ("dataValue", "value") if key in example][:1]
+        return tuple(values)
+
+    def _request_body(self, raw: Raw, parameters: list[Raw]) -> Body | None:
+        return self._once(self._body, raw.get("requestBody"))
+
+    def _body(self, raw: Raw) -> Body | None:
+        contents = self._contents(raw)
+        return Body(contents, flag(raw.get("required")), self._prose(raw.get("description"))) if contents else None
+
+    def _contents(self, raw: Raw) -> tuple[Content, ...]:
+        if "content" not in raw:
+            return ()
+        written = self._entries(raw["content"])
+        return by_preference(self._content(name, self._entries(media)) for name, media in written.items())
+
+    def _content(self, media_type: str, raw: Raw) -> Content:
+        schema = self.schemas.read(raw.get("schema"))
+        if "itemSchema" in raw and "schema" not in raw:
+            schema = Schema(types=("array",), items=self.schemas.read(raw["itemSchema"]))
+        encoding = {name: _encoding(table(written)) for name, written in table(raw.get("encoding")).items()}
+        return Content(media_type, schema, self._examples(raw), encoding)
+
+    def _responses(self, operation: Raw) -> Iterator[Response]:
+        for key, written in sorted(self._entries(operation.get("responses")).items()):
+            if not key.startswith("x-"):
+                status = "default" if key.lower() == "default" else key.upper()
+                yield self._once(self._response, written, status, self._produces(operation)) or Response(status)
+
+    def _produces(self, operation: Raw) -> tuple[str, ...]:
+        return ()
+
+    def _response(self, raw: Raw, status: str, produces: tuple[str, ...]) -> Response:
+        written = self._entries(raw.get("headers")).items()
+        headers = (self._once(self._parameter, header, name) for name, header in written)
+        description = self._prose(raw.get("description")) or text(raw.get("summary"))
+        return Response(status, description, self._response_contents(raw, produces), tuple(filter(None, headers)))
+
+    def _response_contents(self, raw: Raw, produces: tuple[str, ...]) -> tuple[Content, ...]:
+        return self._contents(raw)
+
+    def _operation_servers(self, raw: Raw, item: Raw) -> tuple[Server, ...]:
+        return self._servers(raw) or self._servers(item) or self.servers
+
+    def _servers(self, holder: Raw) -> tuple[Server, ...]:
+        servers = map(self._entries, sequence(holder.get("servers")))
+        return tuple(_server(raw) for raw in servers if text(raw.get("url")))
+
+    def _code_samples(self, raw: Raw) -> Iterator[CodeSample]:
+        written = raw.get("x-codeSamples") or raw.get("x-code-samples")
+        for sample in map(self._entries, sequence(written)):
+            if source := self._prose(sample.get("source")):
+                yield CodeSample(text(sample.get("lang")), source, text(sample.get("label")))
+
+
+def bare_type(media_type: str) -> str:
+    return media_type.partition(";")[0].strip().lower()
+
+
+def by_preference(contents: Iterable[Content]) -> tuple[Content, ...]:
+    def rank(content: Content) -> tuple[bool, ...]:
+        name = bare_type(content.media_type)
+        is_json = name.endswith(("/json", "+json")) and "*" not in name
+        return name != "application/json", not is_json, name != FORMS[0], name != FORMS[1]
+
+    return tuple(sorted(contents, key=rank))
+
+
+def _encoding(raw: Raw) -> Encoding:
+    style = raw["style"] if raw.get("style") in _STYLES else None
+    explode = flag(raw["explode"]) if "explode" in raw else None
+    return Encoding(text(raw.get("contentType")), style, explode, flag(raw.get("allowReserved")))
+
+
+def _server(raw: Raw) -> Server:
+    variables = {}
+    for name, variable in table(raw.get("variables")).items():
+        enum = texts(table(variable).get("enum"))
+        default = table(variable).get("default", enum[0] if enum else None)
+        if default is not None:
+            variables[name] = ServerVariable(text(default), enum)
+    return Server(text(raw["url"]).strip(), variables)
+
+
+def _security(written: Any) -> tuple[dict[str, tuple[str, ...]], ...]:
+    return tuple({name: texts(scopes) for name, scopes in table(option).items()} for option in sequence(written))
+
+
+def _security_scheme(raw: Raw) -> SecurityScheme:
+    kind, scheme = text(raw.get("type")), text(raw.get("scheme")).lower()
+    if kind == "basic":
+        kind, scheme = "http", "basic"
+    flow = raw if raw.get("flow") == "application" else table(table(raw.get("flows")).get("clientCredentials"))
+    aws_type = text(raw.get("x-amazon-apigateway-authtype")).lower()
+    return SecurityScheme(
+        type="apiKey" if kind.lower() == "apikey" else kind,
+        scheme=scheme,
+        location=text(raw.get("in")).lower(),
+        name=text(raw.get("name")),
+        token_url=text(flow.get("tokenUrl")),
+        description=text(raw.get("description")),
+        signed=aws_type.startswith("aws") or scheme.startswith(("aws4", "signature", "hmac", "hawk")),
+    )

@@ -1,0 +1,122 @@
+"""Bytes to plain JSON data, from JSON or YAML. Whatever comes out can be written as JSON again."""
+
+import json
+import math
+import re
+from typing import Any, NamedTuple
+
+import orjson
+
+from specseek.errors import InputError
+from specseek.spec.limits import MAX_DEPTH, too_deep
+
+_ORJSON_DEPTH = 254
+_MARKUP = re.compile(r"\s*<(?:[!?]|[A-Za-z])")
+_JSON_START = re.compile(r"\s*[{\[]")
+
+
+class Parsed(NamedTuple):
+    data: Any
+    repeated: list[tuple[dict[str, Any], str]]  # each mapping that had a key twice, with that key
+    version: str = ""  # `info.version` as typed in YAML, where 1.10 would otherwise read as 1.1
+
+
+def parse(content: bytes, name: str) -> Parsed:
+    text = decode(content, name)
+    if _MARKUP.match(text):
+        action = "Give the raw JSON or YAML file, not a page that shows it. A login page needs an auth header."
+        raise InputError("not_a_spec", f"{name} is an HTML or XML page, not an OpenAPI spec.", action)
+    if _JSON_START.match(text):
+        try:
+            return _parse_json(text, name)
+        except json.JSONDecodeError as error:
+            if not name.lower().endswith((".yaml", ".yml")):
+                raise syntax_error(name, "JSON", error.msg, error.lineno, error.colno) from None
+
+    from specseek.spec.yaml_parsing import parse_yaml
+
+    parsed = parse_yaml(text, name)
+    _written_within_depth(parsed.data, name)
+    return parsed
+
+
+def decode(content: bytes, name: str) -> str:
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        reason = f"{name} is not UTF-8 text (line {line})."
+        raise InputError("spec_unreadable", reason, "Save it as UTF-8; unpack it first if it is an archive.") from None
+
+
+def syntax_error(name: str, language: str, problem: str, line: int, column: int) -> InputError:
+    reason = f"{name} is not valid {language} at line {line}, column {column}: {problem}."
+    return InputError("spec_syntax", reason, "Mend the file at that place.")
+
+
+def put_again(mapping: dict[str, Any], key: str, value: Any) -> None:
+    """The last value of a key wins, except that a path written twice keeps the operations of both."""
+    if key.startswith("/") and isinstance(value, dict) and isinstance(mapping[key], dict):
+        value = mapping[key] | value
+    mapping[key] = value
+
+
+def number(text: str) -> int | float | None:
+    """A numeral as orjson reads it: past 64 bits it is a float. JSON has no place for infinity."""
+    if len(text) <= 20 and text.lstrip("+-").isdigit() and -(2**63) <= int(text) < 2**64:
+        return int(text)
+    value = float(text)
+    return value if math.isfinite(value) else None
+
+
+def _parse_json(text: str, name: str) -> Parsed:
+    try:
+        data = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return _parse_loose_json(text, name)
+    # A repeated key vanishes without a word, but it takes its colon along.
+    if _written_within_depth(data, name).count(b":") < text.count(":"):
+        return _parse_loose_json(text, name)
+    return Parsed(data, [])
+
+
+def _parse_loose_json(text: str, name: str) -> Parsed:
+    """The slow way, for what generators emit beyond strict JSON: NaN, raw tabs, half a character, repeated keys."""
+    repeated = []
+
+    def mapping_of(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in mapping:
+                repeated.append((mapping, key))
+                put_again(mapping, key, value)
+            else:
+                mapping[key] = value
+        return mapping
+
+    # Escaped backslashes and whole pairs are matched only to be stepped over.
+    escapes = r"(\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\u[dD][89a-fA-F]\w\w|[\ud800-\udfff]"
+    text = re.sub(escapes, lambda match: match[1] or r"\ufffd", text)
+    try:
+        data = json.loads(
+            text,
+            strict=False,
+            object_pairs_hook=mapping_of,
+            parse_int=number,
+            parse_float=number,
+            parse_constant=number,
+        )
+    except RecursionError:
+        raise too_deep(name) from None
+    _written_within_depth(data, name)
+    return Parsed(data, repeated)
+
+
+def _written_within_depth(data: Any, name: str) -> bytes:
+    """orjson refuses to write past a fixed depth, and finds that out ten times faster than a walk in Python."""
+    for _ in range(_ORJSON_DEPTH - MAX_DEPTH):
+        data = [data]
+    try:
+        return orjson.dumps(data)
+    except orjson.JSONEncodeError:
+        raise too_deep(name) from None

@@ -1,0 +1,28 @@
+"""Takes a value of a known type out of parsed data, where a vendor may have written anything."""
+
+from typing import Any
+
+Raw = dict[str, Any]
+
+
+def text(value: Any) -> str:
+    if type(value) is str:
+        return value
+    return str(value) if type(value) in (int, float) else ""
+
+
+def texts(value: Any) -> tuple[str, ...]:
+    """A list of names, or a single one, without repeats."""
+    return tuple(filter(None, dict.fromkeys(map(text, value if type(value) is list else [value]))))
+
+
+def flag(value: Any) -> bool:
+    return value is True or (type(value) is str and value.lower() in ("true", "yes"))
+
+
+def table(value: Any) -> Raw:
+    return value if type(value) is dict else {}
+
+
+def sequence(value: Any) -> list[Any]:
+    return value if type(value) is list else []

@@ -1,0 +1,144 @@
+"""Follows a schema's `ref` and merges its `all_of`, one level at a time, so that cycles cost nothing."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import asdict, replace
+
+from specseek.spec.schema import Schema
+
+ANYTHING = Schema()
+NOTHING = Schema(excluded=ANYTHING)
+_DEFAULTS = asdict(ANYTHING)
+_MAX_CACHED = 50_000
+
+
+class Schemas:
+    """The named schemas of one spec."""
+
+    def __init__(self, named: Mapping[str, Schema]) -> None:
+        self.named = named
+        self._targets: dict[str, Schema] = {}
+        # Keyed by the identities of the parts, which the entry keeps alive.
+        self._merged: dict[tuple[int, ...], tuple[list[Schema], Schema]] = {}
+
+    def resolve(self, schema: Schema) -> Schema:
+        """`schema` with its own `ref` followed and `all_of` merged. Children stay as they are.
+
+        The same parts give the same object, so a walker can tell a cycle by `id()`.
+        """
+        if schema.ref is None and not schema.all_of:
+            return schema
+        parts = self._parts(schema)
+        if len(parts) == 1 and parts[0].ref is None and not parts[0].all_of:
+            return parts[0]
+        key = tuple(map(id, parts))
+        entry = self._merged.get(key)
+        if entry is None:
+            if len(self._merged) >= _MAX_CACHED:
+                self._merged.clear()
+            entry = self._merged[key] = (parts, _merge([self._without_made_choices(part, key) for part in parts]))
+        return entry[1]
+
+    def _target(self, name: str) -> Schema:
+        if name not in self._targets:
+            self._targets[name] = self.named.get(name, ANYTHING)
+        return self._targets[name]
+
+    def _parts(self, schema: Schema) -> list[Schema]:
+        """Each schema that applies, once, with bases before what builds on them."""
+        parts = []
+        seen = set()
+        stack = [(schema, False)]
+        while stack:
+            part, bases_done = stack.pop()
+            if bases_done:
+                parts.append(part)
+            elif id(part) not in seen:
+                seen.add(id(part))
+                if part != Schema(ref=part.ref, all_of=part.all_of):
+                    stack.append((part, True))
+                stack.extend((base, False) for base in reversed(part.all_of))
+                if part.ref is not None:
+                    stack.append((self._target(part.ref), False))
+        return parts
+
+    def _without_made_choices(self, part: Schema, applying: tuple[int, ...]) -> Schema:
+        """Where Cat extends Pet, and Pet is one of Cat and Dog, a Cat has no choice left."""
+        for field in ("one_of", "any_of"):
+            targets = (self._target(choice.ref) for choice in getattr(part, field) if choice.ref is not None)
+            if any(target is not part and id(target) in applying for target in targets):
+                part = replace(part, **{field: ()})
+        return part
+
+
+def _merge(parts: Sequence[Schema]) -> Schema:
+    stated: dict[str, list[Any]] = {}
+    for part in parts:
+        for field, value in asdict(part).items():
+            default = _DEFAULTS[field]
+            if value is not default and value != default and field not in ("ref", "all_of"):
+                stated.setdefault(field, []).append(value)
+    # One schema holds one conditional. The last wins as a whole, so that no `then` meets another part's `if`.
+    if last := next((part for part in reversed(parts) if part.condition is not None), None):
+        stated.update(condition=[last.condition], then=[last.then], otherwise=[last.otherwise])
+    return Schema(
+        **{
+            field: _COMBINE[field](values) if len(values) > 1 and field in _COMBINE else values[-1]
+            for field, values in stated.items()
+        }
+    )
+
+
+def _common_types(lists: list[tuple[str, ...]]) -> tuple[str, ...]:
+    def allows(types: tuple[str, ...], name: str) -> bool:
+        return name in types or (name == "integer" and "number" in types)
+
+    candidates = dict.fromkeys(name for types in lists for name in types)
+    # Parts that contradict each other are meant as an override.
+    return tuple(name for name in candidates if all(allows(types, name) for types in lists)) or lists[-1]
+
+
+def _common_values(enums: list[tuple[Any, ...]]) -> tuple[Any, ...]:
+    others = [set(map(repr, enum)) for enum in enums[:-1]]
+    return tuple(value for value in enums[-1] if all(repr(value) in other for other in others)) or enums[-1]
+
+
+def _all(schemas: list[Schema]) -> Schema:
+    return schemas[0] if len(schemas) == 1 else Schema(all_of=tuple(schemas))
+
+
+def _joined_properties(tables: list[dict[str, Schema]]) -> dict[str, Schema]:
+    versions: dict[str, list[Schema]] = {}
+    for table in tables:
+        for name, schema in table.items():
+            versions.setdefault(name, []).append(schema)
+    return {name: _all(schemas) for name, schemas in versions.items()}
+
+
+def _nested_choices(field: str) -> Callable[[list[tuple[Schema, ...]]], tuple[Schema, ...]]:
+    """Several sets of alternatives must all hold: each alternative of the first carries the other sets."""
+
+    def combine(sets: list[Any]) -> tuple[Schema, ...]:
+        others = Schema(all_of=tuple(Schema(**{field: choices}) for choices in sets[1:]))
+        return tuple(Schema(all_of=(choice, others)) for choice in sets[0])
+
+    return combine
+
+
+# For any other field, the last part that states it wins.
+_COMBINE: dict[str, Callable[[list[Any]], Any]] = {
+    "types": _common_types,
+    "enum": _common_values,
+    **dict.fromkeys(("properties", "pattern_properties", "dependent_schemas"), _joined_properties),
+    "dependent_required": lambda tables: {name: names for table in tables for name, names in table.items()},
+    "required": lambda lists: tuple(dict.fromkeys(name for names in lists for name in names)),
+    "additional": lambda values: False if False in values else _all(values),
+    "items": _all,
+    "property_names": _all,
+    "one_of": _nested_choices("one_of"),
+    "any_of": _nested_choices("any_of"),
+    "excluded": lambda schemas: Schema(any_of=tuple(schemas)),
+    **dict.fromkeys(("minimum", "exclusive_minimum", "min_length", "min_items", "min_properties"), max),
+    **dict.fromkeys(("maximum", "exclusive_maximum", "max_length", "max_items", "max_properties"), min),
+}

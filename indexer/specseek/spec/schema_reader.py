@@ -1,0 +1,238 @@
+"""Schema objects of any OpenAPI version, as `Schema`. Each target of a ref is converted once, under a name."""
+
+import os
+import posixpath
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from specseek.spec.documents import Documents, Target
+from specseek.spec.lifecycle import LIFECYCLE_KEYS, stability_of, sunset_of
+from specseek.spec.pointers import keys_of
+from specseek.spec.raw import Raw, flag, sequence, table, text, texts
+from specseek.spec.resolver import ANYTHING, NOTHING
+from specseek.spec.schema import Discriminator, Schema
+from specseek.spec.urls import is_url, origin_of
+
+NULL = Schema(types=("null",))
+_TYPES = {name: (name,) for name in ("string", "number", "integer", "boolean", "array", "object", "null")}
+_TYPES |= {"file": ("string",), "int": ("integer",), "long": ("integer",), "bool": ("boolean",)}
+_TYPES |= {"float": ("number",), "double": ("number",)}
+_SECTIONS = ("/components/schemas/", "/definitions/")
+# Keywords whose meaning depends on their neighbours.
+_RARE = LIFECYCLE_KEYS | {"nullable", "x-nullable", "exclusiveMinimum", "exclusiveMaximum", "const", "discriminator"}
+
+
+def _types(value: Any) -> tuple[str, ...]:
+    if type(value) is str:
+        return _TYPES.get(value) or _TYPES.get(value.lower(), ())
+    # In YAML, `[string, null]` holds a null and not the word.
+    names = ("null" if name is None else text(name) for name in sequence(value))
+    return tuple(dict.fromkeys(known for name in names for known in _types(name)))
+
+
+def _values(value: Any) -> tuple[Any, ...] | None:
+    return tuple(sequence(value)) or None
+
+
+def _number(value: Any) -> int | float | None:
+    return value if type(value) in (int, float) else None
+
+
+def _count(value: Any) -> int | None:
+    return int(value) if type(value) in (int, float) and 0 <= value < 2**63 else None
+
+
+class SchemaReader:
+    def __init__(self, documents: Documents) -> None:
+        self._documents = documents
+        self._root = documents.root
+        root = table(self._root.data)
+        self._components = table(table(root.get("components")).get("schemas")) or table(root.get("definitions"))
+        self._names: dict[tuple[str, str], str] = {}
+        self._aliases = self._component_aliases()
+        self._pending: list[tuple[str, Any]] = []
+        self._taken: set[str] = set()
+        self._keywords: dict[str, tuple[str, Callable[[Any], Any]]] = {
+            "type": ("types", _types),
+            "format": ("format", text),
+            "title": ("title", text),
+            "description": ("description", text),
+            "enum": ("enum", _values),
+            "default": ("default", lambda value: value),
+            "properties": ("properties", self._properties),
+            "required": ("required", lambda names: texts(sequence(names))),
+            "additionalProperties": ("additional", self._additional),
+            "items": ("items", lambda items: self._either(items) if type(items) is list else self.read(items)),
+            "allOf": ("all_of", self._each),
+            "oneOf": ("one_of", self._each),
+            "anyOf": ("any_of", self._each),
+            "not": ("excluded", self._excluded),
+            "minimum": ("minimum", _number),
+            "maximum": ("maximum", _number),
+            "multipleOf": ("multiple_of", lambda value: value if (_number(value) or 0) > 0 else None),
+            "minLength": ("min_length", _count),
+            "maxLength": ("max_length", _count),
+            "pattern": ("pattern", text),
+            "minItems": ("min_items", _count),
+            "maxItems": ("max_items", _count),
+            "uniqueItems": ("unique_items", flag),
+            "minProperties": ("min_properties", _count),
+            "maxProperties": ("max_properties", _count),
+            "readOnly": ("read_only", flag),
+            "writeOnly": ("write_only", flag),
+            "deprecated": ("deprecated", flag),
+            "x-extensible-enum": ("extensible_enum", _values),
+            "prefixItems": ("prefix_items", self._each),
+            "contains": ("contains", self.read),
+            "minContains": ("min_contains", _count),
+            "maxContains": ("max_contains", _count),
+            "unevaluatedItems": ("unevaluated_items", self.read),
+            "patternProperties": ("pattern_properties", self._properties),
+            "propertyNames": ("property_names", self.read),
+            "unevaluatedProperties": ("unevaluated_properties", self.read),
+            "dependentRequired": ("dependent_required", lambda raw: {k: texts(v) for k, v in table(raw).items()}),
+            "dependentSchemas": ("dependent_schemas", self._properties),
+            "if": ("condition", self.read),
+            "then": ("then", self.read),
+            "else": ("otherwise", self.read),
+            "contentMediaType": ("content_media_type", text),
+            "contentEncoding": ("content_encoding", text),
+            "contentSchema": ("content_schema", self.read),
+        }
+
+    def read(self, raw: Any) -> Schema:
+        if type(raw) is not dict:
+            return NOTHING if raw is False else ANYTHING
+        fields: dict[str, Any] = {}
+        keywords = self._keywords
+        for key, value in raw.items():
+            if key in keywords:
+                field, convert = keywords[key]
+                fields[field] = convert(value)
+            elif key in ("$ref", "$dynamicRef") and type(value) is str:
+                fields["ref"] = self._name(self._documents.lookup(raw, value))
+        if "example" in raw or "examples" in raw:
+            fields["examples"] = (*([raw["example"]] if "example" in raw else ()), *sequence(raw.get("examples")))
+        if raw.get("type") == "file" or fields.get("content_media_type") == "application/octet-stream":
+            fields["format"] = "byte" if "contentEncoding" in raw else "binary"
+        if not _RARE.isdisjoint(raw):
+            self._add_rare(raw, fields)
+        return Schema(**fields)
+
+    def named(self) -> dict[str, Schema]:
+        """Every schema that those read so far refer to, directly or not."""
+        named = {}
+        while self._pending:
+            name, raw = self._pending.pop()
+            named[name] = self.read(raw)
+        return dict(sorted(named.items()))
+
+    def _each(self, raws: Any) -> tuple[Schema, ...]:
+        return tuple(map(self.read, sequence(raws)))
+
+    def _either(self, raws: list[Any]) -> Schema:
+        return self.read(raws[0]) if len(raws) == 1 else Schema(any_of=self._each(raws))
+
+    def _properties(self, raws: Any) -> dict[str, Schema] | None:
+        if type(table(raws).get("$ref")) is str:
+            raws = self._documents.follow(raws)
+        return dict(zip(raws, map(self.read, raws.values()), strict=True)) if raws and type(raws) is dict else None
+
+    def _additional(self, raw: Any) -> Schema | bool:
+        return self.read(raw) if type(raw) is dict else raw is not False
+
+    def _excluded(self, raw: Any) -> Schema | None:
+        """Keywords that the model lacks must not turn `not` into "nothing at all"."""
+        schema = self.read(raw)
+        return schema if schema != ANYTHING or raw in ({}, True) else None
+
+    def _add_rare(self, raw: Raw, fields: dict[str, Any]) -> None:
+        if "const" in raw:
+            fields["enum"] = (raw["const"],)
+        for key, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+            if key in raw:
+                fields[f"exclusive_{bound}"] = fields.pop(bound, None) if raw[key] is True else _number(raw[key])
+        if "discriminator" in raw:
+            fields["discriminator"] = self._discriminator(raw)
+        fields.update(sunset=sunset_of(raw), stability=stability_of(raw))
+        if flag(raw.get("nullable", raw.get("x-nullable"))):
+            _allow_null(fields)
+
+    def _discriminator(self, raw: Raw) -> Discriminator | None:
+        written = raw["discriminator"]
+        mapping = {}
+        for value, ref in table(table(written).get("mapping")).items():
+            ref = self._component_pointer(ref) if text(ref) in self._components else text(ref)
+            target = self._documents.find(raw, ref) if ref else ""
+            if isinstance(target, Target) and (name := self._name(target)):
+                mapping[value] = name
+        property_name = text(written) or text(table(written).get("propertyName"))
+        return Discriminator(property_name, mapping) if property_name else None
+
+    def _component_pointer(self, name: str) -> str:
+        return f"#{_SECTIONS['swagger' in self._root.data]}{name}"
+
+    def _component_aliases(self) -> dict[tuple[str, str], str]:
+        """A component that only points into another file lends that target its name, as bundling would."""
+        aliases: dict[tuple[str, str], str] = {}
+        for name, raw in sorted(self._components.items()):
+            if type(raw) is dict and len(raw) == 1 and not (text(raw.get("$ref")) or "#").startswith("#"):
+                target = self._documents.find(raw, raw["$ref"])
+                if isinstance(target, Target) and target.location != self._root.location:
+                    aliases.setdefault(target[1:], name)
+        return aliases
+
+    def _name(self, target: Target | None) -> str | None:
+        if target is None:
+            return None
+        place = target[1:]
+        if place not in self._names:
+            name = self._aliases.get(place) or self._spelt_name(target)
+            raw = target.node
+            if type(raw) is dict and type(raw.get("$ref")) is str and self._aliases:
+                aliased = self._documents.find(raw, raw["$ref"])
+                if isinstance(aliased, Target) and self._aliases.get(aliased[1:]) == name:
+                    return self._name(aliased)
+            while name in self._taken:
+                name += "'"
+            self._taken.add(name)
+            self._names[place] = name
+            self._pending.append((name, raw))
+        return self._names[place]
+
+    def _spelt_name(self, target: Target) -> str:
+        """`Pet` for a component, `Pet/properties/tag` inside one, `models/pet.yaml#Tag` in another file."""
+        section = next((section for section in _SECTIONS if target.pointer.startswith(section)), None)
+        inner = "/".join(keys_of(target.pointer)[section.count("/") - 1 if section else 0 :])
+        if target.location == self._root.location:
+            return inner if section else f"#{target.pointer}"
+        file = target.location.partition("?")[0]
+        if not is_url(file):
+            same_drive = Path(file).drive == Path(self._root.base).drive
+            file = Path(os.path.relpath(file, Path(self._root.base).parent) if same_drive else file).as_posix()
+        elif origin_of(file) == origin_of(self._root.base):
+            file = posixpath.relpath(file, posixpath.dirname(self._root.base.partition("?")[0]))
+        return f"{file}#{inner}" if inner else file
+
+
+def _allow_null(fields: dict[str, Any]) -> None:
+    """Vendors mean that null is allowed, whatever else the schema lists or refers to."""
+    if fields.get("ref") or fields.get("all_of"):
+        outer = (
+            "title",
+            "description",
+            "default",
+            "examples",
+            "read_only",
+            "write_only",
+            "deprecated",
+            "sunset",
+            "stability",
+        )
+        inner = Schema(**{field: fields.pop(field) for field in list(fields) if field not in outer})
+        fields["any_of"] = (inner, NULL)
+        return
+    for field, null in (("types", "null"), ("enum", None), ("one_of", NULL), ("any_of", NULL)):
+        if fields.get(field) and null not in fields[field]:
+            fields[field] = (*fields[field], null)
