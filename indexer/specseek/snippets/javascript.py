@@ -1,7 +1,15 @@
 """Names and values as JavaScript source."""
 
+import json
 import re
+from typing import Any
 
+from specseek.snippets.text import INVISIBLE
+
+_MAX_SAFE_INTEGER = 2**53 - 1
+# What would hide in a string, end its line, or close a Markdown fence around the code.
+_ESCAPED = re.compile(f"{INVISIBLE.pattern}|[\x85\u2028\u2029]|`(?=``)")
+_quoted = json.JSONEncoder(ensure_ascii=False).encode
 _IDENTIFIER = re.compile(r"[A-Za-z_$][A-Za-z0-9_$]*")
 _TAKEN = frozenset(
     # Reserved words, then what the engine defines, then what the sandbox adds or refuses by name.
@@ -19,7 +27,7 @@ _TAKEN = frozenset(
     parseInt performance queueMicrotask undefined unescape
 
     TextDecoder TextEncoder URL URLSearchParams apis atob btoa clearInterval clearTimeout console describe fetch
-    require search setInterval setTimeout sleep state structuredClone
+    require search setInterval setTimeout sleep state structuredClone crypto recipes
     """.split()  # noqa: SIM905
 )
 
@@ -27,3 +35,30 @@ _TAKEN = frozenset(
 def js_global(api_name: str) -> str | None:
     """The global that stands for an API in the sandbox, or None where its name is no free identifier."""
     return api_name if _IDENTIFIER.fullmatch(api_name) and api_name not in _TAKEN else None
+
+
+def js_api(api_name: str) -> str:
+    return js_global(api_name) or f"apis[{js_literal(api_name)}]"
+
+
+def js_key(name: str) -> str:
+    if name == "__proto__":
+        return '["__proto__"]'  # any other spelling sets the prototype
+    return name if name.isascii() and name.isidentifier() else js_literal(name)
+
+
+def js_literal(value: Any) -> str:
+    """A JSON value as source code on one line."""
+    if isinstance(value, str):
+        return _ESCAPED.sub(lambda found: _escape(found[0]), _quoted(value))
+    if isinstance(value, dict):
+        return "{" + ", ".join([f"{js_key(key)}: {js_literal(item)}" for key, item in value.items()]) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join([js_literal(item) for item in value]) + "]"
+    if type(value) is int:
+        return f"{value}n" if abs(value) > _MAX_SAFE_INTEGER else str(value)
+    return _quoted(value)
+
+
+def _escape(character: str) -> str:
+    return f"\\u{ord(character):04x}" if ord(character) <= 0xFFFF else f"\\u{{{ord(character):x}}}"

@@ -5,7 +5,7 @@ import math
 import re
 import string
 
-from specseek.spec.model import Operation
+from specseek.spec import Operation
 
 MAX_TITLE_CHARS = 160
 

@@ -1,0 +1,223 @@
+"""One operation in full, or one part of it, within a budget of tokens."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate, islice, takewhile
+
+import msgspec
+from msgspec.structs import replace
+
+from specseek.errors import NotFoundError, nearest
+from specseek.snippets.examples import example_request, javascript
+from specseek.snippets.outline import Layout, Member
+from specseek.snippets.signatures import Section, facts_of, render, response_section, sections_of
+from specseek.snippets.text import INVISIBLE, count_tokens, plain_text, shorten, title_of
+from specseek.spec import CodeSample, Operation, Schema, Schemas, Spec
+
+FULL = Layout(indent=2, note_chars=240, enum_chars=400, pattern_chars=200, alternatives=12)
+
+_CHARS_PER_TOKEN = 3.2  # a first guess; the text is counted, and made again where it is too long
+_MAX_PARTS = 12
+_MAX_PROSE_CHARS = 200_000
+_PROSE_PARTS = ("description", "example", "curl", "python", "samples")
+_SKIP = re.compile(r"(.+):(\d{1,9})")
+
+
+class Description(msgspec.Struct, frozen=True):
+    """What is not asked for, or finds no room, is empty. `parts` names what can be opened next."""
+
+    api: str
+    method: str
+    path: str
+    summary: str
+    part: str | None = None
+    description: str = ""
+    signature: str = ""
+    example: str = ""
+    curl: str = ""
+    python: str = ""
+    code_samples: tuple[CodeSample, ...] = ()
+    parts: tuple[str, ...] = ()
+
+    def text(self) -> str:
+        heading = f"{self.api} {self.method} {self.path}" + (f" — {self.summary}" if self.summary else "")
+        blocks = [" ".join(INVISIBLE.sub("", heading).split()), self.description, self.signature]
+        code = [("Example", self.example), ("curl", self.curl), ("Python", self.python)]
+        code += [
+            (f"The spec's sample, {sample.label or sample.language}", sample.source) for sample in self.code_samples
+        ]
+        blocks += [f"{title}:\n  " + source.replace("\n", "\n  ") for title, source in code if source]
+        if self.parts:
+            blocks.append("For more, describe with part: " + ", ".join(self.parts))
+        return "\n\n".join(filter(None, blocks))
+
+
+def describe(
+    api_name: str, operation: Operation, spec: Spec, *, part: str | None = None, max_tokens: int = 3000
+) -> Description:
+    """`part` is a line of the signature or a field in it, such as `body.spec.template`. `PART:N` skips N of it."""
+    bare = Description(api_name, operation.method, operation.path, title_of(operation), part or None)
+    fill = _part(bare, operation, spec, part.strip()) if part else _whole(bare, operation, spec)
+    room = max_tokens - count_tokens(bare.text())
+    chars = int(room * _CHARS_PER_TOKEN)
+    while chars > 20:
+        description = fill(chars)
+        used = count_tokens(description.text()) - (max_tokens - room)
+        if used <= room:
+            return description
+        chars = int(chars * min(0.95, 0.97 * room / used))
+    return bare
+
+
+def _whole(bare: Description, operation: Operation, spec: Spec) -> Callable[[int], Description]:
+    code = _code(bare.api, operation, spec)
+    samples = _samples(operation)
+    prose = _prose(operation)
+    facts = facts_of(operation, spec)
+    others = [response for response in operation.responses if response is not operation.success]
+    statuses = [f"{plain_text(each.status, 10)} {plain_text(each.description, 50)}".strip() for each in others[:12]]
+    headers = [plain_text(header.name, 50) for header in operation.success.headers[:8]] if operation.success else []
+    facts += [f"response headers: {', '.join(headers)}"] if headers else []
+    facts += [f"other responses: {'; '.join(statuses)}"] if statuses else []
+
+    def fill(chars: int) -> Description:
+        shown = {name: text for name, text in code.items() if len(text) <= chars * (0.3 if name == "example" else 0.1)}
+        shown_samples = tuple(samples[: _how_many(map(_sample_size, samples), chars // 6)])
+        description = shorten(prose, chars // 4)
+        parts = ["description"] * (description != prose) + [name for name in code if name not in shown]
+        parts += [f"samples:{len(shown_samples)}"] * (len(shown_samples) < len(samples))
+        used = len(description) + sum(map(len, shown.values())) + sum(len(each.source) for each in shown_samples)
+        room = chars - used - min(chars // 8, 500)
+        text, cut = render(sections_of(operation, spec), facts, spec, room, FULL)
+        parts += _listed(cut, chars // 12)
+        return replace(
+            bare, description=description, signature=text, code_samples=shown_samples, parts=tuple(parts), **shown
+        )
+
+    return fill
+
+
+def _part(bare: Description, operation: Operation, spec: Spec, part: str) -> Callable[[int], Description]:
+    found = _SKIP.fullmatch(part)
+    name, skip = (found[1], int(found[2])) if found else (part, 0)
+    if name == "samples":
+        return lambda chars: _samples_page(bare, _samples(operation), skip, chars)
+    if name in _PROSE_PARTS:
+        text = _prose(operation) if name == "description" else _code(bare.api, operation, spec)[name]
+        return lambda chars: replace(
+            bare,
+            parts=(f"{name}:{skip + chars}",) if skip + chars < len(text) else (),
+            **{name: text[skip : skip + chars]},
+        )
+    section = _find(name, operation, spec)
+    return lambda chars: _schema_page(bare, section, skip, spec, chars)
+
+
+def _schema_page(bare: Description, section: Section, skip: int, spec: Spec, chars: int) -> Description:
+    """A long list of fields, values or alternatives comes in pages, so that all of it can be reached."""
+    member = section.member
+    schema = _inside(member.schema, spec.schemas)
+    page = max(1, chars // 70)
+    if schema.enum:
+        total = len(schema.enum)
+        page = max(1, _how_many((len(str(value)) + 3 for value in schema.enum[skip:]), chars * 3 // 5))
+        shown = replace(schema, enum=schema.enum[skip : skip + page])
+    elif schema.properties:
+        total = len(schema.properties)
+        names = sorted(schema.properties, key=lambda name: name not in schema.required)[skip : skip + page]
+        shown = replace(schema, properties={name: schema.properties[name] for name in names})
+    else:
+        total, page = len(schema.one_of or schema.any_of), FULL.alternatives
+        shown = replace(schema, one_of=schema.one_of[skip : skip + page], any_of=schema.any_of[skip : skip + page])
+    note = plain_text(member.description or spec.schemas.resolve(member.schema).description, chars // 5)
+    paged = Member(member.name, shown if skip or total > page else member.schema, member.label)
+    layout = FULL._replace(enum_chars=chars) if schema.enum else FULL
+    room = chars - len(note) - min(chars // 8, 500)
+    text, cut = render([section._replace(member=paged)], [], spec, room, layout)
+    parts = [f"{member.name}:{skip + page}"] * (skip + page < total)
+    parts += _listed([each for each in cut if each != member.name], chars // 12)
+    return replace(bare, description=note, signature=text, parts=tuple(parts))
+
+
+def _samples_page(bare: Description, samples: list[CodeSample], skip: int, chars: int) -> Description:
+    shown = samples[skip : skip + _how_many(map(_sample_size, samples[skip:]), chars)]
+    shown = shown or [replace(sample, source=shorten(sample.source, chars)) for sample in samples[skip : skip + 1]]
+    end = skip + len(shown)
+    return replace(bare, code_samples=tuple(shown), parts=(f"samples:{end}",) if end < len(samples) else ())
+
+
+def _find(part: str, operation: Operation, spec: Spec) -> Section:
+    sections = sections_of(operation, spec)
+    sections += [response_section(f"responses.{each.status}", each) for each in operation.responses if each.contents]
+    choices = {section.member.name: section for section in sections}
+    known, rest, extra = "", part, _PROSE_PARTS
+    while True:
+        # A field's name may hold dots itself, so the longest name that fits is taken.
+        name = max((name for name in choices if rest == name or rest.startswith(name + ".")), key=len, default=None)
+        if name is None:
+            close = [known + name for name in nearest(rest, [*choices, *extra], 8)]
+            action = f"Try one of: {', '.join(close)}." if close else f"{known[:-1]} has no fields."
+            raise NotFoundError("unknown_part", f"{operation.route} has no part {shorten(part, 200)!r}.", action)
+        member, is_input, descriptions = choices[name]
+        if rest == name:
+            return Section(
+                Member(part, member.schema, plain_text(part, 200), member.description), is_input, descriptions
+            )
+        known, rest, extra = f"{known}{name}.", rest[len(name) + 1 :], ()
+        choices = {
+            field: Section(Member(field, schema, field, descriptions.get(field, "")), is_input, {})
+            for field, schema in reversed(list(islice(_fields(member.schema, spec.schemas, 3), 20_000)))
+        }
+
+
+def _fields(written: Schema, schemas: Schemas, depth: int) -> Iterator[tuple[str, Schema]]:
+    """The fields of an object, of a list's items, or of any alternative."""
+    schema = _inside(written, schemas)
+    yield from (schema.properties or {}).items()
+    for option in (*schema.one_of, *schema.any_of)[:200] if depth else ():
+        yield from _fields(option, schemas, depth - 1)
+
+
+def _inside(written: Schema, schemas: Schemas) -> Schema:
+    """What a list or a map holds."""
+    schema = schemas.resolve(written)
+    for _ in range(4):
+        inner = schema.items or schema.additional
+        if schema.properties or not isinstance(inner, Schema):
+            break
+        schema = schemas.resolve(inner)
+    return schema
+
+
+def _code(api_name: str, operation: Operation, spec: Spec) -> dict[str, str]:
+    from specseek.snippets.clients import curl, on_the_wire, python
+
+    call = example_request(operation, spec)
+    wire = on_the_wire(call, operation, spec)
+    return {"example": javascript(api_name, call), "curl": curl(wire), "python": python(wire)}
+
+
+def _prose(operation: Operation) -> str:
+    return plain_text(operation.description, _MAX_PROSE_CHARS)
+
+
+def _samples(operation: Operation) -> list[CodeSample]:
+    return [
+        CodeSample(plain_text(each.language, 30), INVISIBLE.sub("", each.source).strip(), plain_text(each.label, 40))
+        for each in operation.code_samples
+    ]
+
+
+def _how_many(sizes: Iterable[int], chars: int) -> int:
+    """How many things of these sizes fit, from the first on."""
+    return sum(1 for _ in takewhile(lambda total: total <= chars, accumulate(sizes)))
+
+
+def _sample_size(sample: CodeSample) -> int:
+    return len(sample.source) + 40
+
+
+def _listed(cut: list[str], chars: int) -> list[str]:
+    """The shallowest of the parts that were cut, as many as there is room to name."""
+    parts = sorted(filter(str.isprintable, cut), key=lambda part: part.count("."))[:_MAX_PARTS]
+    return parts[: max(1, _how_many((len(part) + 2 for part in parts), chars))]

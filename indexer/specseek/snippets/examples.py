@@ -1,0 +1,90 @@
+"""A call that is ready to run."""
+
+from typing import Any
+
+import msgspec
+from msgspec import UNSET
+
+from specseek.snippets.inputs import own_parameters
+from specseek.snippets.javascript import js_api, js_literal
+from specseek.snippets.strings import string_for
+from specseek.snippets.values import Values
+from specseek.spec import Operation, Parameter, Schema, Spec
+from specseek.spec.urls import TEMPLATE
+from specseek.spec.wire import cookie_pairs, escaped_but, path_text
+
+_METHODS_WITH_BODY = ("PATCH", "POST", "PUT", "QUERY")
+
+
+class Call(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The argument of the sandbox's `request()`. `body` is `UNSET` where there is none."""
+
+    method: str
+    path: str
+    query: dict[str, Any] = msgspec.field(default_factory=dict)
+    headers: dict[str, Any] = msgspec.field(default_factory=dict)
+    body: Any = UNSET
+
+
+def example_call(api_name: str, operation: Operation, spec: Spec) -> str:
+    """One line of JavaScript for `execute`."""
+    return javascript(api_name, example_request(operation, spec))
+
+
+def javascript(api_name: str, call: Call) -> str:
+    return f"await {js_api(api_name)}.request({js_literal(msgspec.to_builtins(call))})"
+
+
+def example_request(operation: Operation, spec: Spec) -> Call:
+    """All that the operation requires but credentials, with the spec's own values where they fit."""
+    values = Values(spec.schemas)
+    in_path: dict[str, str] = {}
+    query: dict[str, Any] = {}
+    headers: dict[str, Any] = {}
+    cookies: list[str] = []
+    for parameter, value in parameter_values(operation, spec, values):
+        match parameter.location:
+            case "path":
+                in_path[parameter.name] = path_text(parameter, value)
+            case "query":
+                query[parameter.name] = value
+            case "querystring":
+                query |= value if isinstance(value, dict) else {}
+            case "header":
+                headers[parameter.name] = value
+            case "cookie":
+                cookies += cookie_pairs(parameter, value)
+    if cookies:
+        headers["Cookie"] = "; ".join(cookies)
+    return Call(operation.method, _concrete(operation.path, in_path), query, headers, _body(operation, values))
+
+
+def parameter_values(operation: Operation, spec: Spec, values: Values) -> list[tuple[Parameter, Any]]:
+    return [
+        (parameter, values.of(parameter.schema, parameter.name, parameter.examples))
+        for parameter in own_parameters(operation, spec)
+        if parameter.required
+    ]
+
+
+def _concrete(template: str, in_path: dict[str, str]) -> str:
+    """The path with its values. A `?query` or `#Action=` in the spec's path stays, since it tells operations apart."""
+    pieces = TEMPLATE.split(template)
+    pieces[::2] = [escaped_but(literal, "/:@!$&'()*+,;=?#") for literal in pieces[::2]]
+    for position in range(1, len(pieces), 2):
+        name = pieces[position]
+        text = in_path.get(name) or in_path.get(name.strip("+*"), "")
+        # A segment of dots alone would climb out of the path.
+        pieces[position] = text if text.strip(".") else escaped_but(string_for(Schema(), name), "")
+    return "".join(pieces)
+
+
+def _body(operation: Operation, values: Values) -> Any:
+    body = operation.body
+    if body is None or (not body.required and operation.method in ("GET", "HEAD")):
+        return UNSET
+    content = body.contents[0]
+    if not (body.required or content.examples or operation.method in _METHODS_WITH_BODY):
+        return UNSET
+    value = values.of(content.schema, "body", content.examples)
+    return UNSET if value == {} and not body.required else value
