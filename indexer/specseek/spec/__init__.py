@@ -1,5 +1,6 @@
 """Reads Swagger 2.0 and OpenAPI 3 into one typed model. Raw spec data stops here."""
 
+from specseek.spec.checker import Problem, SchemaChecker
 from specseek.spec.loader import load_spec
 from specseek.spec.matcher import Match, PathMatcher
 from specseek.spec.model import (
@@ -37,9 +38,11 @@ __all__ = [
     "Operation",
     "Parameter",
     "PathMatcher",
+    "Problem",
     "Record",
     "Response",
     "Schema",
+    "SchemaChecker",
     "Schemas",
     "SecurityScheme",
     "Server",

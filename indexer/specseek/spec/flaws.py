@@ -3,20 +3,30 @@
 from collections.abc import Iterable, Sequence
 
 from specseek.spec.documents import Document, Documents, Note
+from specseek.spec.lines import lines_of
 from specseek.spec.model import Flaw
 from specseek.spec.pointers import Keys, containers, pointer_to
 from specseek.spec.urls import shown_location
 
 
+def distinct(notes: Iterable[Note]) -> list[Note]:
+    return list({(note.message, id(note.node), note.key): note for note in notes}.values())
+
+
 def placed(notes: Sequence[Note], documents: Documents) -> list[Flaw]:
-    places = _places({id(note.node) for note in notes}, documents.loaded.values())
-    flaws = []
+    found = _places({id(note.node) for note in notes}, documents.loaded.values())
+    places = []
+    wanted: dict[str, set[Keys]] = {}
     for note in notes:
-        location, keys = places.get(id(note.node), (documents.root.location, ()))
-        flaws.append(
-            Flaw(note.message, shown_location(location), pointer_to(keys if note.key is None else (*keys, note.key)))
-        )
-    return list(dict.fromkeys(flaws))
+        location, keys = found.get(id(note.node), (documents.root.location, ()))
+        keys = keys if note.key is None else (*keys, note.key)
+        places.append((location, keys))
+        wanted.setdefault(location, set()).add(keys)
+    lines = {location: lines_of(documents.loaded[location].content, keys) for location, keys in wanted.items()}
+    return [
+        Flaw(note.message, shown_location(location), pointer_to(keys), lines[location][keys])
+        for note, (location, keys) in zip(notes, places, strict=True)
+    ]
 
 
 def _places(wanted: set[int], documents: Iterable[Document]) -> dict[int, tuple[str, Keys]]:

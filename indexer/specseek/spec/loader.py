@@ -11,13 +11,14 @@ from msgspec.structs import replace
 from specseek.errors import InputError
 from specseek.spec.documents import Document, Documents
 from specseek.spec.fetching import Fetcher, ReadFile
-from specseek.spec.flaws import placed
+from specseek.spec.flaws import distinct, placed
 from specseek.spec.limits import MAX_WARNINGS
 from specseek.spec.model import Flaw, Source, Spec, SpecInfo
 from specseek.spec.openapi import OpenApiReader
 from specseek.spec.raw import sequence, table, text
 from specseek.spec.resolver import Schemas
 from specseek.spec.sources import as_source, discover
+from specseek.spec.structure import structure_notes
 from specseek.spec.swagger import SwaggerReader
 from specseek.spec.urls import shown_location
 
@@ -35,6 +36,8 @@ def load_spec(source: Source | str | os.PathLike[str], *, validate: bool = True,
         security_schemes = reader.security_schemes()
         about = documents.follow(reader.root.get("info")) or {}
         tags = [documents.follow(tag) or {} for tag in sequence(reader.root.get("tags"))]
+        if validate:
+            documents.notes += structure_notes(reader.root, dialect, misplaced_refs=False)
         info = SpecInfo(
             source=replace(documents.source, login=""),
             dialect=dialect,
@@ -91,7 +94,7 @@ def dialect_of(document: Document) -> str:
 
 
 def _warnings(documents: Documents) -> tuple[Flaw, ...]:
-    notes = documents.notes
+    notes = distinct(documents.notes)
     flaws = placed(notes[:MAX_WARNINGS], documents)
     if len(notes) > MAX_WARNINGS:
         message = f"{len(notes) - MAX_WARNINGS:,} more flaws are not listed; `specseek validate` has them all."

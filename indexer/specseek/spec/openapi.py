@@ -25,6 +25,7 @@ from specseek.spec.raw import Raw, flag, sequence, table, text, texts
 from specseek.spec.schema import Schema
 from specseek.spec.schema_reader import SchemaReader
 from specseek.spec.urls import TEMPLATE
+from specseek.spec.wire import is_json
 
 T = TypeVar("T")
 
@@ -261,8 +262,7 @@ def bare_type(media_type: str) -> str:
 def by_preference(contents: Iterable[Content]) -> tuple[Content, ...]:
     def rank(content: Content) -> tuple[bool, ...]:
         name = bare_type(content.media_type)
-        is_json = name.endswith(("/json", "+json")) and "*" not in name
-        return name != "application/json", not is_json, name != FORMS[0], name != FORMS[1]
+        return name != "application/json", not is_json(name) or "*" in name, name != FORMS[0], name != FORMS[1]
 
     return tuple(sorted(contents, key=rank))
 

@@ -1,0 +1,77 @@
+"""Joins the files of a spec into one document, for a validator that must not open anything by itself."""
+
+from typing import Any
+from urllib.parse import quote
+
+from specseek.spec.documents import Documents, Note
+from specseek.spec.pointers import Keys, pointer_to
+
+# Under these keys, the next keys are the author's own names, and no keywords.
+_NAME_TABLES = frozenset(
+    """paths x-ms-paths webhooks schemas definitions $defs properties patternProperties dependentSchemas responses
+    parameters requestBodies headers content encoding examples links callbacks pathItems mediaTypes securitySchemes
+    securityDefinitions additionalOperations variables""".split()  # noqa: SIM905
+)
+# Under these there is data, in which `$ref` is a key like any other.
+_DATA = frozenset(("example", "default", "enum", "const", "value", "dataValue"))
+
+
+class Bundle:
+    """A target in another file is copied in where it is first used; later refs point there. Broken refs are noted."""
+
+    def __init__(self, documents: Documents) -> None:
+        self._documents = documents
+        self._swagger = "swagger" in documents.root.data
+        self._originals: dict[int, Any] = {}
+        self._copied_to: dict[tuple[str, str], Keys] = {}
+        self.keys: dict[int, Keys] = {}  # by the id of each copied mapping and list
+        holder = {"root": documents.root.data}
+        stack: list[tuple[Any, str | int, Keys, bool]] = [(holder, "root", (), False)]
+        while stack:
+            parent, key, keys, of_names = stack.pop()
+            copy = parent[key] = self._copy(parent[key], keys)
+            if isinstance(copy, dict | list):
+                inner = [(copy, name, (*keys, name), names) for name, names in self._children(copy, keys, of_names)]
+                stack += reversed(inner)
+        self.root = holder["root"]
+
+    def original(self, note: Note) -> Note:
+        return note._replace(node=self._originals.get(id(note.node), note.node))
+
+    def _copy(self, node: Any, keys: Keys) -> Any:
+        rewritten = {}
+        while isinstance(node, dict) and isinstance(node.get("$ref"), str):
+            target = self._documents.lookup(node, node["$ref"])
+            if target is None or (self._documents.follow(node) is None and isinstance(target.node, dict)):
+                break
+            if target.location == self._documents.root.location:
+                rewritten = {"$ref": f"#{quote(target.pointer, safe='/$')}"}
+                break
+            if target[1:] in self._copied_to and isinstance(target.node, dict):
+                rewritten = {"$ref": f"#{quote(pointer_to(self._copied_to[target[1:]]), safe='/$')}"}
+                break
+            if target[1:] in self._copied_to and isinstance(target.node, list):
+                return target.node
+            self._copied_to[target[1:]] = keys
+            node = target.node
+        if not isinstance(node, dict | list):
+            return node
+        copy = node | rewritten if isinstance(node, dict) else list(node)
+        self._originals[id(copy)] = node
+        self.keys[id(copy)] = keys
+        return copy
+
+    def _children(self, node: Any, keys: Keys, of_names: bool) -> list[tuple[str | int, bool]]:
+        """The keys that may lead to a ref, each with whether it holds a table of names."""
+        children = []
+        for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+            if not isinstance(child, dict | list):
+                continue
+            if isinstance(key, int) or of_names:
+                if not (str(key).startswith("x-") and keys[-1] in ("paths", "responses")):
+                    children.append((key, False))
+            elif key == "examples" and (self._swagger or isinstance(child, list)):
+                continue
+            elif key in _NAME_TABLES or not (key in _DATA or key.startswith("x-")):
+                children.append((key, key in _NAME_TABLES and isinstance(child, dict)))
+        return children

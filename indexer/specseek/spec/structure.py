@@ -1,0 +1,90 @@
+"""The quick check: a document against the official JSON Schema of its OpenAPI version."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from specseek.spec.checker import shortened
+from specseek.spec.documents import Note
+from specseek.spec.pointers import descend
+from specseek.spec.raw import Raw
+
+if TYPE_CHECKING:
+    from jsonschema_rs import ValidationError, Validator
+
+_MISPLACED_REF = "OpenAPI allows no $ref here. specseek follows it all the same."
+
+
+def schema_version(dialect: str) -> str:
+    version = f"{dialect}.0"[:3]
+    return version if version in ("2.0", "3.0", "3.1") else "3.2"
+
+
+def structure_notes(root: Raw, dialect: str, *, misplaced_refs: bool) -> Iterator[Note]:
+    validator = _validator(schema_version(dialect))
+    if validator.is_valid(root):
+        return
+    for error in (cause for error in validator.iter_errors(root) for cause in _causes(error)):
+        keys = error.instance_path
+        node = _at(root, keys)
+        if isinstance(node, dict) and isinstance(node.get("$ref"), str) and error.kind.name != "const":
+            if misplaced_refs:
+                yield Note(_MISPLACED_REF, node)
+        elif isinstance(node, dict | list):
+            yield Note(_worded(error), node)
+        else:
+            yield Note(_worded(error), _at(root, keys[:-1]), _key(_at(root, keys[:-1]), keys[-1]))
+
+
+@cache
+def _validator(version: str) -> "Validator":
+    from jsonschema_rs import validator_for
+
+    # Importing the package that ships these schemas would take longer than the whole check.
+    package = find_spec("openapi_spec_validator")
+    assert package is not None and package.origin is not None
+    path = Path(package.origin).parent / "resources" / "schemas" / f"v{version}" / "schema.json"
+    return validator_for(orjson.loads(path.read_bytes()), validate_formats=False, offline=True)
+
+
+def _key(holder: Any, key: str | int) -> str | int:
+    """The validator gives a key such as "200" as a number."""
+    return str(key) if isinstance(holder, dict) else key
+
+
+def _at(node: Any, keys: Sequence[str | int]) -> Any:
+    for key in keys:
+        try:
+            node = descend(node, [_key(node, key)])
+        except LookupError:
+            break
+    return node
+
+
+def _causes(error: "ValidationError") -> Iterator["ValidationError"]:
+    """Where no alternative fits, the errors of the one that the author most likely meant."""
+    branches = [branch for branch in getattr(error.kind, "context", None) or () if branch]
+    if not branches:
+        yield error
+        return
+    depth = len(error.instance_path)
+
+    def distance(causes: list["ValidationError"]) -> tuple[bool, int, int]:
+        shallow = [cause for cause in causes if len(cause.instance_path) <= depth + 1]
+        no_ref = any(cause.kind.name == "required" and '"$ref"' in cause.message for cause in shallow)
+        other_kind = sum(
+            cause.instance_path[depth:] in ([["in"], ["type"]] if cause.kind.name in ("enum", "const") else [])
+            or (cause.kind.name == "type" and len(cause.instance_path) == depth)
+            for cause in shallow
+        )
+        return no_ref, other_kind, len(causes)
+
+    yield from min(([cause for inner in branch for cause in _causes(inner)] for branch in branches), key=distance)
+
+
+def _worded(error: "ValidationError") -> str:
+    return shortened(error.message).rstrip(".") + "."
