@@ -10,6 +10,8 @@ Status = Literal["ok", "error", "pending_approval", "running"]
 # "unknown": it was handed to the network and no answer was recorded, so a person must look at the API.
 Outcome = Literal["answered", "failed", "unknown", "refused", "planned", "shared"]
 
+_LISTED = 50
+
 
 class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
     """`line` is in the caller's own code. `status` and `body` are set where an API's answer was the cause."""
@@ -29,7 +31,7 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
 class Request(msgspec.Struct, frozen=True, omit_defaults=True):
     """One request of a run, with secrets redacted. `path` is spelt as in the spec."""
 
-    call: int
+    number: int
     api: str
     method: str
     path: str
@@ -45,6 +47,11 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
     error: Failure | None = None
     approval_id: str | None = None
     approver: str | None = None
+
+    def line(self) -> str:
+        outcome = {"unknown": "outcome unknown", "planned": f"planned ({self.decision})"}.get(self.outcome)
+        mark = ", destructive" if self.destructive else ""
+        return f"{self.method} {self.url or self.path}: {self.status or outcome or self.outcome}{mark}"
 
 
 class Cut(msgspec.Struct, frozen=True):
@@ -73,6 +80,10 @@ class RunResult(msgspec.Struct, frozen=True):
         """What an agent gets: compact JSON, without the fields that say nothing."""
         fields = msgspec.structs.asdict(self).items()
         said = {name: value for name, value in fields if value or (name == "result" and self.status == "ok")}
+        for name in said.keys() & {"writes", "plan"}:
+            lines = [request.line() for request in said[name]]
+            more = [f"and {len(lines) - _LISTED} more, which `specseek runs show` lists"] if lines[_LISTED:] else []
+            said[name] = lines[:_LISTED] + more
         return msgspec.json.encode(said).decode()
 
 
@@ -85,6 +96,7 @@ class RunSummary(msgspec.Struct, frozen=True):
     ended_at: float | None
     dry_run: bool
     error_code: str | None
+    approval_id: str | None  # the one that is open
 
 
 class Proposal(msgspec.Struct, frozen=True):
@@ -136,7 +148,6 @@ class RunDetail(RunSummary, frozen=True):
     result: Any
     logs: list[str]
     error: Failure | None
-    approval_id: str | None
     requests: list[Request]
     approvals: list[Approval]
 

@@ -1,0 +1,127 @@
+"""The executor as the operator at a terminal uses it, and its results as text."""
+
+import asyncio
+import contextlib
+import math
+import sys
+from collections.abc import Coroutine
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import msgspec
+import typer
+
+from specseek.cli.output import FOUND_SOMETHING, show, show_json, tell
+from specseek.errors import InputError, SpecseekError
+from specseek.execute import Failure, RunDetail, RunResult, RunSummary
+from specseek.execute.executor import Executor, local_operator
+from specseek.search import Searcher
+from specseek.settings import load_config
+
+T = TypeVar("T")
+
+
+class Operator:
+    def __init__(self, index: Path | None, config: Path | None) -> None:
+        self.config = load_config(config)
+        self.caller = local_operator()
+        self.executor = Executor(Searcher(index, config=self.config), self.config)
+        self._runner = asyncio.Runner()
+
+    def __enter__(self) -> Self:
+        # Without a service, nothing else would expire old records. A database that is down shows at the next step.
+        with contextlib.suppress(SpecseekError):
+            self.do(self.executor.tidy())
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._runner:
+            self.do(self.executor.aclose())
+
+    def do(self, work: Coroutine[Any, Any, T]) -> T:
+        return self._runner.run(work)
+
+    def wait_for(self, run_id: str, max_tokens: int | None) -> RunResult:
+        return self.do(self.executor.poll(run_id, self.caller, wait=math.inf, max_tokens=max_tokens))
+
+    def report(self, result: RunResult, as_json: bool) -> None:
+        if as_json:
+            show_json(result)
+        else:
+            for line in result.logs:
+                tell(line)
+            for label, requests in (("sent", result.writes), ("plan", result.plan)):
+                for request in requests:
+                    body = (request.request or {}).get("body")
+                    (tell if label == "sent" else show)(f"{label}: {request.line()} {_compact(body)}".rstrip())
+            if result.status == "ok":
+                show(_pretty(result.result))
+            for cut in result.cut:
+                tell(
+                    f"cut: {cut.shown} of {cut.total} {cut.unit} at {cut.at or '/'}; `specseek runs read {cut.handle}`"
+                )
+            if result.note and not (result.cut and not result.plan):
+                tell(result.note)
+            if result.error:
+                tell(f"{_failure_text(result.error)}\nrun: {result.run_id}")
+        if result.status == "error":
+            raise typer.Exit(FOUND_SOMETHING)
+
+
+def read_script(file: str, max_bytes: int) -> str:
+    """Reads little more than the limit, which the executor then reports."""
+    with contextlib.nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as stream:
+        data = stream.read(max_bytes + 4)
+    try:
+        return data.decode("utf-8-sig", errors="replace" if len(data) > max_bytes else "strict")
+    except UnicodeDecodeError:
+        raise InputError("code_unreadable", f"{file} is not UTF-8 text.", "Save it as UTF-8.") from None
+
+
+def runs_table(runs: list[RunSummary]) -> str:
+    rows = [(run.run_id, _local(run.started_at), run.caller, _status(run), run.approval_id or "") for run in runs]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows) or "There are no runs."
+
+
+def run_text(run: RunDetail) -> str:
+    role = f" (role {run.role})" if run.role else ""
+    lines = [f"{run.run_id}: {_status(run)}", f"Started by {run.caller}{role} at {_local(run.started_at)}", ""]
+    lines += [f"  | {line}" for line in run.code.strip().splitlines()] + [""]
+    for request in run.requests:
+        decided = f"approved by {request.approver}" if request.approver else request.decision
+        lines.append(f"{request.number}. {request.api}: {request.line()}" + (f" [{decided}]" if decided else ""))
+        lines += [f"   {request.error.reason}"] if request.error else []
+    for approval in run.approvals:
+        by = f" by {approval.approver}" if approval.approver else ""
+        lines.append(f"{approval.approval_id}: {approval.status}{by}")
+        if approval.status == "pending":
+            lines += [
+                f"   {each.method} {each.url}\n{each.diff or _pretty(each.request)}" for each in approval.requests
+            ]
+    lines += [f"log: {line}" for line in run.logs]
+    lines += [_failure_text(run.error)] if run.error else [f"result: {_pretty(run.result)}"] if run.ended_at else []
+    return "\n".join(lines)
+
+
+def _status(run: RunSummary) -> str:
+    return run.status + (f" ({run.error_code})" if run.error_code else "") + (", dry run" if run.dry_run else "")
+
+
+def _failure_text(failure: Failure) -> str:
+    where = f" at line {failure.line}" if failure.line else ""
+    parts = (f"error ({failure.code}){where}: {failure.reason}", _compact(failure.body), failure.action)
+    return "\n".join(filter(None, parts))
+
+
+def _local(moment: float) -> str:
+    return datetime.fromtimestamp(moment).strftime("%Y-%m-%d %H:%M:%S")
+
+
+def _compact(value: Any) -> str:
+    return "" if value is None else msgspec.json.encode(value).decode()
+
+
+def _pretty(value: Any) -> str:
+    return msgspec.json.format(msgspec.json.encode(value)).decode()

@@ -1,0 +1,150 @@
+"""The runs that this process is driving: their number, their claims, and how they are handed back."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable
+
+from msgspec.structs import replace
+from sqlalchemy import Connection
+
+from specseek.errors import BusyError, SpecseekError
+from specseek.execute.facilities import Facilities
+from specseek.execute.gateway import Caller
+from specseek.execute.ledger import Ledger
+from specseek.execute.records import Failure, Request, RunResult
+from specseek.execute.run import SUSPENDED, Run, Stop, new_id
+from specseek.execute.store import runs
+from specseek.execute.store.progress import Progress, Step
+from specseek.execute.store.tables import unpack
+
+_QUEUE_SECONDS = 10
+_RETRY_SECONDS = 600  # for how long the end of a run is kept, while the database is down
+
+Saved = tuple[runs.RunRow, list[Step], list[Request]]
+
+
+class Driven:
+    """`stopped` gives None where the database has the answer, since the run is no longer this process's."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        self.stopped: asyncio.Future[RunResult | None] = asyncio.get_running_loop().create_future()
+
+
+def load_saved(connection: Connection, run_id: str) -> Saved:
+    return runs.load(connection, run_id), runs.steps_of(connection, run_id), runs.writes_of(connection, run_id)
+
+
+class Driver:
+    def __init__(self, facilities: Facilities, on_run: Callable[[RunResult], None] | None) -> None:
+        self._facilities, self._limits, self._on_run = facilities, facilities.config.execute, on_run
+        self._places = asyncio.Semaphore(self._limits.max_runs)
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._closing = asyncio.Event()
+        self.running: dict[str, Driven] = {}
+
+    @property
+    def is_full(self) -> bool:
+        return self._places.locked()
+
+    @property
+    def is_closing(self) -> bool:
+        return self._closing.is_set()
+
+    @contextlib.asynccontextmanager
+    async def place(self) -> AsyncIterator[str]:
+        """Reserve room for a run, and give the claim under which to store it. Launching it keeps the room."""
+        try:
+            async with asyncio.timeout(_QUEUE_SECONDS):
+                await self._places.acquire()
+        except TimeoutError:
+            reason = f"{self._limits.max_runs} runs are under way, which is the most."
+            raise BusyError("too_many_runs", reason, "Try again in a moment.") from None
+        claim = new_id("claim")
+        try:
+            yield claim
+        finally:
+            if not any(driven.ledger.claim == claim for driven in self.running.values()):
+                self._places.release()
+
+    def launch(self, ledger: Ledger) -> Driven:
+        self.running[ledger.run_id] = driven = Driven(ledger)
+        self._tasks.add(task := asyncio.create_task(self._drive(driven)))
+        task.add_done_callback(self._tasks.discard)
+        return driven
+
+    def resume(self, saved: Saved) -> Driven:
+        """Carry on as the requester, whoever it was that approved."""
+        row, steps, writes = saved
+        progress: Progress = unpack(row.progress, Progress)
+        ledger = Ledger(self._facilities, row.id, Caller(row.caller, row.role), progress, row.owner, row.started_at)
+        ledger.restore(steps, writes, row.apis.splitlines())
+        return self.launch(ledger)
+
+    async def take_over(self, run_id: str) -> None:
+        """Carry on a run whose process has gone silent, unless another process is quicker."""
+
+        def claim_if_due(connection: Connection, claim: str) -> Saved | None:
+            if not runs.is_due(runs.settle(connection, run_id, self._limits)):
+                return None
+            runs.update(connection, run_id, owner=claim, due_at=time.time() + self._limits.lease_seconds)
+            return load_saved(connection, run_id)
+
+        if not (self.is_full or self._closing.is_set()):
+            async with self.place() as claim:
+                if saved := await self._facilities.database.write(claim_if_due, claim):
+                    self.resume(saved)
+
+    async def aclose(self, *, suspend: bool) -> None:
+        """With `suspend`, runs that can carry on elsewhere are left for that. The others end."""
+        self._closing.set()
+        for driven in self.running.values():
+            driven.ledger.halt(SUSPENDED if suspend and driven.ledger.progress.durable else runs.INTERRUPTED)
+        await asyncio.gather(*self._tasks)
+
+    async def _drive(self, driven: Driven) -> None:
+        ledger, result = driven.ledger, None
+        heartbeat = asyncio.create_task(self._keep_claim(driven))
+        try:
+            stop = await Run(ledger, self._facilities).drive()
+            try:
+                result = await self._store(ledger, stop)
+            except SpecseekError as error:
+                failure = Failure.of(error)
+                if ledger.progress.durable:
+                    failure = replace(failure, action="Poll this run when the database is back, before you repeat it.")
+                result = ledger.snapshot("error", error=stop.result.error or failure)
+                self._tasks.add(retry := asyncio.create_task(self._store_later(ledger, stop, result)))
+                retry.add_done_callback(self._tasks.discard)
+        finally:
+            if self.running.get(ledger.run_id) is driven:
+                del self.running[ledger.run_id]
+            self._places.release()
+            driven.stopped.set_result(result)
+            await heartbeat
+        if result and self._on_run:
+            self._on_run(result)
+
+    async def _store(self, ledger: Ledger, stop: Stop) -> RunResult | None:
+        if stop.result.status == "running":
+            await ledger.release()
+            return None
+        return stop.result if await ledger.close(stop.result, stop.audited, stop.approval) else None
+
+    async def _store_later(self, ledger: Ledger, stop: Stop, told: RunResult) -> None:
+        """The outcomes of its writes are known here alone, so they are worth several tries."""
+        if stop.approval:  # its caller never learnt the id
+            stop = Stop(told, replace(told, logs=[]))
+        deadline = time.monotonic() + _RETRY_SECONDS
+        while time.monotonic() < deadline and not self._closing.is_set():
+            await asyncio.sleep(0.5)
+            with contextlib.suppress(SpecseekError):
+                await self._store(ledger, stop)
+                return
+
+    async def _keep_claim(self, driven: Driven) -> None:
+        """Each save also shows whether the run was cancelled from another process."""
+        while not (await asyncio.wait([driven.stopped], timeout=min(1, self._limits.lease_seconds / 5)))[0]:
+            with contextlib.suppress(SpecseekError):  # a write would be refused by its own save
+                await driven.ledger.save()

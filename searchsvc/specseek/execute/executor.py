@@ -1,0 +1,327 @@
+"""The one facade that the command line, HTTP and MCP call."""
+
+import asyncio
+import contextlib
+import getpass
+import hashlib
+import logging
+import math
+import secrets
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
+
+import msgspec
+from msgspec.structs import replace
+from sqlalchemy import Connection, exc
+
+from specseek.errors import ConflictError, InputError, LimitError, NotFoundError, SpecseekError
+from specseek.execute import budget, history
+from specseek.execute.driver import Driven, Driver, Saved, load_saved
+from specseek.execute.facilities import Facilities
+from specseek.execute.gateway import Caller, Gateway
+from specseek.execute.ledger import Ledger
+from specseek.execute.recipes import load_recipes
+from specseek.execute.records import Approval, Recipe, RequestEvent, RunDetail, RunResult, RunSummary
+from specseek.execute.run import new_id
+from specseek.execute.sandbox import ChildPool
+from specseek.execute.store import Database, Tokens, approvals, runs
+from specseek.execute.store.progress import Progress
+from specseek.execute.store.rates import SharedCounter
+from specseek.execute.store.tables import unpack
+from specseek.execute.store.upkeep import sweep
+from specseek.settings import Config
+from specseek.settings.execute import MIN_RESULT_TOKENS
+
+if TYPE_CHECKING:
+    from specseek.search import Answer, Searcher
+
+logger = logging.getLogger(__name__)
+
+_SPARE_CHILDREN = 4
+_POLL_SECONDS = 0.2
+_CANCEL_SECONDS = 5
+
+
+def local_operator() -> Caller:
+    """The person at this machine, under their account's name where it has one."""
+    try:
+        return Caller(getpass.getuser())
+    except (KeyError, OSError):
+        return Caller("operator")
+
+
+class Executor:
+    """A script's failure is a result with the status "error". What is refused before a run exists is raised."""
+
+    def __init__(
+        self,
+        searcher: "Searcher",
+        config: Config,
+        *,
+        on_request: Callable[[RequestEvent], None] | None = None,
+        on_run: Callable[[RunResult], None] | None = None,
+        on_search: "Callable[[str, Answer], None] | None" = None,
+    ) -> None:
+        self._config, self._limits = config, config.execute
+        self.database = Database(config)
+        self.tokens = Tokens(self.database)
+        gateway = Gateway(config, rate_counter=SharedCounter(self.database))
+        parts = self.database, gateway, ChildPool(self._limits), load_recipes(config)
+        self._facilities = Facilities(config, searcher, *parts, on_request, on_search)
+        self._driver = Driver(self._facilities, on_run)
+        self._sweeper: asyncio.Task[None] | None = None
+
+    async def start(self) -> None:
+        """For a service: keep sandboxes ready, expire old records, and carry on the runs of replicas that died."""
+        with contextlib.suppress(SpecseekError):
+            self._facilities.children.keep_ready(_SPARE_CHILDREN)
+        self._sweeper = asyncio.create_task(self._keep_sweeping())
+
+    async def aclose(self) -> None:
+        if self._sweeper:
+            self._sweeper.cancel()
+            await asyncio.gather(self._sweeper, return_exceptions=True)
+        await self._driver.aclose(suspend=self._sweeper is not None)
+        await self._facilities.children.aclose()
+        await self._facilities.gateway.aclose()
+        self.database.close()
+
+    async def __aenter__(self) -> Self:
+        await self.start()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def execute(
+        self,
+        code: str,
+        caller: Caller,
+        *,
+        dry_run: bool = False,
+        background: bool = False,
+        idempotency_key: str | None = None,
+        max_tokens: int | None = None,
+    ) -> RunResult:
+        source, tokens = self._checked(code), self._budget(max_tokens)
+        key = _digest(runs.holder_of(caller), idempotency_key) if idempotency_key else None
+        progress = Progress(source, secrets.token_hex(16), dry_run, background, durable=background or bool(key))
+        identity = {"idempotency_key": key, "code_hash": _digest(source, str(dry_run)) if key else ""}
+        try:
+            async with self._driver.place() as claim:
+                ledger = Ledger(self._facilities, new_id("run"), caller, progress, claim, time.time())
+                await ledger.open(identity)
+                driven = self._driver.launch(ledger)
+        except exc.IntegrityError:
+            first = await self.database.read(runs.with_key, key or "")
+            if not first or first.code_hash != identity["code_hash"]:
+                reason = "This idempotency key was used for another script."
+                raise ConflictError("idempotency_conflict", reason, "Use a new key for each new script.") from None
+            return await self.poll(first.id, caller, wait=0 if background else math.inf, max_tokens=tokens)
+        try:
+            return await self._follow(ledger.run_id, caller, 0 if background else math.inf, tokens, driven)
+        except asyncio.CancelledError:
+            if not progress.durable:  # its caller has left, and has no id to come back with
+                ledger.halt(runs.CANCELLED)
+            raise
+
+    async def poll(self, run_id: str, caller: Caller, *, wait: float = 0, max_tokens: int | None = None) -> RunResult:
+        """One's own run as it stands, after waiting up to `wait` seconds for it to stop."""
+        return await self._follow(run_id, caller, wait, self._budget(max_tokens), own_only=True)
+
+    async def read(self, handle: str, caller: Caller, *, max_tokens: int | None = None) -> RunResult:
+        """The part of a result that a cut's handle names. Nothing runs again."""
+        tokens, run_id = self._budget(max_tokens), budget.run_of(handle)
+        row = await self._row(run_id, caller, own_only=True)
+
+        def read_on() -> RunResult:
+            whole = _stored_result(row)
+            value, cuts = budget.read_on(whole.result, handle, tokens)
+            return _noting_cuts(RunResult(run_id, whole.status, value, cut=cuts))
+
+        return await asyncio.to_thread(read_on)
+
+    async def cancel(self, run_id: str, caller: Caller) -> RunResult:
+        """Stop a run, or withdraw what it has asked for. A write that is under way still finishes."""
+
+        def request(connection: Connection) -> None:
+            history.visible_run(connection, self._config, caller, run_id)
+            runs.request_cancel(connection, runs.load(connection, run_id, lock=True))
+            runs.settle(connection, run_id, self._limits)
+
+        self._require_database(runs.unknown_run(run_id))
+        await self.database.write(request)
+        if driven := self._driver.running.get(run_id):
+            driven.ledger.halt(runs.CANCELLED)
+        return await self._follow(run_id, caller, _CANCEL_SECONDS, self._limits.result_tokens)
+
+    async def runs(self, caller: Caller, *, limit: int = 50, status: str | None = None) -> list[RunSummary]:
+        """The newest first."""
+        if not self.database.exists:
+            return []
+        return await self.database.read(history.list_runs, self._config, caller, limit, status)
+
+    async def show(self, run_id: str, caller: Caller) -> RunDetail:
+        await self._row(run_id, caller)
+        return await self.database.read(history.show_run, self._config, caller, run_id)
+
+    async def approvals(self, caller: Caller) -> list[Approval]:
+        """The open ones that this caller may decide, oldest first."""
+        return await self.database.read(history.pending_approvals, self._config, caller) if self.database.exists else []
+
+    async def approval(self, approval_id: str, caller: Caller) -> Approval:
+        self._require_database(approvals.unknown_approval(approval_id))
+        return await self.database.read(history.visible_approval, self._config, caller, approval_id)
+
+    async def approve(
+        self, approval_id: str, approver: Caller, *, elicited: bool = False, wait: float | None = None
+    ) -> RunResult:
+        """Carry the run on. With `elicited`, `approver` is the requester, and the person at its client has decided."""
+        approval, row, name = await self._decidable(approval_id, approver, elicited)
+        self._check_sendable(row)
+
+        def grant(connection: Connection, claim: str) -> Saved:
+            approvals.approve(connection, approval, name, claim, self._limits)
+            return load_saved(connection, row.id)
+
+        async with self._driver.place() as claim:
+            driven = self._driver.resume(await self.database.write(grant, claim))
+        seconds = math.inf if wait is None else wait
+        return await self._follow(row.id, approver, seconds, self._limits.result_tokens, driven)
+
+    async def deny(self, approval_id: str, approver: Caller, *, reason: str = "", elicited: bool = False) -> RunResult:
+        """End the run. The script cannot catch this, so it cannot try another way."""
+        approval, row, name = await self._decidable(approval_id, approver, elicited)
+        await self.database.write(approvals.deny, approval, name, _clean(reason[:1000]), self._limits)
+        return await self._follow(row.id, approver, 0, self._limits.result_tokens)
+
+    def recipes(self, caller: Caller) -> list[Recipe]:
+        return list(self._facilities.recipes_for(caller).values())
+
+    async def tidy(self) -> list[str]:
+        """Expire what is old, and end runs that cannot carry on. Gives the stalled runs of tokens, which can."""
+        return await sweep(self.database, self._limits) if self.database.exists else []
+
+    async def _keep_sweeping(self) -> None:
+        while True:
+            try:
+                for run_id in await self.tidy():
+                    await self._driver.take_over(run_id)
+            except SpecseekError as error:
+                logger.debug("Sweep skipped: %s", error.reason)
+            except Exception:
+                logger.exception("The sweep of runs failed")
+            await asyncio.sleep(self._limits.lease_seconds / 3)
+
+    async def _follow(
+        self,
+        run_id: str,
+        caller: Caller,
+        wait: float,
+        tokens: int,
+        driven: Driven | None = None,
+        *,
+        own_only: bool = False,
+    ) -> RunResult:
+        """The run's result once it stops, here or in another process, or its state after `wait` seconds."""
+        deadline = time.monotonic() + wait
+        while True:
+            if driven:
+                left = deadline - time.monotonic()
+                await asyncio.wait([driven.stopped], timeout=None if math.isinf(left) else max(left, 0))
+                result = driven.stopped.result() if driven.stopped.done() else driven.ledger.snapshot("running")
+                if result and driven.ledger.caller == caller:
+                    return await _within(result, tokens)
+                if result and result.error and result.error.code == "database_unavailable":
+                    return replace(result, logs=[])
+            row = await self._row(run_id, caller, own_only=own_only)
+            if runs.is_due(row) and history.is_own(row, caller) and run_id not in self._driver.running:
+                await self._driver.take_over(run_id)
+            if row.status != "running" or time.monotonic() >= deadline or self._driver.is_closing:
+                return await _within(await self._result_for(caller, row), tokens)
+            if not (driven := self._driver.running.get(run_id)):
+                await asyncio.sleep(_POLL_SECONDS)
+
+    async def _row(self, run_id: str, caller: Caller, *, own_only: bool = False) -> Any:
+        self._require_database(runs.unknown_run(run_id))
+        row = await self.database.read(runs.load, run_id)
+        if own_only and not history.is_own(row, caller):
+            raise runs.unknown_run(run_id)
+        return await self.database.write(runs.settle, run_id, self._limits) if runs.is_due(row) else row
+
+    async def _result_for(self, caller: Caller, row: Any) -> RunResult:
+        """The caller's own result, or else what the audit lets another person see of it."""
+        result = await asyncio.to_thread(_stored_result, row)
+        if history.is_own(row, caller):
+            return result
+        if not history.may_see(self._config, caller, row):
+            return RunResult(row.id, result.status)
+        shown = await self.database.read(history.show_run, self._config, caller, row.id)
+        return replace(result, result=shown.result, logs=shown.logs, error=shown.error)
+
+    async def _decidable(self, approval_id: str, approver: Caller, elicited: bool) -> tuple[Approval, Any, str]:
+        self._require_database(approvals.unknown_approval(approval_id))
+        approval, row = await self.database.read(history.decidable, self._config, approver, approval_id, elicited)
+        return approval, row, f"{approver.name} (elicitation)" if elicited else approver.name
+
+    def _check_sendable(self, row: Any) -> None:
+        """A process with the wrong index, config or environment must not use the approval up."""
+        facilities, requester = self._facilities, Caller(row.caller, row.role)
+        for grant in unpack(row.progress, Progress).proposed:
+            prepared = facilities.gateway.prepare(facilities.searcher.index, requester, grant.api, grant.call)
+            if prepared.decision.effect == "deny":
+                raise prepared.decision.error()
+            facilities.gateway.check_credentials(prepared, requester)
+
+    def _require_database(self, missing: NotFoundError) -> None:
+        if not self.database.exists:
+            raise missing
+
+    def _checked(self, code: str) -> str:
+        most = self._limits.max_code_bytes
+        if len(code) > most or len(code.encode(errors="replace")) > most:
+            raise LimitError("code_limit", f"The script is longer than {most} bytes.", "Split the work over runs.")
+        if not code.strip():
+            raise InputError("code_empty", "The script is empty.", "Send JavaScript, such as an example from search.")
+        return _clean(code)
+
+    def _budget(self, max_tokens: int | None) -> int:
+        return max(max_tokens or self._limits.result_tokens, MIN_RESULT_TOKENS)
+
+
+def _clean(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+def _digest(*parts: str) -> str:
+    return hashlib.sha256(msgspec.json.encode([_clean(part) for part in parts])).hexdigest()
+
+
+def _stored_result(row: Any) -> RunResult:
+    if row.result is None and row.status == "running":
+        return RunResult(row.id, "running")
+    if row.result is None:
+        action = f"`specseek runs show {row.id}` has its redacted record."
+        raise NotFoundError("result_expired", f"The result of {row.id} is no longer kept.", action)
+    result: RunResult = unpack(row.result, RunResult)
+    if (result.status, result.approval_id) == (row.status, row.approval_id):
+        return result
+    # Its approval has been decided, or has lapsed, since this was stored.
+    if row.status == "running":
+        return RunResult(row.id, "running", logs=result.logs, writes=result.writes)
+    return replace(result, approval_id=None, note="The plan is no longer open.")
+
+
+async def _within(result: RunResult, tokens: int) -> RunResult:
+    if result.status == "running":
+        return replace(result, note="Still running. Poll this run for its result, or cancel it.")
+    if budget.fits(result.result, tokens):
+        return result
+    value, cuts = await asyncio.to_thread(budget.fit, result.result, tokens, result.run_id)
+    return _noting_cuts(replace(result, result=value, cut=cuts))
+
+
+def _noting_cuts(result: RunResult) -> RunResult:
+    advice = "The result was cut to fit: `cut` says where. Read on with a handle from it; nothing runs again."
+    return replace(result, note=f"{result.note} {advice}".strip()) if result.cut else result

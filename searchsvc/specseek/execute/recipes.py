@@ -1,0 +1,73 @@
+"""Scripts that an operator has saved, for other scripts to call.
+
+A recipe is a `NAME.js` file that starts with TOML in a comment, and is the body of an async function of `args`.
+"""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import jsonschema_rs
+import msgspec
+
+from specseek.errors import InputError, NotFoundError, nearest
+from specseek.execute.records import Recipe
+from specseek.settings import Config
+
+_HEADER = re.compile(r"\s*/\*---[ \t]*\n(.*?)^[ \t]*---\*/", re.DOTALL | re.MULTILINE)
+
+
+class _Header(msgspec.Struct, forbid_unknown_fields=True):
+    description: str
+    apis: tuple[str, ...] = ()
+    parameters: dict[str, Any] = {}
+
+
+def recipe_folder(config: Config) -> Path:
+    return Path(config.locate(config.execute.recipes))
+
+
+def load_recipes(config: Config) -> dict[str, Recipe]:
+    recipes = (read_recipe(file) for file in sorted(recipe_folder(config).glob("[!.]*.js")))
+    return {recipe.name: recipe for recipe in recipes}
+
+
+def read_recipe(file: Path) -> Recipe:
+    try:
+        code = file.read_text(encoding="utf-8-sig")
+        if not (found := _HEADER.match(code)):
+            raise ValueError("it does not start with a /*--- ... ---*/ header")
+        header = msgspec.convert(tomllib.loads(found[1]), _Header)
+        _validator(header.parameters)
+        if not re.fullmatch(r"[A-Za-z_][\w-]*", file.stem):
+            raise ValueError("its name may have only letters, digits, dashes and underscores")
+    except (OSError, ValueError) as error:
+        cause = str(error).partition("\n")[0]
+        action = "docs/approvals.md shows what a recipe looks like."
+        raise InputError("recipe_invalid", f"The recipe {file} cannot be used: {cause}.", action) from None
+    return Recipe(
+        file.stem.replace("-", "_"), " ".join(header.description.split()), header.parameters, header.apis, code
+    )
+
+
+def start_recipe(recipes: dict[str, Recipe], name: str, args: Any) -> dict[str, Any]:
+    """The recipe's code, and its checked arguments with the schema's defaults filled in."""
+    if not (recipe := recipes.get(name)):
+        known = ", ".join(nearest(name, recipes)) or "none"
+        raise NotFoundError("unknown_recipe", f"There is no recipe {name[:80]!r}.", f"The nearest are: {known}.")
+    if isinstance(args, dict):
+        properties = recipe.parameters.get("properties", {}).items()
+        args = {key: part["default"] for key, part in properties if isinstance(part, dict) and "default" in part} | args
+    if problem := next(_validator(recipe.parameters).iter_errors(args), None):
+        where = "".join(f".{part}" for part in problem.instance_path)
+        raise InputError("invalid_call", f"{name}: args{where}: {problem.message[:300]}.", f"Call it as {recipe.usage}")
+    return {"code": recipe.code, "args": args}
+
+
+def _validator(schema: dict[str, Any]) -> Any:
+    return jsonschema_rs.validator_for({"type": "object", **schema}, retriever=_no_fetching)
+
+
+def _no_fetching(uri: str) -> Any:
+    raise ValueError(f"a $ref may not leave the recipe: {uri}")

@@ -1,0 +1,291 @@
+// What a script can reach, and its end of the channel. Time and randomness come from events alone, so that the same
+// events always lead to the same calls.
+
+let calls = []; // made since the last report, as JSON
+let logs = [];
+let logRoom = 0;
+let ending; // as JSON, once the script has returned or failed
+let failed = false;
+let lastLine = 1;
+let lastCall = 0;
+const waiting = new Map(); // call id -> what to do with its answer
+
+// Time
+
+let now = 0; // since the epoch, as of the last event
+let elapsed = 0; // the run's own clock, which stands still while it waits for a person
+
+// Each look moves the clock on a little, so that a loop which watches it ends.
+const TICK = 0.001;
+const clock = () => Math.floor((now += TICK));
+
+const EngineDate = Date;
+globalThis.Date = new Proxy(EngineDate, {
+  construct: (target, values, kind) => Reflect.construct(target, values.length ? values : [clock()], kind),
+  apply: () => String(new EngineDate(clock())),
+});
+Date.now = clock;
+Date.prototype.constructor = Date;
+Object.defineProperty(globalThis, "performance", { value: { now: () => (elapsed += TICK) } });
+
+const timers = new Map();
+let lastTimer = 0;
+
+function schedule(repeats, callback, delay, ...values) {
+  if (typeof callback !== "function") throw new TypeError("A timer needs a function to call.");
+  const wait = Math.min(Math.max(Number(delay) || 0, repeats ? 1 : 0), 2 ** 31);
+  timers.set(++lastTimer, { id: lastTimer, due: elapsed + wait, wait, repeats, run: () => callback(...values) });
+  return lastTimer;
+}
+
+function nextTimer() {
+  let next;
+  for (const timer of timers.values()) if (!next || timer.due < next.due) next = timer;
+  return next;
+}
+
+function fireTimer() {
+  const timer = nextTimer();
+  if (!timer) return;
+  if (timer.repeats) timer.due = elapsed + timer.wait;
+  else timers.delete(timer.id);
+  timer.run();
+}
+
+// Randomness: xoshiro128**, seeded by the host
+
+let seed = new Uint32Array(4);
+const rotate = (word, by) => (word << by) | (word >>> (32 - by));
+
+function randomWord() {
+  const word = Math.imul(rotate(Math.imul(seed[1], 5), 7), 9) >>> 0;
+  const shifted = seed[1] << 9;
+  seed[2] ^= seed[0];
+  seed[3] ^= seed[1];
+  seed[1] ^= seed[2];
+  seed[0] ^= seed[3];
+  seed[2] ^= shifted;
+  seed[3] = rotate(seed[3], 11);
+  return word;
+}
+
+Math.random = () => ((randomWord() >>> 5) * 2 ** 26 + (randomWord() >>> 6)) / 2 ** 53;
+
+const randomUUID = () =>
+  "xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx".replace(/[xy]/g, (mark) =>
+    (mark === "x" ? randomWord() % 16 : 8 + (randomWord() % 4)).toString(16),
+  );
+
+// Logs
+
+function log(...values) {
+  if (logRoom < 0) return;
+  const line = values.length ? format(values) : "";
+  logs.push(line.slice(0, logRoom));
+  logRoom -= line.length + 1;
+  if (logRoom < 0) logs.push("[The log is full: the rest is left out.]");
+}
+
+// Calls
+
+const hostErrors = new WeakMap(); // error -> the failure that the host is to report for it
+
+function hostError(site, failure) {
+  const error = Object.assign(new Error(failure.reason), failure, { stack: site });
+  hostErrors.set(error, failure);
+  return error;
+}
+
+function refuseRounded(key, value) {
+  if (Number.isFinite(value) && !isRounded(value)) return;
+  const advice = isRounded(value) ? "may have been rounded: write it as a BigInt (123n)" : "cannot be sent as JSON";
+  throw new TypeError(`The number ${value} at "${key}" ${advice}.`);
+}
+
+function call(kind, values, site = new Error().stack) {
+  return new Promise((resolve, reject) => {
+    const text = encode(values, kind === "request" ? refuseRounded : undefined);
+    calls.push(`{"id":${++lastCall},"kind":"${kind}","arguments":${text}}`);
+    waiting.set(lastCall, ({ value, error }) => (error ? reject(hostError(site, error)) : resolve(value)));
+  });
+}
+
+async function request(api, options) {
+  const site = new Error().stack;
+  if (typeof options !== "object" || options === null) {
+    throw new TypeError("request() takes one object: {method, path, query, headers, body}.");
+  }
+  const { method = "GET", path, full } = options;
+  try {
+    const { status, headers, body, note } = await call("request", { api, call: options }, site);
+    if (status >= 200 && status < 300) return full ? { status, headers, body: revived(body) } : revived(body);
+    const reason = `${api} answered ${status} to ${method} ${path}.${note ? ` ${note}` : ""}`;
+    const action = "Read `body` for the API's own words. A script can catch this error, and look at its `status`.";
+    throw Object.assign(hostError(site, { code: "api_error", reason, action, status, body }), { headers });
+  } catch (error) {
+    // Nobody may be waiting for this request any more, and a lost write must not pass for a success.
+    if (ending && /^(GET|HEAD)$/i.test(method)) log("After the script had returned:", error);
+    else if (ending) fail(error);
+    throw error;
+  }
+}
+
+const clients = new Map();
+
+function client(api) {
+  if (!clients.has(api)) clients.set(api, Object.freeze({ request: (options) => request(api, options) }));
+  return clients.get(api);
+}
+
+/** An object with a member for every name. The host refuses the unknown ones, and names the nearest. */
+const directory = (names, member) =>
+  new Proxy(
+    {},
+    {
+      get: (_, name) => (typeof name === "string" && !["then", "toJSON"].includes(name) ? member(name) : undefined),
+      has: (_, name) => names().includes(name),
+      ownKeys: names,
+      getOwnPropertyDescriptor: (_, name) => ({ value: member(name), enumerable: true, configurable: true }),
+    },
+  );
+
+const recipe = (name) => async (values) => {
+  const site = new Error().stack;
+  const { code, args } = await call("recipe", { name, args: values ?? {} }, site);
+  try {
+    return await new AsyncFunction("args", code)(args);
+  } catch (error) {
+    if (error instanceof Error) error.stack = site;
+    throw error;
+  }
+};
+
+function savedState(dryRun) {
+  // A dry run changes nothing, so what it saves lasts only as long as it does.
+  const staged = new Map();
+  const change = async (action, handle, value = null) => {
+    if (dryRun) staged.set(handle, encode(value));
+    else await call("state", { action, handle, value });
+    return handle;
+  };
+  return {
+    get: async (handle) => (staged.has(handle) ? parse(staged.get(handle), exactInteger) : call("state", { action: "get", handle })),
+    set: (handle, value) => change("set", handle, value),
+    delete: (handle) => change("delete", handle),
+  };
+}
+
+// The run
+
+const NO_OUTSIDE = "There are no modules, files or network here. Call an API as NAME.request({method, path}).";
+
+function failureOf(error) {
+  const line = Math.min(callerLine(error?.stack), lastLine) || undefined;
+  if (hostErrors.has(error)) return { ...hostErrors.get(error), line };
+  const reason = (error instanceof Error ? inspect(error) : `Uncaught ${inspect(error)}`).slice(0, 2000);
+  // With no memory left to make an error in, the engine throws null.
+  if (error === null || /^InternalError: (out of memory|string too long)/.test(reason)) {
+    return { code: "memory_limit", reason, action: "", line };
+  }
+  if (/^\w+Error: (Maximum call stack size exceeded|stack overflow)/.test(reason)) {
+    return { code: "stack_overflow", reason, action: "Look for endless recursion, or use a loop.", line };
+  }
+  if (/\b(fetch|require|process|XMLHttpRequest|Deno) is not defined|could not load module/.test(reason)) {
+    return { code: "script_error", reason, action: NO_OUTSIDE, line };
+  }
+  return { code: "script_error", reason, action: "Mend the script, and run it again.", line };
+}
+
+function failWith(failure) {
+  if (!failed) ending = encode({ error: failure });
+  failed = true;
+}
+
+const fail = (error) => failWith(failureOf(error));
+
+function succeed(value) {
+  const text = encode(value);
+  ending ??= `{"value":${text}}`;
+}
+
+function start(run) {
+  seed = new Uint32Array(Uint8Array.fromHex(run.seed).buffer);
+  logRoom = run.log_chars;
+  lastLine = run.code.trimEnd().split(/\r\n?|\n/).length;
+  const names = (text) => () => text.split("\n").filter(Boolean);
+  globalThis.apis = directory(names(run.apis), client);
+  globalThis.recipes = directory(names(run.recipes), recipe);
+  globalThis.state = savedState(run.dry_run);
+  for (const name of run.globals) globalThis[name] = client(name);
+  let script;
+  try {
+    script = compile(run.code);
+  } catch (error) {
+    const failure = failureOf(error);
+    const action = /^\s*import\b/m.test(run.code) ? NO_OUTSIDE : "Send plain JavaScript, without type annotations.";
+    return failWith(error instanceof SyntaxError ? { ...failure, code: "syntax_error", action } : failure);
+  }
+  script()
+    .then(succeed)
+    .catch((error) => {
+      const missing = error instanceof ReferenceError && failureOf(error);
+      if (!missing || missing.action === NO_OUTSIDE) return fail(error);
+      const known = names(run.apis)().slice(0, 20).map(stringify).join(", ") || "none";
+      failWith({ ...missing, action: `Check the spelling. An API is reached as apis["NAME"], and there are: ${known}.` });
+    });
+}
+
+function receive(text) {
+  // A reviver makes parsing several times slower, so the host marks the events that may hold a large integer.
+  const event = text.startsWith('{"exact":true') ? parse(text, exactInteger) : parse(text);
+  now = Math.max(now, event.now);
+  elapsed = Math.max(elapsed, event.elapsed);
+  if (event.run) return start(event.run);
+  if (!event.call) return fireTimer();
+  const answer = waiting.get(event.call);
+  waiting.delete(event.call);
+  answer(event);
+}
+
+function report() {
+  const timer = nextTimer();
+  if (!ending && !waiting.size && !timer) {
+    const reason = "The script awaits a promise that nothing is left to settle.";
+    failWith({ code: "never_settles", reason, action: "See that every `new Promise` calls resolve or reject." });
+  }
+  // Requests that were not awaited still finish, as in Node. Timers do not hold a run open.
+  const over = failed || (ending && !waiting.size);
+  if (over && !failed && timer) log("[The script returned before a timer fired. To wait for one, await sleep(ms).]");
+  const turn = `{"calls":[${failed ? "" : calls}],"logs":${encode(logs)},"timer":${timer?.due ?? null}`;
+  calls = [];
+  logs = [];
+  return `${turn},"end":${over ? ending : null}}`;
+}
+
+/** The worker's one way in. Any order but these two is a limit that has stopped the script. */
+function step(order, text) {
+  if (order === "event") {
+    try {
+      return receive(text);
+    } catch (error) {
+      return fail(error);
+    }
+  }
+  if (order !== "report") failWith({ code: order, reason: "", action: "" });
+  return report();
+}
+
+Object.assign(globalThis, {
+  console: Object.fromEntries(["log", "info", "warn", "error", "debug", "dir", "table"].map((name) => [name, log])),
+  crypto: { randomUUID },
+  setTimeout: (...values) => schedule(false, ...values),
+  setInterval: (...values) => schedule(true, ...values),
+  clearTimeout: (id) => void timers.delete(id),
+  clearInterval: (id) => void timers.delete(id),
+  sleep: (delay) => new Promise((resolve) => schedule(false, resolve, delay)),
+  search: (query, options) => call("search", typeof query === "object" ? query : { ...options, query }),
+  describe: (api, method, path, options) => call("describe", { ...options, api, method, path }),
+});
+
+// These would let a script see the collector at work, or block outside the channel.
+for (const name of ["WeakRef", "FinalizationRegistry", "SharedArrayBuffer", "Atomics"]) delete globalThis[name];

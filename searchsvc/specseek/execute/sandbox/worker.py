@@ -1,0 +1,151 @@
+"""The sandbox's process. It runs under `python -I -S`, and imports only the engine and the standard library.
+
+Host and script take turns, one JSON line each: the host sends one event, and the script runs until it can go no
+further, then reports. What a script does is therefore fixed by the order of its events, which makes replay possible.
+"""
+
+import contextlib
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from io import BufferedIOBase
+from pathlib import Path
+
+ENGINE_STACK = 4 << 20  # about 2,400 frames
+ORDER_BYTES = 9  # "+" or "-", then the child's number
+_PRELUDE = ("values.js", "web.js", "source.js", "runtime.js")
+
+
+class Engine:
+    def __init__(self, memory_mb: int, cpu_seconds: float) -> None:
+        import _quickjs
+
+        self.memory = memory_mb << 20
+        self.cpu_seconds = cpu_seconds
+        self._thrown = _quickjs.JSException
+        self._context = _quickjs.Context()
+        self._context.set_max_stack_size(ENGINE_STACK)
+        prelude = "\n".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in _PRELUDE)
+        self._step = self._context.eval(f'(() => {{"use strict";\n{prelude}\nreturn step;}})()')
+
+    def serve(self, events: BufferedIOBase, turns: BufferedIOBase) -> None:
+        turns.write(b"\n")
+        turns.flush()
+        deadline = time.process_time() + self.cpu_seconds
+        for event in events:
+            turns.write(self._take_turn(event.decode(), deadline).encode() + b"\n")
+            turns.flush()
+
+    def _take_turn(self, event: str, deadline: float) -> str:
+        context = self._context
+        context.set_memory_limit(self.memory)
+        try:
+            self._allow_until(deadline)
+            self._step("event", event)
+            while context.execute_pending_job():
+                self._allow_until(deadline)
+            return str(self._step("report", ""))
+        except (self._thrown, TimeoutError, MemoryError) as error:
+            # Nothing that a script can catch gets this far. The report still needs a little room and time.
+            cause = "cpu_limit" if isinstance(error, TimeoutError) or "interrupted" in str(error) else "memory_limit"
+            context.set_memory_limit(self.memory + (16 << 20))
+            context.set_time_limit(0.5)
+            return str(self._step(cause, ""))
+
+    def _allow_until(self, deadline: float) -> None:
+        # The engine's limit is for one call into it, and a run makes many.
+        left = deadline - time.process_time()
+        if left <= 0:
+            raise TimeoutError
+        self._context.set_time_limit(left)
+
+
+def confine(engine: Engine) -> None:
+    """A second fence behind the engine's own, where the platform has one. macOS refuses some of these limits."""
+    if sys.platform != "win32":
+        import resource
+
+        for kind, most in (
+            (resource.RLIMIT_CPU, int(engine.cpu_seconds) + 2),
+            (resource.RLIMIT_AS, 2 * engine.memory + (256 << 20)),
+            (resource.RLIMIT_CORE, 0),
+            (resource.RLIMIT_FSIZE, 0),
+            (resource.RLIMIT_NOFILE, 0),
+            (resource.RLIMIT_NPROC, 0),
+        ):
+            with contextlib.suppress(ValueError, OSError):
+                resource.setrlimit(kind, (most, most))
+        os.nice(5)  # runaway scripts must not starve the service
+
+
+def serve_forks(engine: Engine) -> None:
+    """Fork a child for each socket that the host sends, and kill it when told to, or when the host is gone.
+
+    This process never sees a script, so each child starts clean. It alone reaps, so it never kills a reused pid.
+    """
+    import resource  # noqa: F401 (loaded once here, for all children)
+
+    orders = socket.socket(fileno=sys.stdin.fileno())
+    children: dict[bytes, int] = {}
+    try:
+        while True:
+            order, sockets, _, _ = socket.recv_fds(orders, ORDER_BYTES, 1)
+            if not order:
+                return
+            if sockets:
+                children[order[1:]] = _fork(engine, sockets[0], orders)
+                os.close(sockets[0])
+            elif pid := children.pop(order[1:], 0):
+                os.kill(pid, signal.SIGKILL)
+                children[b"dying %d" % pid] = pid
+            _reap(children)
+    finally:
+        for pid in children.values():
+            os.kill(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
+
+
+def _fork(engine: Engine, channel: int, orders: socket.socket) -> int:
+    if pid := os.fork():
+        return pid
+    try:
+        orders.close()
+        with os.fdopen(channel, "rb") as events, os.fdopen(channel, "wb", closefd=False) as turns:
+            confine(engine)
+            engine.serve(events, turns)
+    finally:
+        os._exit(0)
+
+
+def _reap(children: dict[bytes, int]) -> None:
+    for name, pid in list(children.items()):
+        if name.startswith(b"dying") and os.waitpid(pid, os.WNOHANG)[0]:
+            del children[name]
+
+
+def main(mode: str, engine_folder: str, memory_mb: str, cpu_seconds: str) -> None:
+    sys.path.append(engine_folder)
+    if sys.platform != "win32":
+        # A run may be replayed on another machine, so it must not see this one's time zone.
+        os.environ["TZ"] = "UTC0"
+        time.tzset()
+    engine = Engine(int(memory_mb), float(cpu_seconds))
+    if mode == "fork":
+        serve_forks(engine)
+    else:
+        confine(engine)
+        engine.serve(sys.stdin.buffer, sys.stdout.buffer)  # type: ignore[arg-type]
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "fork":
+        main(*sys.argv[1:])
+    else:
+        # On Windows the main thread's stack is smaller than the engine's.
+        threading.stack_size(4 * ENGINE_STACK)
+        thread = threading.Thread(target=main, args=sys.argv[1:])
+        thread.start()
+        thread.join()

@@ -1,0 +1,29 @@
+"""Expiry, and the end of runs whose process or approval has gone. Any number of processes may do this at once."""
+
+import time
+
+from sqlalchemy import Connection
+
+from specseek.execute.store import audit, rates, runs, state
+from specseek.execute.store.database import Database
+from specseek.settings.execute import ExecuteSettings
+
+
+async def sweep(database: Database, limits: ExecuteSettings) -> list[str]:
+    """The stalled runs that any replica may carry on. The operator's own wait for the operator to poll them."""
+    stalled = []
+    for run_id in await database.write(_expire, limits):
+        row = await database.write(runs.settle, run_id, limits)
+        if runs.is_due(row) and row.role is not None:
+            stalled.append(run_id)
+    return stalled
+
+
+def _expire(connection: Connection, limits: ExecuteSettings) -> list[str]:
+    now = time.time()
+    audit_before = now - limits.audit_days * 86_400
+    rates.expire(connection, now)
+    state.expire(connection, now)
+    runs.expire(connection, now, audit_before)
+    audit.expire(connection, audit_before)
+    return runs.due_ids(connection)

@@ -1,0 +1,275 @@
+"""The requests of one run: each is decided, put on record and sent, or held for a person, or planned."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from specseek.errors import SpecseekError
+from specseek.execute import review
+from specseek.execute.gateway import Gateway, Prepared, Reply, SentError
+from specseek.execute.ledger import Ledger
+from specseek.execute.records import Failure, Proposal, Request, RequestEvent
+from specseek.execute.store import runs
+from specseek.execute.store.progress import Grant
+from specseek.index import Index
+from specseek.settings.execute import ExecuteSettings
+from specseek.snippets.values import Values
+
+_LARGE_BYTES = 50_000  # redacting more than this would hold up the event loop
+_RESTLESS_SECONDS = 1.1  # a clock that counts seconds has moved by then
+
+Answer = Callable[[dict[str, Any]], None]
+
+
+class RequestCall(msgspec.Struct, frozen=True):
+    api: str
+    call: dict[str, Any]
+
+
+class Held(msgspec.Struct, frozen=True):
+    prepared: Prepared
+    call: dict[str, Any]
+
+
+class Traffic:
+    def __init__(
+        self,
+        ledger: Ledger,
+        gateway: Gateway,
+        index: Index,
+        limits: ExecuteSettings,
+        observe: Callable[[RequestEvent], None] | None,
+    ) -> None:
+        self._ledger, self._gateway, self._index, self._limits, self._observe = ledger, gateway, index, limits, observe
+        self._turns = asyncio.Semaphore(limits.max_parallel_requests)
+        self._reads: dict[str, asyncio.Future[Reply | Failure]] = {}
+        self.committed: set[asyncio.Task[Any] | None] = set()  # tasks that must not be cancelled: a write is under way
+        self.changed_resources: list[str] = []
+
+    def route(self, asked: RequestCall, answer: Answer) -> Awaitable[None] | Held | None:
+        """Decide at once, so that requests are judged in the order of their calls. Work that remains is returned."""
+        ledger = self._ledger
+        try:
+            prepared = self._gateway.prepare(self._index, ledger.caller, asked.api, asked.call)
+        except SpecseekError as error:
+            self._refuse_unmatched(asked, Failure.of(error))
+            return answer({"error": Failure.of(error)})
+        if prepared.is_write and ledger.progress.dry_run:
+            return self._plan(Held(prepared, asked.call), self._record(prepared, "planned"), answer)
+        if prepared.decision.effect == "deny":
+            failure = Failure.of(prepared.decision.error())
+            ledger.audit_request("request", replace(self._record(prepared, "refused"), error=failure))
+            return answer({"error": failure})
+        grant = self._take_grant(prepared) if prepared.decision.effect == "ask" else None
+        if prepared.decision.effect == "ask" and not grant:
+            ledger.apis.add(prepared.api)
+            return Held(prepared, asked.call)
+        record = self._record(prepared, "unknown")
+        if grant:
+            record = replace(record, approval_id=grant.approval_id, approver=grant.approver)
+        if prepared.is_write:
+            self._reads.clear()
+            return self._write(prepared, record, answer)
+        if leader := self._reads.get(prepared.fingerprint):
+            return self._follow(leader, record, answer)
+        self._reads[prepared.fingerprint] = shared = asyncio.get_running_loop().create_future()
+        return self._lead(prepared, record, shared, answer)
+
+    async def propose(self, held: Held) -> Grant:
+        """The request as a person is to see it, against the resource as it is now."""
+        prepared, seen, diff = held.prepared, None, ""
+        shown = self._ledger.redactor.value(self._ledger.redactor.request(prepared))
+        if looked := await self._look(prepared):
+            reading, reply = looked
+            seen = review.fields_of(reply)
+            current = self._ledger.redactor.value(self._ledger.redactor.reply(reading, reply)) if reply.ok else None
+            if reply.ok or prepared.method == "PUT":
+                diff = await asyncio.to_thread(review.diff, prepared.method, shown["url"], current, shown.get("body"))
+        path, reason = prepared.operation.path, prepared.decision.reason
+        proposal = Proposal(
+            prepared.api, prepared.method, path, shown["url"], shown, reason, prepared.destructive, diff
+        )
+        return Grant(prepared.fingerprint, prepared.api, held.call, proposal, seen)
+
+    async def drop_stale_grants(self) -> None:
+        """Before any write of this stretch, so that a plan's own first write does not void its second."""
+        grants = self._ledger.progress.grants
+        stale = await asyncio.gather(*map(self._is_stale, grants))
+        self.changed_resources = [grant.fingerprint for grant, gone in zip(grants, stale, strict=True) if gone]
+        self._ledger.progress.grants = [grant for grant, gone in zip(grants, stale, strict=True) if not gone]
+
+    async def _is_stale(self, grant: Grant) -> bool:
+        if grant.seen is None:
+            return False
+        prepared = self._gateway.prepare(self._index, self._ledger.caller, grant.api, grant.call)
+        if not (looked := await self._look(prepared)):
+            return True
+        now = review.fields_of(looked[1])
+        changed = review.differing(grant.seen, now)
+        if not changed or review.touched_by(grant.call.get("body"), changed):
+            return bool(changed)
+        # A field that moves all the time, such as a clock or a load, would otherwise make it ask for ever.
+        await asyncio.sleep(_RESTLESS_SECONDS)
+        looked = await self._look(prepared)
+        return not looked or not looked[1].ok or changed != changed & review.differing(now, review.fields_of(looked[1]))
+
+    async def _look(self, prepared: Prepared) -> tuple[Prepared, Reply] | None:
+        """The resource behind a write, where a matching GET exists that the requester may send."""
+        with contextlib.suppress(SpecseekError):
+            if prepared.is_write and (call := self._gateway.current_state_call(prepared)):
+                reading = self._gateway.prepare(self._index, self._ledger.caller, prepared.api, call)
+                if reading.decision.effect == "allow" and not reading.is_write:
+                    record = replace(self._record(reading, "unknown"), reason="to compare with a proposed write")
+                    reply = await self._read(reading, record)
+                    if isinstance(reply, Reply) and (reply.ok or reply.status in (404, 410)):
+                        return reading, reply
+        return None
+
+    def _take_grant(self, prepared: Prepared) -> Grant | None:
+        grants = self._ledger.progress.grants
+        for at, grant in enumerate(grants):
+            if grant.fingerprint == prepared.fingerprint and grant.expires_at > time.time():
+                return grants.pop(at)
+        return None
+
+    async def _lead(
+        self, prepared: Prepared, record: Request, shared: asyncio.Future[Reply | Failure], answer: Answer
+    ) -> None:
+        outcome = await self._read(prepared, record)
+        if self._reads.get(prepared.fingerprint) is shared:
+            del self._reads[prepared.fingerprint]
+        shared.set_result(outcome)
+        answer(_event(outcome))
+
+    async def _follow(self, leader: asyncio.Future[Reply | Failure], record: Request, answer: Answer) -> None:
+        outcome = await asyncio.shield(leader)
+        self._ledger.audit_request("request", replace(record, outcome="shared", status=outcome.status))
+        answer(_event(outcome))
+
+    async def _read(self, prepared: Prepared, record: Request) -> Reply | Failure:
+        async with self._turns:
+            try:
+                outcome, done = await self._send(prepared, record)
+            except asyncio.CancelledError:
+                failure = Failure("abandoned", "The run ended before the answer came.", "")
+                self._ledger.audit_request("request", replace(record, outcome="failed", error=failure), sent=True)
+                raise
+        self._ledger.audit_request("request", done, sent=done.outcome != "refused")
+        return outcome
+
+    async def _write(self, prepared: Prepared, record: Request, answer: Answer) -> None:
+        ledger = self._ledger
+        async with self._turns:
+            self.committed.add(asyncio.current_task())
+            ledger.audit_request("sending", record)
+            try:
+                await ledger.save(durable=True)
+            except SpecseekError as error:
+                ledger.halt(Failure.of(error))
+            if ledger.halted.done():
+                ledger.audit_request("request", replace(record, outcome="refused", error=ledger.halted.result()))
+                return
+            outcome, done = await self._send(prepared, record)
+        self._reads.clear()
+        # The record and the journal change together, so a write with a known outcome is never replayed as unsent.
+        ledger.audit_request("request", done, sent=done.outcome != "refused")
+        if done.outcome == "unknown":
+            # Not an error that the script may catch: its retry would send the write a second time.
+            ledger.halt(runs.outcome_unknown(done))
+            return
+        answer(_event(outcome))
+        with contextlib.suppress(SpecseekError):  # the next save tries again
+            await ledger.save()
+
+    async def _send(self, prepared: Prepared, record: Request) -> tuple[Reply | Failure, Request]:
+        ledger, started = self._ledger, time.perf_counter()
+        limit, approved = self._limits.max_response_mb << 20, bool(record.approval_id)
+        try:
+            reply = await self._gateway.send(prepared, ledger.caller, max_bytes=limit, approved=approved)
+        except SentError as error:
+            self._tell_observer(record, error.status, False, started)
+            failure = replace(Failure.of(error), status=error.status)
+            outcome = "failed" if not prepared.is_write else "answered" if error.status else "unknown"
+            return failure, replace(
+                record, outcome=outcome, status=error.status, error=ledger.failure_for_audit(failure)
+            )
+        except SpecseekError as error:
+            failure = Failure.of(error)
+            return failure, replace(record, outcome="refused", error=ledger.failure_for_audit(failure))
+        self._tell_observer(record, reply.status, bool(reply.drift), started)
+
+        def audited() -> Any:
+            return ledger.for_audit(ledger.redactor.reply(prepared, reply))
+
+        response = await asyncio.to_thread(audited) if reply.size > _LARGE_BYTES else audited()
+        return reply, replace(record, outcome="answered", status=reply.status, response=response)
+
+    def _tell_observer(self, record: Request, status: int | None, drift: bool, started: float) -> None:
+        if self._observe:
+            operation = record.api, record.method, record.path
+            self._observe(
+                RequestEvent(self._ledger.caller.name, *operation, status, drift, time.perf_counter() - started)
+            )
+
+    async def _plan(self, held: Held, record: Request, answer: Answer) -> None:
+        progress = self._ledger.progress
+        if held.prepared.decision.effect == "ask":
+            grant = await self.propose(held)
+            progress.staged.append(grant)
+        progress.plan.append(record)
+        self._ledger.audit_request("request", record)
+        answer(_event(self._stand_in(held)))
+
+    def _stand_in(self, held: Held) -> Reply:
+        """A made-up answer in the spec's shape, so that a dry run gets past a write whose result it uses."""
+        success, sent = held.prepared.operation.success, held.call.get("body")
+        status = int(success.status) if success and success.status.isdecimal() else 200
+        body: Any = None if status == 204 else {}
+        if success and success.contents:
+            schemas = self._index.spec(held.prepared.api).schemas
+            schema = schemas.resolve(success.contents[0].schema)
+            body = [] if "array" in schema.types else {}
+            if schema.properties:
+                body = {name: Values(schemas).of(part, name) for name, part in schema.properties.items()}
+        return Reply(
+            status=status, headers={}, body=body | sent if isinstance(body, dict) and isinstance(sent, dict) else body
+        )
+
+    def _record(self, prepared: Prepared, outcome: Any) -> Request:
+        ledger = self._ledger
+        shown = ledger.redactor.request(prepared)
+        return Request(
+            ledger.next_number(),
+            prepared.api,
+            prepared.method,
+            prepared.operation.path,
+            outcome,
+            url=ledger.redactor.value(shown["url"]),
+            write=prepared.is_write,
+            destructive=prepared.destructive,
+            decision=prepared.decision.effect,
+            reason=prepared.decision.reason,
+            request=ledger.for_audit(
+                {name: shown[name] for name in ("headers", "body") if shown.get(name) not in (None, {})}
+            ),
+        )
+
+    def _refuse_unmatched(self, asked: RequestCall, failure: Failure) -> None:
+        ledger = self._ledger
+        call = ledger.redactor.value(asked.call)
+        method, path = str(call.get("method", ""))[:20], str(call.get("path", ""))[:500]
+        record = Request(
+            ledger.next_number(), asked.api[:100], method, path, "refused", error=ledger.failure_for_audit(failure)
+        )
+        ledger.audit_request("request", record, matched=False)
+
+
+def _event(outcome: Reply | Failure) -> dict[str, Any]:
+    if isinstance(outcome, Failure):
+        return {"error": outcome}
+    return {"value": {name: getattr(outcome, name) for name in ("status", "headers", "body", "note")}}
