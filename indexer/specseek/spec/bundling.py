@@ -29,7 +29,7 @@ class Bundle:
         stack: list[tuple[Any, str | int, Keys, bool]] = [(holder, "root", (), False)]
         while stack:
             parent, key, keys, of_names = stack.pop()
-            copy = parent[key] = self._copy(parent[key], keys)
+            copy = parent[key] = self._copy(parent[key], keys, of_names)
             if isinstance(copy, dict | list):
                 inner = [(copy, name, (*keys, name), names) for name, names in self._children(copy, keys, of_names)]
                 stack += reversed(inner)
@@ -38,7 +38,7 @@ class Bundle:
     def original(self, note: Note) -> Note:
         return note._replace(node=self._originals.get(id(note.node), note.node))
 
-    def _copy(self, node: Any, keys: Keys) -> Any:
+    def _copy(self, node: Any, keys: Keys, of_names: bool) -> Any:
         rewritten = {}
         while isinstance(node, dict) and isinstance(node.get("$ref"), str):
             target = self._documents.lookup(node, node["$ref"])
@@ -47,11 +47,12 @@ class Bundle:
             if target.location == self._documents.root.location:
                 rewritten = {"$ref": f"#{quote(target.pointer, safe='/$')}"}
                 break
-            if target[1:] in self._copied_to and isinstance(target.node, dict):
-                rewritten = {"$ref": f"#{quote(pointer_to(self._copied_to[target[1:]]), safe='/$')}"}
+            if (earlier := self._copied_to.get(target[1:])) is not None:
+                # Only an object can be a ref. Anything else was checked where it first came.
+                if of_names or not isinstance(target.node, dict):
+                    return {} if of_names else target.node
+                rewritten = {"$ref": f"#{quote(pointer_to(earlier), safe='/$')}"}
                 break
-            if target[1:] in self._copied_to and isinstance(target.node, list):
-                return target.node
             self._copied_to[target[1:]] = keys
             node = target.node
         if not isinstance(node, dict | list):

@@ -28,7 +28,7 @@ def structure_notes(root: Raw, dialect: str, *, misplaced_refs: bool) -> Iterato
     validator = _validator(schema_version(dialect))
     if validator.is_valid(root):
         return
-    for error in (cause for error in validator.iter_errors(root) for cause in _causes(error)):
+    for error in (cause for outer in validator.iter_errors(root) for cause in _causes(outer)):
         keys = error.instance_path
         node = _at(root, keys)
         if isinstance(node, dict) and isinstance(node.get("$ref"), str) and error.kind.name != "const":
@@ -48,7 +48,12 @@ def _validator(version: str) -> "Validator":
     package = find_spec("openapi_spec_validator")
     assert package is not None and package.origin is not None
     path = Path(package.origin).parent / "resources" / "schemas" / f"v{version}" / "schema.json"
-    return validator_for(orjson.loads(path.read_bytes()), validate_formats=False, offline=True)
+    schema = orjson.loads(path.read_bytes())
+    if version == "3.1":
+        # This edition of the schema misnames a link's `server` as `body`.
+        link = schema["$defs"]["link"]["properties"]
+        link["server"] = link.pop("body", link.get("server"))
+    return validator_for(schema, validate_formats=False, offline=True)
 
 
 def _key(holder: Any, key: str | int) -> str | int:

@@ -31,11 +31,18 @@ _VALIDATORS = {
 }
 
 
-class Verdict(Record, frozen=True, omit_defaults=False):
+class Verdict(Record, frozen=True):
     source: str
     valid: bool
     dialect: str
     errors: tuple[Flaw, ...]
+
+    def summary(self) -> str:
+        standard = f"{'Swagger' if self.dialect.startswith('2') else 'OpenAPI'} {self.dialect}"
+        count = f"{len(self.errors):,} error{'' if len(self.errors) == 1 else 's'}"
+        return (
+            f"{self.source} is valid {standard}." if self.valid else f"{self.source} is not valid {standard}: {count}."
+        )
 
 
 def validate_spec(source: Source | str | os.PathLike[str]) -> Verdict:
@@ -43,14 +50,14 @@ def validate_spec(source: Source | str | os.PathLike[str]) -> Verdict:
     with opened(source) as documents:
         dialect = dialect_of(documents.root)
         bundle = Bundle(documents)
-        notes = [*documents.notes, *structure_notes(documents.root.data, dialect, misplaced_refs=True)]
-        if len(documents.loaded) > 1:
-            notes += map(bundle.original, structure_notes(bundle.root, dialect, misplaced_refs=False))
-        rules = _Rules(bundle, dialect)
-        # The rules trip over what is malformed or missing. That needs no second report.
-        notes += [*rules.broken, *([] if notes else rules.unchecked)]
-        errors = sorted(placed(distinct(notes), documents), key=lambda flaw: (flaw.file, flaw.line or 0))
-        return Verdict(shown_location(documents.source.location), not errors, dialect, tuple(errors))
+    notes = [*documents.notes, *structure_notes(documents.root.data, dialect, misplaced_refs=True)]
+    if len(documents.loaded) > 1:
+        notes += map(bundle.original, structure_notes(bundle.root, dialect, misplaced_refs=False))
+    rules = _Rules(bundle, dialect)
+    # The rules trip over what is malformed or missing. That needs no second report.
+    notes += [*rules.broken, *([] if notes else rules.unchecked)]
+    errors = sorted(placed(distinct(notes), documents), key=lambda flaw: (flaw.file, flaw.line or 0))
+    return Verdict(shown_location(documents.source.location), not errors, dialect, tuple(errors))
 
 
 class _Seen(set[Any]):

@@ -1,3 +1,53 @@
+from typing import Annotated
+
 import typer
 
+from specseek.cli.options import JsonOption
+from specseek.cli.output import COULD_NOT_RUN, FOUND_SOMETHING, show, show_json, tell
+
 app = typer.Typer()
+
+
+@app.command()
+def validate(
+    source: Annotated[str, typer.Argument(metavar="SOURCE", help="A file, folder or URL.")],
+    auth_env: Annotated[
+        str | None, typer.Option(metavar="VAR", help="The variable with the URL's auth header.")
+    ] = None,
+    auth_header: Annotated[str, typer.Option(metavar="NAME", help="That header's name.")] = "Authorization",
+    auth_prefix: Annotated[str, typer.Option(metavar="TEXT", help="Put before its value, such as 'Bearer '.")] = "",
+    allow_refs: Annotated[
+        list[str] | None, typer.Option(metavar="PLACE", help="A further folder or origin for $refs.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Check a spec in full, and name the file, line and JSON pointer of each error."""
+    from msgspec.structs import asdict
+
+    from specseek.errors import SpecseekError
+    from specseek.settings.apis import SpecAuth
+    from specseek.spec import as_source, discover
+    from specseek.spec.validation import validate_spec
+
+    auth = SpecAuth(env=auth_env, header=auth_header, prefix=auth_prefix) if auth_env else None
+    sources = discover(as_source(source, auth=auth, allow_refs=allow_refs or ()))
+    verdicts, failed = [], []
+    for found in sources:
+        try:
+            verdict = validate_spec(found)
+        except SpecseekError as error:
+            if len(sources) == 1:
+                raise
+            failed.append({"source": found.location, "error": error.as_dict()})
+            tell(f"error: {error}")
+            continue
+        verdicts.append(verdict)
+        if not as_json:
+            show("\n".join([*map(str, verdict.errors), verdict.summary()]))
+    valid = not failed and all(verdict.valid for verdict in verdicts)
+    if as_json:
+        errors = [asdict(error) for verdict in verdicts for error in verdict.errors]
+        specs = [{"source": verdict.source, "dialect": verdict.dialect, "valid": verdict.valid} for verdict in verdicts]
+        show_json({"valid": valid, "errors": errors, "specs": specs, "failed": failed})
+    if not valid:
+        raise typer.Exit(COULD_NOT_RUN if failed else FOUND_SOMETHING)
