@@ -66,7 +66,6 @@ class ApiSettings(Section, frozen=True):
     spec: str | None = None
     spec_auth: SpecAuth | None = None
     allow_refs: tuple[str, ...] = ()
-    phrases: str | None = None
     base_url: str | None = None
     auth: Auths = ()
     writes: Effect = "deny"

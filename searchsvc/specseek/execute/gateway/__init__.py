@@ -1,6 +1,26 @@
 """The one gateway that every request to an API passes: match, check, serialise, decide, send."""
 
 from specseek.execute.gateway.callers import Caller, may_approve, role_names, visible_apis
+from specseek.execute.gateway.gateway import Gateway
+from specseek.execute.gateway.intent import intent_of
 from specseek.execute.gateway.rates import RateCounter
+from specseek.execute.gateway.records import BYTES, Decision, Prepared, Reply, SentError
+from specseek.execute.gateway.redaction import is_secret_name
+from specseek.execute.gateway.redactor import Redactor
 
-__all__ = ["Caller", "RateCounter", "may_approve", "role_names", "visible_apis"]
+__all__ = [
+    "BYTES",
+    "Caller",
+    "Decision",
+    "Gateway",
+    "Prepared",
+    "RateCounter",
+    "Redactor",
+    "Reply",
+    "SentError",
+    "intent_of",
+    "is_secret_name",
+    "may_approve",
+    "role_names",
+    "visible_apis",
+]

@@ -1,0 +1,193 @@
+"""Finds a caller's credentials on the host, and spells them for a request."""
+
+import asyncio
+import base64
+import contextlib
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote_plus, urlencode, urljoin
+
+import msgspec
+
+from specseek.errors import SpecseekError, UnavailableError
+from specseek.execute.gateway.callers import Caller, role_of
+from specseek.execute.gateway.connections import Connections, Outgoing
+from specseek.execute.gateway.records import Prepared
+from specseek.execute.gateway.redaction import Secrets
+from specseek.settings import Config
+from specseek.settings.apis import Auth, Auths
+from specseek.spec import origin_of
+from specseek.spec.wire import escaped
+
+_TOKEN_SECONDS = 3600  # where the server does not say; a 401 also ends a token
+_MAX_TOKEN_ANSWER = 1 << 20
+
+
+class Attached(NamedTuple):
+    headers: dict[str, str]
+    query: list[str]
+    cookies: list[str]
+
+
+class _Token(NamedTuple):
+    value: str
+    renew_at: float
+
+
+def auths_for(config: Config, caller: Caller, api: str) -> tuple[Auth, ...]:
+    return _listed(role_of(config, caller).auth.get(api, config.api(api).auth))
+
+
+def _listed(auths: Auths) -> tuple[Auth, ...]:
+    return (auths,) if isinstance(auths, Auth) else auths
+
+
+class Credentials:
+    def __init__(self, config: Config, connections: Connections) -> None:
+        self._config = config
+        self._connections = connections
+        self._tokens: dict[bytes, _Token] = {}
+        self._renewals: defaultdict[bytes, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.everywhere = Secrets()
+        self.by_api: defaultdict[str, Secrets] = defaultdict(Secrets)
+        for table in ({name: api.auth for name, api in config.apis.items()}, *(r.auth for r in config.roles.values())):
+            for api, auths in table.items():
+                for auth in _listed(auths):
+                    with contextlib.suppress(SpecseekError):  # reported to the call that needs it
+                        self.secret(api, auth)
+        for api, settings in config.apis.items():
+            if settings.spec_auth:
+                self._remember(api, [os.environ.get(settings.spec_auth.env, "").strip()])
+
+    def secret(self, api: str, auth: Auth) -> str:
+        """Read afresh each time, so that a rotated file takes effect."""
+        place = f"the file {auth.file}" if auth.file else f"the environment variable {auth.env}"
+        try:
+            text = (
+                Path(self._config.locate(auth.file)).read_text("utf-8-sig") if auth.file else os.getenv(auth.env or "")
+            )
+        except (OSError, UnicodeDecodeError) as error:
+            why = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+            raise _missing(api, f"{place} cannot be read: {why}") from None
+        if not (secret := (text or "").strip()):
+            raise _missing(api, f"{place} is {'not set' if text is None else 'empty'}")
+        if not secret.isprintable():
+            raise _missing(api, f"{place} holds more than one line, or a control character")
+        # "Bearer abc" and "user:password" are also echoed without their first part.
+        is_pair = auth.kind == "basic" and auth.username is None
+        tail = secret.partition(":" if is_pair else " ")[2]
+        self._remember(api, [secret, tail if len(tail) >= 8 or is_pair else ""])
+        return secret
+
+    async def attach(self, prepared: Prepared, auths: Iterable[Auth]) -> Attached:
+        attached = Attached({}, [], [])
+        for auth in auths:
+            secret = self.secret(prepared.api, auth)
+            if auth.kind == "oauth2":
+                attached.headers["authorization"] = f"Bearer {await self._token(prepared, auth, secret)}"
+            elif auth.kind == "basic":
+                # Without a user name the secret is "user:password", or a key that stands as the user.
+                pair = f"{auth.username}:{secret}" if auth.username is not None else secret + ":" * (":" not in secret)
+                attached.headers["authorization"] = self._basic(prepared.api, pair)
+            elif auth.query:
+                attached.query.append(f"{escaped(auth.query)}={escaped(auth.prefix + secret)}")
+            elif auth.cookie:
+                attached.cookies.append(f"{auth.cookie}={auth.prefix}{secret}")
+            else:
+                prefix = auth.prefix if auth.header else "Bearer "
+                attached.headers[(auth.header or "authorization").lower()] = prefix + secret
+        return attached
+
+    def drop_token(self, refused: Attached) -> bool:
+        """Forget the OAuth2 token that the API refused. Whether there was one to forget."""
+        sent = refused.headers.get("authorization", "").removeprefix("Bearer ")
+        stale = [key for key, token in self._tokens.items() if token.value == sent]
+        for key in stale:
+            del self._tokens[key]
+        return bool(stale)
+
+    async def _token(self, prepared: Prepared, auth: Auth, secret: str) -> str:
+        key = msgspec.json.encode([prepared.api, auth, secret])
+        async with self._renewals[key]:
+            token = self._tokens.get(key)
+            if token is None or time.time() >= token.renew_at:
+                token = self._tokens[key] = await self._new_token(prepared, auth, secret)
+        return token.value
+
+    async def _new_token(self, prepared: Prepared, auth: Auth, secret: str) -> _Token:
+        api, client_id = prepared.api, auth.client_id or ""
+        form = {"grant_type": "client_credentials", **auth.token_params}
+        if auth.scopes:
+            form["scope"] = " ".join(auth.scopes)
+        basic = self._basic(api, f"{quote_plus(client_id)}:{quote_plus(secret)}")
+        status, answer = await self._ask_for_token(prepared, auth, form, {"authorization": basic})
+        if status in (400, 401):  # RFC 6749, 2.3.1: some servers take the client's secret in the body instead
+            in_body = form | {"client_id": client_id, "client_secret": secret}
+            status, answer = await self._ask_for_token(prepared, auth, in_body, {})
+        value = answer.get("access_token")
+        if status != 200 or not (isinstance(value, str) and value and value.isprintable()):
+            said = self.by_api[api].scrub(str(answer.get("error", "no access_token")))[:100]
+            raise _token_refused(api, f"The token server answered {status} ({said}).")
+        self._remember(api, [value])
+        lifetime = str(answer.get("expires_in")).partition(".")[0]
+        seconds = int(lifetime) if lifetime.isdecimal() else _TOKEN_SECONDS
+        return _Token(value, time.time() + seconds - min(60, seconds / 2))
+
+    async def _ask_for_token(
+        self, prepared: Prepared, auth: Auth, form: dict[str, str], headers: dict[str, str]
+    ) -> tuple[int, dict[str, Any]]:
+        headers = headers | {"content-type": "application/x-www-form-urlencoded", "accept": "application/json"}
+        url = auth.token_url or _own_token_url(prepared)
+        request = Outgoing("POST", url, headers, urlencode(form).encode())
+        try:
+            answer = await self._connections.exchange(
+                request,
+                public_only=not auth.token_url and prepared.public_only,
+                seconds=prepared.indexed.settings.timeout_seconds,
+                max_bytes=_MAX_TOKEN_ANSWER,
+            )
+        except UnavailableError as error:  # whatever became of this request, the caller's own was not sent
+            raise _token_refused(prepared.api, error.reason) from None
+        try:
+            return answer.status, msgspec.json.decode(answer.content, type=dict)
+        except (ValueError, RecursionError):
+            return answer.status, {}
+
+    def _basic(self, api: str, pair: str) -> str:
+        encoded = base64.b64encode(pair.encode()).decode()
+        self._remember(api, [encoded])
+        return f"Basic {encoded}"
+
+    def _remember(self, api: str, secrets: list[str]) -> None:
+        for secret in secrets:
+            self.by_api[api].add(secret)
+            self.everywhere.add(secret)
+
+
+def _own_token_url(prepared: Prepared) -> str:
+    """A spec may send the client's secret only where the API's token goes anyway."""
+    schemes = prepared.indexed.spec.info.security_schemes.values()
+    named = [urljoin(prepared.base_url + "/", scheme.token_url) for scheme in schemes if scheme.token_url]
+    if own := [url for url in named if origin_of(url) == origin_of(prepared.base_url)]:
+        return own[0]
+    raise _token_refused(prepared.api, f"The config names no token_url{f'; the spec has {named[0]}' if named else ''}.")
+
+
+def _missing(api: str, why: str) -> UnavailableError:
+    return UnavailableError(
+        "credential_missing",
+        f"The credential for {api} is missing: {why}.",
+        "The operator puts the secret there, for the process that runs specseek.",
+    )
+
+
+def _token_refused(api: str, why: str) -> UnavailableError:
+    return UnavailableError(
+        "token_refused",
+        f"No OAuth2 token for {api}. {why}",
+        f"The operator checks client_id, the secret, scopes and token_url in the auth of {api}.",
+    )

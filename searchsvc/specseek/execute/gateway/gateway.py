@@ -1,0 +1,196 @@
+"""The facade: prepare a request, then send it."""
+
+import asyncio
+import random
+import time
+from collections.abc import Iterable
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any
+from urllib.parse import urljoin, urlsplit
+
+import httpx2
+
+from specseek.errors import InputError, LimitError, SpecseekError
+from specseek.execute.gateway.answers import reply_of
+from specseek.execute.gateway.callers import Caller, visible_apis
+from specseek.execute.gateway.calls import read_call
+from specseek.execute.gateway.connections import Connections, Incoming, Outgoing, Resolver, resolve
+from specseek.execute.gateway.credentials import Attached, Credentials, auths_for
+from specseek.execute.gateway.current import current_state_call
+from specseek.execute.gateway.indexed import IndexedApi
+from specseek.execute.gateway.policy import judge
+from specseek.execute.gateway.preparing import prepare
+from specseek.execute.gateway.rates import MemoryCounter, RateCounter, take_turn
+from specseek.execute.gateway.records import Prepared, Reply, SentError
+from specseek.execute.gateway.redactor import Redactor
+from specseek.index import Index
+from specseek.index.snapshot import unknown_api
+from specseek.settings import Config
+from specseek.spec import origin_of
+
+MAX_RESPONSE_BYTES = 10 * 1024 * 1024
+MAX_RETRY_WAIT = 10
+
+_MAX_APIS_KEPT = 128
+_MAX_REDIRECTS = 5
+_FIRST_BACKOFF = 0.2
+_REDIRECTS = frozenset({301, 302, 303, 307, 308})
+_PASSING = frozenset({408, 429, 500, 502, 503, 504})
+
+
+class Gateway:
+    def __init__(
+        self,
+        config: Config,
+        *,
+        rate_counter: RateCounter | None = None,
+        transport: httpx2.AsyncBaseTransport | None = None,
+        resolver: Resolver = resolve,
+    ) -> None:
+        self._config = config
+        self._counter = rate_counter or MemoryCounter()
+        self._connections = Connections(transport, resolver)
+        self._credentials = Credentials(config, self._connections)
+        self._apis: dict[str, IndexedApi] = {}
+
+    async def aclose(self) -> None:
+        await self._connections.aclose()
+
+    def prepare(self, index: Index, caller: Caller, api: str, call: object) -> Prepared:
+        """Match, check, serialise and judge a script's call. A denial is in `.decision`, and is not raised."""
+        visible = visible_apis(self._config, caller)
+        if api not in index.apis or (visible is not None and api not in visible):
+            raise unknown_api(api, [name for name in index.apis if visible is None or name in visible])
+        try:
+            return prepare(self._config, self._indexed(index, api), caller, read_call(call))
+        except UnicodeEncodeError:
+            reason = "The request holds half of a surrogate pair."
+            raise InputError("invalid_request", reason, "Do not cut a string inside a character.") from None
+        except RecursionError:
+            raise LimitError("invalid_request", "The request is nested too deeply.", "Flatten it.") from None
+
+    def check_credentials(self, prepared: Prepared, caller: Caller) -> None:
+        """Raise what `send` would if this process lacks the caller's secrets."""
+        for auth in auths_for(self._config, caller, prepared.api):
+            self._credentials.secret(prepared.api, auth)
+
+    async def send(
+        self, prepared: Prepared, caller: Caller, *, approved: bool = False, max_bytes: int = MAX_RESPONSE_BYTES
+    ) -> Reply:
+        """An answer outside 2xx is a Reply too. A write is sent once, whatever happens."""
+        if prepared.decision.effect == "deny" or (prepared.decision.effect == "ask" and not approved):
+            raise prepared.decision.error()
+        await take_turn(self._counter, caller.name, prepared.api, prepared.indexed.settings.requests_per_minute)
+        request = first = Outgoing(prepared.method, prepared.url, prepared.headers, prepared.content)
+        incoming = await self._exchange(prepared, caller, request, max_bytes, repeatable=not prepared.is_write)
+        note, hops = "", 0
+        while incoming.status in _REDIRECTS and "location" in incoming.headers and not note:
+            request, hops = _redirected(request, incoming), hops + 1
+            try:
+                note = self._objection(prepared, caller, request, hops, incoming.status)
+                if not note:
+                    incoming = await self._exchange(prepared, caller, request, max_bytes, repeatable=True)
+            except SpecseekError as error:  # the request itself has been answered
+                raise SentError(error.code, error.reason, error.action, incoming.status) from None
+        if incoming.status == 401 and not auths_for(self._config, caller, prepared.api):
+            note = (
+                f"No credential is configured for {prepared.api}. The operator sets auth under [apis.{prepared.api}]."
+            )
+        return reply_of(prepared, incoming, self._credentials.by_api[prepared.api], note, checked=request is first)
+
+    def current_state_call(self, prepared: Prepared) -> dict[str, Any] | None:
+        """The call that reads what `prepared` would change: the GET on its path, or on what its action is done to."""
+        return current_state_call(prepared)
+
+    def redactor(self, known: Iterable[str] = ()) -> Redactor:
+        """One for each run. `known` are the `secrets` of the same run's earlier redactor."""
+        return Redactor(self._credentials.everywhere, known)
+
+    def _indexed(self, index: Index, name: str) -> IndexedApi:
+        api = self._apis.pop(name, None)
+        if api is None or api.record != index.apis[name]:
+            api = IndexedApi(index, name, self._config.api(name))
+        self._apis[name] = api
+        if len(self._apis) > _MAX_APIS_KEPT:
+            del self._apis[next(iter(self._apis))]
+        return api
+
+    async def _exchange(
+        self, prepared: Prepared, caller: Caller, request: Outgoing, max_bytes: int, *, repeatable: bool
+    ) -> Incoming:
+        settings, auths = prepared.indexed.settings, auths_for(self._config, caller, prepared.api)
+        attempt, renewed = 0, False
+        while True:
+            attached = await self._credentials.attach(prepared, auths)
+            last = not repeatable or attempt >= settings.retries
+            wait = _FIRST_BACKOFF * 2**attempt * random.uniform(1, 1.5)
+            try:
+                incoming = await self._connections.exchange(
+                    _with(request, attached),
+                    public_only=prepared.public_only,
+                    seconds=settings.timeout_seconds,
+                    max_bytes=max_bytes,
+                )
+            except SpecseekError as error:
+                if last or error.code not in ("api_unreachable", "api_disconnected"):
+                    raise
+            else:
+                if incoming.status == 401 and self._credentials.drop_token(attached) and repeatable and not renewed:
+                    renewed = True
+                    continue
+                wait = _retry_after(incoming.headers.get("retry-after", ""), wait)
+                if last or incoming.status not in _PASSING or wait > MAX_RETRY_WAIT:
+                    return incoming
+            attempt += 1
+            await asyncio.sleep(min(wait, MAX_RETRY_WAIT))
+
+    def _objection(self, prepared: Prepared, caller: Caller, request: Outgoing, hops: int, status: int) -> str:
+        """Why a redirect is not followed. Empty if it is."""
+        origin = origin_of(request.url)
+        if origin != origin_of(prepared.base_url):
+            return f"The redirect to {origin or 'another place'} was not followed: it leaves the API's own origin."
+        if hops > _MAX_REDIRECTS:
+            return f"The API redirected more than {_MAX_REDIRECTS} times."
+        # After a write, only 302 and 303 say "done, now look there". The others ask for it to be sent again.
+        if prepared.is_write and hops == 1 and (status not in (302, 303) or prepared.method == "GET"):
+            return "The redirect was not followed, since a write is sent only once. See the header `location`."
+        api, base_path = prepared.indexed, urlsplit(prepared.base_url).path
+        target = urlsplit(request.url)
+        if match := api.matcher.match(request.method, f"{target.path.removeprefix(base_path)}?{target.query}"):
+            endpoint = api.endpoint(match.position)
+            intent, decision = judge(self._config, caller, api.name, endpoint.operation, match.values, endpoint.intent)
+            if intent != "read" or decision.effect != "allow":
+                return f"The redirect was not followed: {decision.reason}"
+        return ""
+
+
+def _with(request: Outgoing, attached: Attached) -> Outgoing:
+    headers = request.headers | attached.headers
+    if attached.cookies:
+        headers["cookie"] = "; ".join(filter(None, [headers.get("cookie"), *attached.cookies]))
+    path, _, query = request.url.partition("?")
+    # A redirect may already repeat the key.
+    query = "&".join(
+        filter(None, [*(pair for pair in query.split("&") if pair not in attached.query), *attached.query])
+    )
+    return request._replace(url=path + (query and f"?{query}"), headers=headers)
+
+
+def _redirected(request: Outgoing, incoming: Incoming) -> Outgoing:
+    try:
+        url = urljoin(request.url, incoming.headers["location"]).partition("#")[0]
+    except ValueError:
+        url = ""
+    if incoming.status in (307, 308) or request.method in ("GET", "HEAD"):
+        return request._replace(url=url)
+    return Outgoing("GET", url, {name: text for name, text in request.headers.items() if name != "content-type"}, None)
+
+
+def _retry_after(header: str, otherwise: float) -> float:
+    if header.isdecimal():
+        return float(header[:12])
+    try:
+        date = parsedate_tz(header)
+        return max(0, mktime_tz(date) - time.time()) if date else otherwise
+    except (ValueError, OverflowError):
+        return otherwise

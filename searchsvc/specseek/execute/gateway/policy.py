@@ -1,0 +1,116 @@
+"""Decides whether a request may go: the first rule that covers it, else the API's `writes` and `destructive`."""
+
+import functools
+import re
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from specseek.execute.gateway.callers import Caller
+from specseek.execute.gateway.intent import Intent
+from specseek.execute.gateway.records import Decision
+from specseek.settings import Config
+from specseek.settings.apis import Effect
+from specseek.settings.roles import Names, Rule, listed
+from specseek.spec.model import Operation
+from specseek.spec.urls import TEMPLATE
+
+_BY_STRICTNESS: tuple[Effect, ...] = ("allow", "ask", "deny")
+_OPEN, _CLOSE = "\x01", "\x02"
+
+
+class Verdict(NamedTuple):
+    intent: Intent
+    decision: Decision
+
+
+def judge(
+    config: Config, caller: Caller, api: str, operation: Operation, values: Mapping[str, str], intent: Intent
+) -> Verdict:
+    """`values` are the path's parameters, and `intent` what the call seems to do before any rule has spoken."""
+    rules = [
+        (position, rule)
+        for position, rule in enumerate(config.rules, 1)
+        if _named(rule.api, [api]) and _named(rule.role, [caller.role or ""]) and _covers(rule, operation, values)
+    ]
+    if any(rule.effect == "read" and not rule.destructive for _, rule in rules) and operation.method != "DELETE":
+        intent = "read"
+    kind = {"read": "a read", "write": "a write", "destroy": "destructive"}[intent]
+    subject = f"{operation.route} is {kind}"
+    settings = config.api(api)
+    effect: Effect = "allow" if intent == "read" else settings.writes
+    why = "" if intent == "read" else f'{api} has writes = "{effect}"'
+    remedy = f'sets writes = "allow" or "ask" under [apis.{api}] in {config.file or "specseek.toml"}'
+    if intent != "read" and operation.method == "GET":
+        remedy += ', or adds a rule with effect = "read" if the call changes nothing'
+    settled = False
+    for position, rule in rules:
+        if rule.effect != "read" and rule.destructive in (None, intent == "destroy"):
+            label = f"rule {rule.name!r}" if rule.name else f"rule {position}"
+            effect, why, remedy = rule.effect, f'{label} says "{rule.effect}"', f"changes {label}"
+            settled = _names_destruction(rule)
+            break
+    floor = settings.destructive or "ask"
+    if intent == "destroy" and not settled and _BY_STRICTNESS.index(floor) > _BY_STRICTNESS.index(effect):
+        effect, why, remedy = (
+            floor,
+            f'{api} has destructive = "{floor}"',
+            f'sets destructive = "allow" under [apis.{api}]',
+        )
+    return Verdict(intent, _decision(effect, f"{subject}, and {why}." if why else f"{subject}.", intent, remedy))
+
+
+def strictest(verdicts: Iterable[Verdict]) -> Verdict:
+    return max(verdicts, key=lambda verdict: (_BY_STRICTNESS.index(verdict.decision.effect), verdict.intent != "read"))
+
+
+def route_matches(pattern: str, operation: Operation) -> bool:
+    """For a pattern such as "POST /pets/*" or "/pets/{id}"."""
+    method, _, path = pattern.strip().rpartition(" ")
+    return method.strip().upper() in ("", "*", operation.method) and _path_matches(path, operation, {}, False)
+
+
+def _decision(effect: Effect, reason: str, intent: Intent, remedy: str) -> Decision:
+    if effect == "allow":
+        return Decision(effect, reason)
+    if effect == "ask":
+        return Decision(effect, reason, "approval_required", "A person has to approve it.")
+    code = "request_denied" if intent == "read" else "write_denied"
+    return Decision(effect, reason, code, f"To permit it, the operator {remedy}.")
+
+
+def _names_destruction(rule: Rule) -> bool:
+    """A broad rule that allows writes does not thereby allow deletes."""
+    methods = [method.upper() for method in listed(rule.method or ())]
+    exact = bool(methods and rule.path) and "*" not in "".join([*methods, *listed(rule.path or ())])
+    return bool(rule.destructive) or "DELETE" in methods or exact
+
+
+def _covers(rule: Rule, operation: Operation, values: Mapping[str, str]) -> bool:
+    if not (_named(rule.method, [operation.method]) and _named(rule.tag, operation.tags)):
+        return False
+    # Many servers ignore case, so a rule that restricts does too.
+    any_case = rule.effect in ("deny", "ask")
+    return rule.path is None or any(_path_matches(path, operation, values, any_case) for path in listed(rule.path))
+
+
+def _named(patterns: Names | None, names: Iterable[str]) -> bool:
+    if patterns is None:
+        return True
+    return any(fnmatchcase(name.casefold(), pattern.casefold()) for name in names for pattern in listed(patterns))
+
+
+def _path_matches(pattern: str, operation: Operation, values: Mapping[str, str], any_case: bool) -> bool:
+    """The path is matched with its values marked, so `{id}` in a pattern stands for a parameter and never a literal."""
+    marked = TEMPLATE.sub(lambda name: _OPEN + values.get(name[1], "") + _CLOSE, operation.path)
+    return bool(_compiled(pattern, any_case).fullmatch(marked.rstrip("/")))
+
+
+@functools.lru_cache(maxsize=1024)
+def _compiled(pattern: str, any_case: bool) -> re.Pattern[str]:
+    marks = f"[{_OPEN}{_CLOSE}]*"
+    pieces = [
+        ".*" if token == "*" else f"{_OPEN}[^{_CLOSE}]*{_CLOSE}" if len(token) > 1 else re.escape(token)
+        for token in re.findall(r"\{[^{}]*\}|.", re.sub(r"\*+", "*", pattern.rstrip("/")))
+    ]
+    return re.compile(marks.join(pieces) + marks, re.DOTALL | (re.IGNORECASE if any_case else 0))

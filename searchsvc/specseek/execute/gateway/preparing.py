@@ -1,0 +1,112 @@
+"""Turns a script's call into the exact request, and the policy's decision on it."""
+
+import hashlib
+from typing import Any
+from urllib.parse import quote, unquote_plus
+
+import msgspec
+
+from specseek.errors import InputError
+from specseek.execute.gateway.bodies import Encoded, described, encode_body
+from specseek.execute.gateway.callers import Caller, role_of
+from specseek.execute.gateway.calls import Call, Pinned
+from specseek.execute.gateway.checking import Problems, fields_of
+from specseek.execute.gateway.credentials import auths_for
+from specseek.execute.gateway.indexed import Endpoint, IndexedApi
+from specseek.execute.gateway.intent import gravest, intent_in
+from specseek.execute.gateway.parameters import Parameters
+from specseek.execute.gateway.policy import Verdict, judge, route_matches, strictest
+from specseek.execute.gateway.records import Prepared
+from specseek.execute.gateway.redaction import REDACTED, hidden, is_secret_name, without_secret_fields
+from specseek.execute.gateway.routing import Route, decoded_route, find_route
+from specseek.settings import Config
+from specseek.spec.urls import TEMPLATE
+
+MAX_URL_CHARS = 60_000
+
+
+def prepare(config: Config, api: IndexedApi, caller: Caller, call: Call) -> Prepared:
+    settings = api.settings
+    pinned = Pinned(settings.pin | role_of(config, caller).pin.get(api.name, {}))
+    route = find_route(api, call, pinned)
+    endpoint, operation = route.endpoint, route.endpoint.operation
+    checked = settings.check and not any(route_matches(pattern, operation) for pattern in settings.unchecked)
+    if checked:
+        endpoint.refuse_if_signed()
+    base_url, public_only = endpoint.server
+    problems = Problems(endpoint, enabled=checked)
+    parameters = Parameters(route, call, pinned, auths_for(config, caller, api.name), problems)
+    parameters.check_path()
+    query, headers = parameters.query(), parameters.headers()
+    body = encode_body(endpoint, call.body, headers.pop("content-type", ""), pinned, problems)
+    problems.raise_any()
+    if body:
+        headers["content-type"] = body.media_type
+        if not body.media_type.isprintable():
+            raise problems.error("the body's type has a control character")
+    if len(base_url) + len(route.path) + len(query) > MAX_URL_CHARS:
+        raise InputError("invalid_request", f"The URL is longer than {MAX_URL_CHARS:,} characters.", "Ask for less.")
+    intent, decision = _verdict(config, caller, route, query, body)
+    found: set[str] = set()
+    shown = {
+        "api": api.name,
+        "method": operation.method,
+        "url": base_url + _shown_path(route, found) + (query and "?" + _shown_query(endpoint, query, found)),
+        "operation": operation.route,
+        "headers": {name: _shown(endpoint, "header", name, text, found) for name, text in headers.items()},
+        "body": body and without_secret_fields(described(body.value), found, body.schema, api.shapes),
+    }
+    exact = [api.name, operation.method, base_url, route.path, query, sorted(headers.items()), body and body.content]
+    return Prepared(
+        api=api.name,
+        operation=operation,
+        is_write=intent != "read",
+        destructive=intent == "destroy",
+        decision=decision,
+        fingerprint=hashlib.sha256(msgspec.msgpack.encode(exact)).hexdigest(),
+        shown=shown,
+        secret_values=frozenset(found),
+        base_url=base_url,
+        public_only=public_only,
+        path=route.path,
+        query=query,
+        headers=headers,
+        content=body.content if body else None,
+        indexed=api,
+    )
+
+
+def _verdict(config: Config, caller: Caller, route: Route, query: str, body: Encoded | None) -> Verdict:
+    arguments: list[tuple[str, Any]] = list(route.values.items())
+    for name, value in fields_of(query).items():
+        arguments += [(name, item) for item in (value if isinstance(value, list) else [value])]
+    if body and isinstance(body.value, dict):
+        arguments += body.value.items()
+    verdicts = []
+    for endpoint, values in filter(None, [(route.endpoint, route.values), decoded_route(route)]):
+        intent = gravest([endpoint.intent, intent_in(endpoint.operation, arguments)])
+        verdicts.append(judge(config, caller, endpoint.api.name, endpoint.operation, values, intent))
+    return Verdict(gravest(verdict.intent for verdict in verdicts), strictest(verdicts).decision)
+
+
+def _shown_path(route: Route, found: set[str]) -> str:
+    texts = {name: _shown(route.endpoint, "path", name, text, found) for name, text in route.values.items()}
+    if texts == route.values:
+        return route.path
+    template = route.endpoint.operation.path.partition("#")[0].partition("?")[0]
+    return TEMPLATE.sub(lambda name: quote(texts[name[1]], safe="[]"), template)
+
+
+def _shown_query(endpoint: Endpoint, query: str, found: set[str]) -> str:
+    pairs = query.split("&")
+    for at, (name, _, text) in enumerate(pair.partition("=") for pair in pairs):
+        if _shown(endpoint, "query", unquote_plus(name), unquote_plus(text), found) == REDACTED:
+            pairs[at] = f"{name}={REDACTED}"
+    return "&".join(pairs)
+
+
+def _shown(endpoint: Endpoint, location: str, name: str, text: str, found: set[str]) -> Any:
+    parameter = endpoint.declared[location].get(name)
+    if is_secret_name(name):
+        return hidden(text, found)
+    return without_secret_fields(text, found, parameter.schema, endpoint.api.shapes) if parameter else text
