@@ -3,7 +3,7 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -16,11 +16,13 @@ from specseek.settings.roles import Role, Rule
 from specseek.settings.section import Section
 from specseek.settings.server import ServerSettings
 
+S = TypeVar("S", bound=Section)
 _SEE_DOCS = "docs/configuration.md lists every setting."
 
 
 class Config(Section, frozen=True):
     database: str | None = None
+    phrases: str = "phrases.toml"
     apis: dict[str, ApiSettings] = msgspec.field(default_factory=dict)
     roles: dict[str, Role] = msgspec.field(default_factory=dict)
     rules: tuple[Rule, ...] = ()
@@ -43,8 +45,12 @@ def load_config(given: str | os.PathLike[str] | None = None) -> Config:
     path = config_path(given)
     if path == home_dir() / "specseek.toml" and not path.exists():
         return Config(file=str(path))
+    return parse_config(read_tables(path), path)
+
+
+def read_tables(path: Path) -> dict[str, Any]:
     try:
-        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError("config_unreadable", f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
     except UnicodeDecodeError:
@@ -52,7 +58,6 @@ def load_config(given: str | os.PathLike[str] | None = None) -> Config:
     except tomllib.TOMLDecodeError as error:
         action = "Mend that line. A Windows path needs 'single quotes' or forward slashes."
         raise InputError("config_invalid", f"{path} is not valid TOML: {error}.", action) from None
-    return parse_config(tables, path)
 
 
 def parse_config(tables: dict[str, Any], path: Path) -> Config:
@@ -60,11 +65,11 @@ def parse_config(tables: dict[str, Any], path: Path) -> Config:
     for group, kind in (("apis", ApiSettings), ("roles", Role)):
         if isinstance(tables.get(group), dict):
             for name, table in tables[group].items():
-                _convert(table, kind, f"{path}, [{group}.{name}]")
-    return _convert({**tables, "file": str(path)}, Config, str(path))
+                convert_table(table, kind, f"{path}, [{group}.{name}]")
+    return convert_table({**tables, "file": str(path)}, Config, str(path))
 
 
-def _convert(table: object, kind: type[Section], where: str) -> Any:
+def convert_table(table: object, kind: type[S], where: str) -> S:
     try:
         return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:

@@ -1,3 +1,112 @@
+"""`specseek index`, `list` and `remove`."""
+
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from specseek.cli.options import ConfigOption, IndexOption, JsonOption
+from specseek.cli.output import COULD_NOT_RUN, show, show_json, tell
+
+if TYPE_CHECKING:
+    from specseek.index import Indexed
+
 app = typer.Typer()
+_WARNINGS_SHOWN = 5
+
+
+@app.command("index")
+def index_sources(
+    sources: Annotated[list[str] | None, typer.Argument(metavar="[[NAME=]SOURCE]...", show_default=False)] = None,
+    model: Annotated[
+        str | None, typer.Option(help="A sentence-transformers model or folder, or `default`. The index keeps it.")
+    ] = None,
+    allow_refs: Annotated[
+        list[str] | None, typer.Option(metavar="FOLDER|ORIGIN", help="Let $refs also reach this. Repeatable.")
+    ] = None,
+    auth_env: Annotated[
+        str | None, typer.Option(metavar="VARIABLE", help="Holds the header value that fetches a private spec.")
+    ] = None,
+    auth_header: Annotated[str, typer.Option(metavar="NAME", help="The header for --auth-env.")] = "Authorization",
+    accept_origins: Annotated[
+        bool, typer.Option("--accept-origins", help="Let execute follow the spec to servers that have changed.")
+    ] = False,
+    index: IndexOption = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Add or update APIs from files, folders or URLs, and keep the rest. With no SOURCE: all in the config."""
+    from specseek.cli.progress import showing_progress
+    from specseek.index import build_index
+    from specseek.settings import load_config
+    from specseek.settings.apis import SpecAuth
+
+    with showing_progress() as progress:
+        report = build_index(
+            sources or (),
+            index,
+            model=model,
+            config=load_config(config),
+            auth=SpecAuth(env=auth_env, header=auth_header) if auth_env else None,
+            allow_refs=allow_refs or (),
+            progress=progress,
+            accept_origins=accept_origins,
+        )
+    for api in report.indexed:
+        _tell_warnings(api)
+        if not as_json:
+            show(
+                f"{api.name}: {api.operations} operations, {f'{api.embedded} embedded' if api.changed else 'unchanged'}"
+            )
+    for failure in report.failed:
+        tell(f"error: {failure.name or failure.source}: {failure.error.reason}\n{failure.error.action}")
+    if as_json:
+        failed = [{**failure._asdict(), "error": failure.error.as_dict()} for failure in report.failed]
+        first = {"error": failed[0]["error"]} if failed else {}
+        show_json({"apis": [api._asdict() for api in report.indexed], "failed": failed, **first})
+    if report.failed:
+        raise typer.Exit(COULD_NOT_RUN)
+
+
+def _tell_warnings(api: "Indexed") -> None:
+    for flaw in api.warnings[:_WARNINGS_SHOWN]:
+        line = f":{flaw.line}" if flaw.line else ""
+        tell(f"warning: {flaw.file}{line} #{flaw.pointer}: {flaw.message}")
+    if (more := len(api.warnings) - _WARNINGS_SHOWN) > 0:
+        tell(f"warning: {more} more in {api.name}; --json lists them all.")
+
+
+@app.command("list")
+def list_apis(index: IndexOption = None, config: ConfigOption = None, as_json: JsonOption = False) -> None:
+    """List the APIs in the index."""
+    from specseek.index import Index
+    from specseek.snippets import plain_text
+    from specseek.spec import shown_location
+
+    current = Index.open(index)
+    apis = [
+        {
+            **{
+                name: getattr(api, name) for name in ("name", "operations", "title", "version", "indexed_at", "origins")
+            },
+            "source": shown_location(api.source.location),
+        }
+        for api in current.apis.values()
+    ]
+    if as_json:
+        show_json({"apis": apis, "model": current.manifest.model or "default"})
+    elif not apis:
+        tell(f"There is no API in {current.folder}. Run `specseek index SOURCE`.")
+    else:
+        width = max(map(len, current.apis))
+        for api in apis:
+            title = plain_text(f"{api['title']} {api['version']}", 60)
+            show(f"{api['name']:{width}} {api['operations']:6} operations  {title}  {api['source']}")
+
+
+@app.command()
+def remove(name: str, index: IndexOption = None, config: ConfigOption = None, as_json: JsonOption = False) -> None:
+    """Take an API out of the index. Its spec and its config entry stay."""
+    from specseek.index import remove_api
+
+    remove_api(name, index)
+    show_json({"removed": name}) if as_json else show(f"Removed {name}.")

@@ -1,3 +1,56 @@
+"""`specseek search` and `describe`."""
+
+from typing import Annotated
+
 import typer
 
+from specseek.cli.options import ApisOption, ConfigOption, IndexOption, JsonOption
+from specseek.cli.output import show, show_json
+
 app = typer.Typer()
+
+
+@app.command()
+def search(
+    query: Annotated[list[str], typer.Argument(metavar="QUERY", show_default=False)],
+    apis: ApisOption = None,
+    limit: Annotated[int, typer.Option(metavar="K", help="How many operations, up to 50.")] = 5,
+    method: Annotated[list[str] | None, typer.Option(help="Only this HTTP method. Repeatable.")] = None,
+    tag: Annotated[list[str] | None, typer.Option(help="Only this tag of the spec. Repeatable.")] = None,
+    offset: Annotated[int, typer.Option(help="Leave out this many of the best.")] = 0,
+    max_tokens: Annotated[int, typer.Option(help="The answer's budget.")] = 1500,
+    index: IndexOption = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Find the operations for a task, in any language, or for a pasted path, URL or operationId."""
+    from specseek.cli.progress import showing_progress
+    from specseek.search import Searcher
+    from specseek.settings import load_config
+
+    with showing_progress() as progress:
+        answer = Searcher(index, config=load_config(config), progress=progress).search(
+            " ".join(query), apis=apis, limit=limit, methods=method, tags=tag, offset=offset, max_tokens=max_tokens
+        )
+    show_json(answer) if as_json else show(answer.text())
+
+
+@app.command()
+def describe(
+    api: str,
+    method: str,
+    path: str,
+    part: Annotated[str | None, typer.Option(help="Open one part of a large schema, as the output names it.")] = None,
+    max_tokens: Annotated[int, typer.Option(help="The answer's budget.")] = 3000,
+    index: IndexOption = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show one operation in full, with its call in JavaScript, curl and Python."""
+    from specseek.search import Searcher
+    from specseek.settings import load_config
+
+    description = Searcher(index, config=load_config(config)).describe(
+        api, method, path, part=part, max_tokens=max_tokens
+    )
+    show_json(description) if as_json else show(description.text())

@@ -1,0 +1,61 @@
+"""Named arrays in safetensors files, written atomically and mapped without a copy."""
+
+import mmap
+import os
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import save
+
+Array = NDArray[Any]
+Floats = NDArray[np.float32]
+
+# numpy has no bfloat16, so those arrays come as their bits; `widen` turns them into numbers.
+_TYPES = {"BF16": "<u2", "F16": "<f2", "F32": "<f4", "I8": "i1", "U8": "u1", "I32": "<i4", "U32": "<u4", "I64": "<i8"}
+
+
+def map_arrays(path: Path) -> dict[str, Array]:
+    """Read-only views into the file. The library's own reader copies, and refuses bfloat16."""
+    with path.open("rb") as file:
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    start = 8 + int.from_bytes(data[:8], "little")
+    header = msgspec.json.decode(data[8:start])
+    header.pop("__metadata__", None)
+    arrays = {}
+    for name, entry in header.items():
+        kind = np.dtype(_TYPES[entry["dtype"]])
+        first, last = entry["data_offsets"]
+        arrays[name] = np.frombuffer(data, kind, (last - first) // kind.itemsize, start + first).reshape(entry["shape"])
+    return arrays
+
+
+def widen(values: Array) -> Floats:
+    if values.dtype == np.uint16:
+        return (values.astype(np.uint32) << 16).view(np.float32)
+    return values.astype(np.float32)
+
+
+def pack_arrays(arrays: Mapping[str, Array]) -> bytes:
+    return save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+
+
+def as_bytes(data: bytes) -> Array:
+    return np.frombuffer(data, np.uint8)
+
+
+def write_atomically(path: Path, data: bytes | memoryview) -> None:
+    """After a kill or a full disk, `path` is as it was or whole."""
+    draft = path.with_name(f"{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

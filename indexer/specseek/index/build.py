@@ -1,0 +1,246 @@
+"""Adds, updates and removes the APIs of an index."""
+
+import hashlib
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from specseek.errors import ConflictError, InputError, SpecseekError, UnavailableError
+from specseek.index.arrays import Array
+from specseek.index.catalog import store_catalog
+from specseek.index.derive import KnownVectors, derive, recipe_of
+from specseek.index.encoder import Encoder, model_named, open_encoder
+from specseek.index.manifest import SEGMENTS, ApiRecord, Manifest, changing, segment_path
+from specseek.index.naming import Failed, Sources, configured_sources, name_sources
+from specseek.index.progress import Meter, Progress
+from specseek.index.segment import Segment, digest_of, spec_arrays, write_segment
+from specseek.index.snapshot import Index, IndexPlace, unknown_api
+from specseek.settings import Config, load_config
+from specseek.settings.apis import SpecAuth
+from specseek.settings.places import make_private
+from specseek.spec import Flaw, Source, Spec, SpecInfo, as_source, file_changed, load_spec, server_origins
+
+Guard = Callable[[str, Spec, ApiRecord | None], None]
+_PUBLISH_EVERY_SECONDS = 20
+
+
+class Indexed(NamedTuple):
+    name: str
+    source: str
+    operations: int
+    embedded: int
+    changed: bool
+    warnings: tuple[Flaw, ...]
+
+
+class IndexReport(NamedTuple):
+    indexed: list[Indexed]
+    failed: list[Failed]
+
+
+def build_index(
+    sources: Sources = (),
+    index: IndexPlace = None,
+    *,
+    model: str | None = None,
+    config: Config | None = None,
+    auth: SpecAuth | None = None,
+    allow_refs: Iterable[str] = (),
+    progress: Callable[[Progress], None] | None = None,
+    accept_origins: bool = False,
+    guard: Guard | None = None,
+) -> IndexReport:
+    """Add or update these APIs, and keep the rest. With no sources: every API in the config.
+
+    A source that cannot be read is listed in the report's `failed`, and what the index had for it stays.
+    `guard` sees each changed spec first, and may raise to keep the old one.
+    """
+    config = config or load_config()
+    current = Index.open(index)
+    report = IndexReport([], [])
+    open_source = partial(as_source, auth=auth, allow_refs=tuple(allow_refs))
+    named = name_sources(sources or configured_sources(config), config, current.apis, report.failed, open_source)
+    if not (named or report.failed or (model and current.apis)):
+        raise InputError("no_sources", "There is nothing to index.", "Give a spec's file, folder or URL.")
+    encoder = open_encoder(model_named(model) if model else current.manifest.model)
+    writer = _Writer(upgraded(current, encoder, progress, unless=named), encoder)
+    meter = Meter({name: _size_of(source) for name, source in named.items()}, progress)
+    try:
+        for name, source in named.items():
+            meter.start(name)
+            try:
+                report.indexed.append(writer.update(name, source, meter.advance, accept_origins, guard))
+            except _SourceError as failure:
+                report.failed.append(Failed(name, source.location, failure.error))
+            if time.monotonic() > writer.published_at + _PUBLISH_EVERY_SECONDS:
+                writer.publish()
+        writer.publish(with_catalog=True)
+    finally:
+        with suppress(OSError):  # the error on its way out says more
+            writer.publish()
+    return report
+
+
+def remove_api(name: str, index: IndexPlace = None) -> None:
+    current = Index.open(index)
+    if name not in current.apis:
+        raise unknown_api(name, current.apis)
+    with changing(current.folder) as manifest:
+        manifest.apis.pop(name, None)
+
+
+def upgraded(
+    index: Index, encoder: Encoder, progress: Callable[[Progress], None] | None = None, unless: Iterable[str] = ()
+) -> Index:
+    """The index made fit for `encoder` and this release, from the specs that it stores. It changes in one step.
+
+    A damaged API stops this, unless it is among `unless`: those are about to be read from their sources.
+    """
+    recipe = recipe_of(encoder)
+    while index.apis and index.manifest.recipe != recipe:
+        writer = _Writer(index, encoder)
+        meter = Meter({name: record.operations for name, record in index.apis.items()}, progress)
+        records = dict(index.apis)
+        for name, record in index.apis.items():
+            meter.start(name)
+            try:
+                spec = index.spec(name)
+            except UnavailableError:
+                if name in unless:
+                    continue
+                raise
+            segment, _ = writer.store(spec, spec_arrays(spec), meter.advance)
+            records[name] = msgspec.structs.replace(record, segment=segment)
+        with changing(index.folder) as manifest:
+            if manifest.apis == index.apis:  # else another indexer came between: go round again
+                manifest.model, manifest.recipe, manifest.apis = encoder.model, recipe, records
+        index = Index.open(index.folder)
+    return index
+
+
+class _SourceError(Exception):
+    """Costs one API, where any other error ends the run."""
+
+    def __init__(self, error: SpecseekError) -> None:
+        self.error = error
+
+
+class _Writer:
+    def __init__(self, index: Index, encoder: Encoder) -> None:
+        self._index = index
+        self._encoder = encoder
+        self._recipe = recipe_of(encoder)
+        self._known = KnownVectors()
+        self._unpublished: dict[str, ApiRecord] = {}
+        self._has_looked = False
+        self.published_at = time.monotonic()
+
+    def update(
+        self, name: str, source: Source, advance: Callable[[float], None], accept_origins: bool, guard: Guard | None
+    ) -> Indexed:
+        old = self._index.apis.get(name)
+        info = None if accept_origins or not old else self._unchanged(old, source)
+        if old and info:
+            return Indexed(name, source.location, old.operations, 0, False, info.warnings)
+        self._encoder.warm_up()
+        try:
+            spec = load_spec(source)
+            if guard:
+                guard(name, spec, old)
+        except SpecseekError as error:
+            raise _SourceError(error) from None
+        arrays = spec_arrays(spec)
+        segment, embedded = self.store(spec, arrays, advance)
+        is_readded = old is None or old.source.location != source.location or accept_origins
+        record = ApiRecord(
+            name=name,
+            title=spec.info.title,
+            version=spec.info.version,
+            operations=len(spec.operations),
+            source=source,
+            indexed_at=time.time(),
+            content_hash=hashlib.sha256(" ".join(file.sha256 for file in spec.info.files).encode()).hexdigest(),
+            origins=old.origins if old and not is_readded else server_origins(spec),
+            segment=segment,
+            release=_release(),
+        )
+        changed = old is None or record != msgspec.structs.replace(old, indexed_at=record.indexed_at)
+        if changed:
+            self._unpublished[name] = record
+        return Indexed(name, source.location, record.operations, embedded, changed, spec.info.warnings)
+
+    def store(self, spec: Spec, arrays: Mapping[str, Array], advance: Callable[[float], None]) -> tuple[str, int]:
+        """A segment is named for all that goes into it, so one that a stopped run left behind is taken as it is."""
+        folder = make_private(make_private(self._index.folder) / SEGMENTS)
+        path = folder / f"{hashlib.sha256(f'{digest_of(arrays)}/{self._recipe}'.encode()).hexdigest()[:32]}.safetensors"
+        embedded = 0
+        if _is_whole(path):
+            os.utime(path)  # or a sweep might take it before it is published
+        else:
+            if not self._has_looked and self._index.manifest.recipe == self._recipe:
+                self._known.learn(segment_path(self._index.folder, record) for record in self._index.apis.values())
+            self._has_looked = True
+            derived, embedded = derive(spec, self._encoder, self._known, advance)
+            write_segment(path, {**arrays, **derived})
+        self._known.learn([path])
+        return path.name, embedded
+
+    def publish(self, *, with_catalog: bool = False) -> None:
+        if self._unpublished:
+            with changing(self._index.folder) as manifest:
+                self._merge(manifest)
+                if with_catalog:
+                    store_catalog(Index(self._index.folder, manifest))
+            self._unpublished = {}
+        elif with_catalog:
+            store_catalog(Index.open(self._index.folder))
+        self.published_at = time.monotonic()
+
+    def _merge(self, manifest: Manifest) -> None:
+        if manifest.apis and manifest.recipe != self._recipe:
+            reason = "Another indexer changed the index's encoder meanwhile."
+            raise ConflictError("index_changed", reason, "Run the command again.")
+        for name, record in self._unpublished.items():
+            rival = manifest.apis.get(name)
+            if rival and name not in self._index.apis and rival.source.location != record.source.location:
+                reason = f"Another indexer gave the name {name!r} to {rival.source.location} meanwhile."
+                raise ConflictError("name_collision", reason, "Run the command again.")
+        manifest.model, manifest.recipe = self._encoder.model, self._recipe
+        manifest.apis = dict(sorted({**manifest.apis, **self._unpublished}.items()))
+
+    def _unchanged(self, record: ApiRecord, source: Source) -> SpecInfo | None:
+        """Local files are compared by hash without being parsed. A flaw may be a missing file that is there now."""
+        if (record.source, record.release) != (source, _release()) or "://" in source.location:
+            return None
+        with suppress(SpecseekError):
+            info = Segment(segment_path(self._index.folder, record), record.name).decode("info", SpecInfo)
+            if not info.warnings and not any(file_changed(file, source) for file in info.files):
+                return info
+        return None
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        return bool(Segment(path, ""))
+    except UnavailableError:
+        return False
+
+
+def _size_of(source: Source) -> int:
+    try:
+        return Path(source.location).stat().st_size
+    except OSError:
+        return 100_000
+
+
+@cache
+def _release() -> str:
+    from importlib.metadata import version
+
+    return version("specseek")

@@ -1,0 +1,115 @@
+"""Spec -> all that a segment holds for search."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+import numpy as np
+
+from specseek.errors import UnavailableError
+from specseek.index.arrays import Array, Floats
+from specseek.index.documents import Documents, Field
+from specseek.index.encoder import Encoder
+from specseek.index.lookups import find_lookups
+from specseek.index.postings import Postings
+from specseek.index.segment import Card, Segment, json_array, open_segment
+from specseek.index.terms import misspellings, term_of, words_in
+from specseek.index.traits import traits_of, twin_keys
+from specseek.spec import Spec
+from specseek.spec.urls import TEMPLATE
+
+# Raise this when anything derived changes. Indexes then rebuild themselves from the specs that they store.
+DERIVATION = 1
+SHORTEST_CORRECTED = 4
+
+
+def recipe_of(encoder: Encoder) -> str:
+    return f"{encoder.fingerprint}/{DERIVATION}"
+
+
+def text_key(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little", signed=True)
+
+
+class KnownVectors:
+    """The vectors that the index has already, by the hash of their text."""
+
+    def __init__(self) -> None:
+        self._places: dict[int, tuple[Path, int]] = {}
+        self._files: set[Path] = set()
+
+    def learn(self, paths: Iterable[Path]) -> None:
+        for path in set(paths) - self._files:
+            self._files.add(path)
+            with suppress(UnavailableError):  # what a damaged segment held is embedded again
+                keys = Segment(path, "").arrays["text_keys"].tolist()
+                self._places.update({key: (path, row) for row, key in enumerate(keys)})
+
+    def get(self, key: int) -> Floats | None:
+        if key in self._places:
+            path, row = self._places[key]
+            with suppress(UnavailableError):
+                return open_segment(path, "").vectors()[row].copy()  # type: ignore[no-any-return]
+        return None
+
+
+def derive(
+    spec: Spec, encoder: Encoder, known: KnownVectors, advance: Callable[[float], None]
+) -> tuple[dict[str, Array], int]:
+    """The arrays, and how many texts had to be embedded. `advance` hears the share that is done."""
+    documents = Documents(spec)
+    texts = [documents.text(at) for at in range(len(documents.operations))]
+    keys = [text_key(text) for text in texts]
+    vectors = {key: vector for key in keys if (vector := known.get(key)) is not None}
+    new = {key: text for key, text in zip(keys, texts, strict=True) if key not in vectors}
+    rows: list[Floats] = []
+    if new:
+        with closing(encoder.encode_documents(list(new.values()))) as chunks:
+            arrays = _search_arrays(documents)  # while the encoder's threads work
+            for chunk in chunks:
+                rows.extend(chunk)
+                advance(len(rows) / len(new))
+    else:
+        arrays = _search_arrays(documents)
+    vectors.update(zip(new, rows, strict=True))
+    arrays["vectors"] = np.array([vectors[key] for key in keys], np.float32) if keys else np.zeros((0, 0), np.float32)
+    return {**arrays, "texts": json_array(texts), "text_keys": np.array(keys, np.int64)}, len(new)
+
+
+def _search_arrays(documents: Documents) -> dict[str, Array]:
+    cards = [
+        Card(operation.method, operation.path, title, operation.operation_id, operation.tags, operation.deprecated)
+        for operation, title in zip(documents.operations, documents.titles, strict=True)
+    ]
+    fields = [documents.fields(at) for at in range(len(cards))]
+    lookups = find_lookups(documents)
+    links = [(each.consumer, each.provider, each.relation, each.is_last, each.is_opaque) for each in lookups]
+    return {
+        "cards": json_array(cards),
+        "traits": traits_of(documents, lookups),
+        "twins": twin_keys(documents),
+        "field_sizes": np.array([[len(set(terms)) for terms in row] for row in fields], np.float32).reshape(
+            -1, len(Field)
+        ),
+        "lookups": np.array(links, np.int32).reshape(-1, 5),
+        "lookups.parameters": json_array([lookup.parameter for lookup in lookups]),
+        **Postings.build(fields, len(Field)).arrays(),
+        **_spelling_arrays(cards),
+    }
+
+
+def _spelling_arrays(cards: Sequence[Card]) -> dict[str, Array]:
+    """From near misses of the words in titles and paths to their terms."""
+    words = set(words_in(" ".join(f"{card.title} {TEMPLATE.sub('', card.path)}" for card in cards)))
+    terms = {
+        form: term_of(word)
+        for word in sorted(words, key=lambda word: (-len(word), word))
+        if SHORTEST_CORRECTED <= len(word) <= 30 and word.isalpha()
+        for form in misspellings(word)
+    }
+    forms = sorted(terms)
+    return {
+        "spelling.forms": np.array(forms, np.uint32),
+        "spelling.terms": np.array([terms[form] for form in forms], np.uint32),
+    }

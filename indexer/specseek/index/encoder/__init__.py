@@ -1,0 +1,28 @@
+"""Text -> unit vectors, by the built-in encoder or by any sentence-transformers model."""
+
+from functools import lru_cache
+from pathlib import Path
+
+from specseek.index.encoder.base import Encoder
+from specseek.index.encoder.prepare import REPOSITORY, adopt_folder
+
+__all__ = ["Encoder", "model_named", "open_encoder"]
+
+
+def model_named(given: str) -> str | None:
+    """What the index records for `--model`: None for the built-in encoder, else a hub name or an absolute folder."""
+    folder = Path(given).expanduser()
+    if folder.is_dir():
+        return None if adopt_folder(folder) else str(folder.resolve())
+    return None if given in ("default", REPOSITORY) else given
+
+
+@lru_cache(maxsize=4)
+def open_encoder(model: str | None = None) -> Encoder:
+    if model is None:
+        from specseek.index.encoder.builtin import BuiltinEncoder
+
+        return BuiltinEncoder()
+    from specseek.index.encoder.external import ExternalEncoder
+
+    return ExternalEncoder(model)

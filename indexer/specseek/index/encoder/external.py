@@ -1,0 +1,50 @@
+"""Any sentence-transformers model, on a GPU where there is one."""
+
+import hashlib
+from collections.abc import Generator, Sequence
+from itertools import chain
+from threading import Lock
+
+import numpy as np
+
+from specseek.errors import UnavailableError
+from specseek.index.arrays import Floats
+
+_CHUNK = 256
+
+
+class ExternalEncoder:
+    def __init__(self, model: str) -> None:
+        try:
+            from sentence_transformers import SentenceTransformer
+        except ImportError:
+            reason = f"The model {model} needs sentence-transformers."
+            raise UnavailableError("extra_missing", reason, "Install the extra: pip install '.[models]'") from None
+        try:
+            self._network = SentenceTransformer(model)
+        except (OSError, ValueError) as error:
+            reason = f"Cannot load the model {model}: " + str(error).partition("\n")[0]
+            raise UnavailableError("model_unavailable", reason, "Check its name or folder, and HF_ENDPOINT.") from error
+        self.model: str | None = model
+        self._busy = Lock()  # its tokenizer cannot be shared between threads
+        # By weights, since a name or folder may come to hold another model.
+        digest = hashlib.sha256()
+        for parameter in self._network.parameters():
+            values = parameter.detach().flatten()
+            digest.update(values[:: max(1, len(values) // 256)].float().cpu().numpy().tobytes())
+        self.fingerprint = f"external-{digest.hexdigest()[:16]}"
+
+    def warm_up(self) -> None:
+        """It is loaded already."""
+
+    def encode_queries(self, queries: Sequence[Sequence[str]]) -> list[Floats]:
+        views = [[" ".join(clauses), *(clauses if len(clauses) > 1 else ())] for clauses in queries]
+        with self._busy:
+            vectors = self._network.encode_query(list(chain.from_iterable(views)), normalize_embeddings=True)
+        return np.split(np.asarray(vectors, np.float32), np.cumsum([len(texts) for texts in views])[:-1])
+
+    def encode_documents(self, texts: Sequence[str]) -> Generator[Floats]:
+        for at in range(0, len(texts), _CHUNK):
+            with self._busy:
+                vectors = self._network.encode_document(list(texts[at : at + _CHUNK]), normalize_embeddings=True)
+            yield np.asarray(vectors, np.float32)

@@ -1,0 +1,90 @@
+"""Lays out the encoder as an 8-bit ONNX graph, straight from its weights, so that no torch is needed."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+from specseek.index.arrays import Array, Floats, widen
+
+LAYERS = 6
+HEADS = 12
+WIDTH = 384
+_EPSILON = 1e-12
+# Seven bits: processors without VNNI add two 8-bit products in 16 bits, which full-range weights would overflow.
+_LARGEST_WEIGHT = 63
+_FUSED = "com.microsoft"
+
+
+def build_graph(weights: Mapping[str, Array], adapter: Mapping[str, Array]) -> bytes:
+    """Takes `embeddings` (1, tokens, width), word and position added up, and gives the vectors at `marks`."""
+    graph = _Graph(weights, adapter)
+    states = graph.node("LayerNormalization", "embeddings", *graph.norm("embeddings"), epsilon=_EPSILON)
+    for layer in range(LAYERS):
+        states = graph.layer(f"encoder.layer.{layer}", states, marks_only=layer == LAYERS - 1)
+    inputs = [
+        helper.make_tensor_value_info("embeddings", TensorProto.FLOAT, [1, "tokens", WIDTH]),
+        helper.make_tensor_value_info("marks", TensorProto.INT64, ["marks"]),
+    ]
+    outputs = [helper.make_tensor_value_info(states, TensorProto.FLOAT, [1, "marks", WIDTH])]
+    model = helper.make_model(
+        helper.make_graph(graph.nodes, "encoder", inputs, outputs, graph.constants),
+        opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)],
+        ir_version=9,
+    )
+    return bytes(model.SerializeToString())
+
+
+def adapted(name: str, weights: Mapping[str, Array], adapter: Mapping[str, Array]) -> Floats:
+    """A parameter of the model with the adapter's low-rank update merged in."""
+    value = widen(weights[name])
+    if f"{name}.up" in adapter:
+        value += widen(adapter[f"{name}.up"]) @ widen(adapter[f"{name}.down"])
+    return value
+
+
+class _Graph:
+    def __init__(self, weights: Mapping[str, Array], adapter: Mapping[str, Array]) -> None:
+        self.weights = weights
+        self.adapter = adapter
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def layer(self, name: str, states: str, *, marks_only: bool) -> str:
+        keys = self.linear(f"{name}.attention.self.key", states)
+        values = self.linear(f"{name}.attention.self.value", states)
+        if marks_only:
+            states = self.node("Gather", states, "marks", axis=1)
+        queries = self.linear(f"{name}.attention.self.query", states)
+        attended = self.node("MultiHeadAttention", queries, keys, values, domain=_FUSED, num_heads=HEADS)
+        states = self.residual(f"{name}.attention.output", attended, states)
+        inner = self.node("FastGelu", self.linear(f"{name}.intermediate.dense", states), domain=_FUSED)
+        return self.residual(f"{name}.output", inner, states)
+
+    def residual(self, name: str, change: str, states: str) -> str:
+        projected = self.linear(f"{name}.dense", change)
+        return self.node("SkipLayerNormalization", projected, states, *self.norm(name), domain=_FUSED, epsilon=_EPSILON)
+
+    def linear(self, name: str, states: str) -> str:
+        weight = adapted(f"{name}.weight", self.weights, self.adapter)
+        scales = np.abs(weight).max(axis=1) / _LARGEST_WEIGHT
+        rounded = self.constant(np.round(weight / scales[:, None]).astype(np.int8).T)
+        bias = self.parameter(f"{name}.bias")
+        return self.node("DynamicQuantizeMatMul", states, rounded, self.constant(scales), "", bias, domain=_FUSED)
+
+    def norm(self, name: str) -> tuple[str, str]:
+        return self.parameter(f"{name}.LayerNorm.weight"), self.parameter(f"{name}.LayerNorm.bias")
+
+    def parameter(self, name: str) -> str:
+        return self.constant(widen(self.weights[name]))
+
+    def constant(self, value: Array) -> str:
+        name = f"constant{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.ascontiguousarray(value), name))
+        return name
+
+    def node(self, kind: str, *inputs: str, domain: str = "", **attributes: Any) -> str:
+        name = f"node{len(self.nodes)}"
+        self.nodes.append(helper.make_node(kind, inputs, [name], domain=domain, **attributes))
+        return name

@@ -1,0 +1,38 @@
+"""Text -> the built-in model's token ids."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from specseek.index.encoder.prepare import VOCABULARY
+
+DOCUMENT_TOKENS = 96
+QUERY_TOKENS = 192
+MARK, END, _UNKNOWN = 0, 2, 3
+
+
+class Tokenizer:
+    """The model gives a vector for each `MARK`: one opens the text, and one each clause of a query with several."""
+
+    def __init__(self, folder: Path) -> None:
+        from sentencepiece import SentencePieceProcessor
+
+        self._pieces = SentencePieceProcessor(model_proto=(folder / VOCABULARY).read_bytes())
+
+    def document(self, text: str) -> list[int]:
+        return [MARK, *self.ids(text)[: DOCUMENT_TOKENS - 2], END]
+
+    def query(self, clauses: Sequence[str]) -> list[list[int]]:
+        """A long query is read in several windows, so that its last clause counts like its first."""
+        if len(clauses) == 1:
+            return [[MARK, *self.ids(clauses[0])[: QUERY_TOKENS - 2], END]]
+        windows = [[MARK]]
+        for clause in clauses:
+            ids = [MARK, *self.ids(clause)[: QUERY_TOKENS - 3]]
+            if len(windows[-1]) + len(ids) >= QUERY_TOKENS:
+                windows.append([MARK])
+            windows[-1] += ids
+        return [[*window, END] for window in windows]
+
+    def ids(self, text: str) -> list[int]:
+        """The model's ids are one higher than sentencepiece's."""
+        return [piece + 1 if piece else _UNKNOWN for piece in self._pieces.encode(text)]

@@ -1,0 +1,156 @@
+"""What the user gave -> a distinct name and a source for each API."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from itertools import count
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from specseek.errors import InputError, SpecseekError
+from specseek.index.manifest import ApiRecord
+from specseek.settings import Config
+from specseek.spec import Source, as_source, discover, load_spec
+
+Given = str | os.PathLike[str] | Source
+Sources = Given | Iterable[Given] | Mapping[str, Given]
+
+_NAME = re.compile(r"\w[\w.-]{0,149}")
+_EXTENSION = re.compile(r"\.(?:json|ya?ml|txt)$", re.IGNORECASE)
+_VERSION = re.compile(r"(?<![^\W_])(?:v\d+(?:\.\d+)*[a-z\d]*|\d+(?:\.\d+)+|\d{4}-\d\d(?:-\d\d)?)(?![^\W_])")
+_DOMAIN_ENDING = re.compile(r"\.(?:com|org|net|io|co|dev|local|cloud|app|ai|gov|edu|[a-z]{2})(?=[./]|$)")
+_GENERIC = re.compile(
+    r"(?:openapi|swagger|oas|spec)\d*|apis?|specs|specification|docs?|documentation|index|schema|rest|public|www|"
+    r"bundled?|latest|main|root|json|ya?ml"
+)
+
+
+class Failed(NamedTuple):
+    name: str
+    source: str
+    error: SpecseekError
+
+
+class _Wish(NamedTuple):
+    source: Source
+    names: list[str]  # shortest first
+    is_given: bool
+
+
+def check_name(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        reason = f"{name[:200]!r} cannot be an API's name."
+        raise InputError("bad_name", reason, "Use up to 150 letters, digits, '-', '_' and '.'.")
+    return name
+
+
+def name_sources(
+    sources: Sources,
+    config: Config | None = None,
+    indexed: Mapping[str, ApiRecord] | None = None,
+    failed: list[Failed] | None = None,
+    open_source: Callable[[str], Source] = as_source,
+) -> dict[str, Source]:
+    """A source keeps the name that the config or the index has for it. Errors go to `failed` where that is given."""
+    known = {name: record.source for name, record in (indexed or {}).items()} | configured_sources(config or Config())
+    known_as = {source.location: name for name, source in known.items()}
+    wishes: list[_Wish] = []
+    for name, given in _pairs(sources):
+        try:
+            if name is None and isinstance(given, str) and given in known and not Path(given).is_file():
+                name, given = given, known[given]
+            root = given if isinstance(given, Source) else open_source(os.fspath(given))
+            wishes += _wishes(name, root, known, known_as)
+        except SpecseekError as error:
+            if failed is None:
+                raise
+            failed.append(Failed(name or "", given.location if isinstance(given, Source) else str(given), error))
+    return _settle(wishes, set(known))
+
+
+def configured_sources(config: Config) -> dict[str, Source]:
+    return {
+        check_name(name): as_source(
+            config.locate(api.spec), auth=api.spec_auth, allow_refs=tuple(map(config.locate, api.allow_refs))
+        )
+        for name, api in config.apis.items()
+        if api.spec
+    }
+
+
+def _pairs(sources: Sources) -> list[tuple[str | None, Given]]:
+    if isinstance(sources, Mapping):
+        return list(sources.items())
+    items = [sources] if isinstance(sources, str | os.PathLike | Source) else sources
+    return [split_named(item) if isinstance(item, str) else (None, item) for item in items]
+
+
+def split_named(text: str) -> tuple[str | None, str]:
+    """`NAME=SOURCE`, unless the sign belongs to a file's name or a URL."""
+    name, sign, rest = text.partition("=")
+    return (name, rest) if sign and not re.search(r"[/\\]", name) and not os.path.exists(text) else (None, text)  # noqa: PTH110
+
+
+def _wishes(name: str | None, root: Source, known: Mapping[str, Source], known_as: Mapping[str, str]) -> list[_Wish]:
+    found = discover(root)
+    wishes = []
+    for source in found:
+        is_alone = name is not None and len(found) == 1
+        fixed = name if is_alone else None if name else known_as.get(source.location)
+        before = known.get(fixed or "")
+        if before and before.location == source.location and source == Source(source.location):
+            source = before  # with its auth header and allowed folders
+        names = [check_name(fixed)] if fixed else _candidates(source, root, name)
+        wishes.append(_Wish(source, names, bool(fixed or name)))
+    return wishes
+
+
+def _candidates(source: Source, root: Source, prefix: str | None) -> list[str]:
+    url = urlsplit(source.location) if "://" in source.location else None
+    path = PurePosixPath(unquote(url.path) if url else Path(source.location).as_posix())
+    inside = path.name if source.location == root.location else os.path.relpath(source.location, root.location)
+    label = _EXTENSION.sub("", inside.replace("\\", "/")).lower()
+    if not _slug(_VERSION.sub("", label)):
+        with suppress(SpecseekError):  # indexing reports it
+            label = f"{load_spec(source, validate=False).info.title.lower()[:60]}/{label}"
+    if not _slug(_VERSION.sub("", label)):
+        label = f"{(url.hostname if url else path.parent.name) or ''}/{label}".lower()
+    short = _DOMAIN_ENDING.sub("", label)
+    slugs = [_slug(_VERSION.sub("", short)), _slug(short), _slug(label), "-".join(re.findall(r"[^\W_]+", label))]
+    names = [slug[:120] for slug in slugs if slug] or ["service"]
+    return [check_name(f"{prefix}-{name}") for name in names] if prefix else names
+
+
+def _slug(label: str) -> str:
+    words = (word for word in re.findall(r"[^\W_]+", label) if not _GENERIC.fullmatch(word))
+    seen: set[str] = set()
+    return "-".join(word for word in words if word.isdigit() or not (word in seen or seen.add(word)))  # type: ignore[func-returns-value]
+
+
+def _settle(wishes: list[_Wish], taken: set[str]) -> dict[str, Source]:
+    """Those who want the same name all take a longer one, so that no name depends on the order."""
+    waiting = list({(wish.source.location, wish.names[0]): wish for wish in wishes}.values())
+    order = {wish.source.location: at for at, wish in enumerate(waiting)}
+    named: dict[str, Source] = {}
+    for attempt in range(4):
+        wanted = [wish.names[min(attempt, len(wish.names) - 1)] for wish in waiting]
+        rivals = Counter(wanted)
+        given = Counter(name for wish, name in zip(waiting, wanted, strict=True) if wish.is_given)
+        unsettled = []
+        for wish, name in zip(waiting, wanted, strict=True):
+            is_free = given[name] == 1 if wish.is_given else rivals[name] == 1 and name not in taken
+            if is_free and name not in named:
+                named[name] = wish.source
+            else:
+                unsettled.append(wish)
+        waiting = unsettled
+    for wish in waiting:
+        if wish.is_given and len(wish.names) == 1:
+            reason = f"The name {wish.names[0]!r} is given to more than one source."
+            raise InputError("name_collision", reason, "Give each source a name of its own.")
+        numbered = (f"{wish.names[0]}-{number}" if number > 1 else wish.names[0] for number in count(1))
+        named[next(name for name in numbered if name not in named and name not in taken)] = wish.source
+    return dict(sorted(named.items(), key=lambda item: order[item[1].location]))

@@ -1,0 +1,170 @@
+"""One API in one immutable file: its normalised spec, embedded texts, vectors and terms."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Generic, TypeVar, overload
+from zlib import crc32
+
+import msgspec
+import numpy as np
+
+from specseek.errors import UnavailableError
+from specseek.index.arrays import Array, Floats, as_bytes, map_arrays, pack_arrays, write_atomically
+from specseek.index.postings import Postings
+from specseek.spec import Operation, Schema, Schemas, Spec, SpecInfo
+
+T = TypeVar("T")
+_CHECKSUM = "checksum"
+
+
+class Card(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """Enough of an operation to list, filter and recognise it without decoding it."""
+
+    method: str
+    path: str
+    title: str
+    operation_id: str
+    tags: tuple[str, ...]
+    deprecated: bool
+
+
+def spec_arrays(spec: Spec) -> dict[str, Array]:
+    """The part of a segment that all the rest is derived from."""
+    return {
+        "info": json_array(spec.info),
+        "schema_names": json_array(list(spec.schemas.named)),
+        **record_arrays("operations", spec.operations),
+        **record_arrays("schemas", spec.schemas.named.values()),
+    }
+
+
+def json_array(value: object) -> Array:
+    return as_bytes(msgspec.json.encode(value))
+
+
+def record_arrays(name: str, values: Iterable[object]) -> dict[str, Array]:
+    """Each value is encoded by itself, so that one can be read without the others."""
+    blobs = [msgspec.json.encode(value) for value in values]
+    return {name: as_bytes(b"".join(blobs)), f"{name}.starts": np.cumsum([0, *map(len, blobs)], dtype=np.int64)}
+
+
+def digest_of(arrays: Mapping[str, Array]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(arrays):
+        digest.update(np.ascontiguousarray(arrays[name]).reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
+
+
+def write_segment(path: Path, arrays: Mapping[str, Array]) -> None:
+    write_atomically(path, pack_arrays({**arrays, _CHECKSUM: _checksum(arrays)}))
+
+
+def _checksum(arrays: Mapping[str, Array]) -> Array:
+    value = 0
+    for name in sorted(arrays.keys() - {_CHECKSUM}):
+        value = crc32(np.ascontiguousarray(arrays[name]).reshape(-1).view(np.uint8).data, crc32(name.encode(), value))
+    return np.array([value], np.uint32)
+
+
+class Segment:
+    def __init__(self, path: Path, api: str) -> None:
+        try:
+            self.arrays = map_arrays(path)
+            if _checksum(self.arrays)[0] != self.arrays[_CHECKSUM][0]:
+                raise ValueError("its checksum is wrong")
+        except (FileNotFoundError, ValueError, LookupError, TypeError, AttributeError) as error:
+            reason = f"The index's file for {api} is missing or damaged ({error})."
+            raise UnavailableError("index_damaged", reason, f"Run `specseek index {api}`.") from error
+        self.size = len(self.arrays["operations.starts"]) - 1
+
+    @cached_property
+    def spec(self) -> Spec:
+        names = self.decode("schema_names", list[str])
+        schemas = _Named(names, _Records(self.arrays, "schemas", Schema))
+        return Spec(self.decode("info", SpecInfo), _Records(self.arrays, "operations", Operation), Schemas(schemas))
+
+    @cached_property
+    def cards(self) -> list[Card]:
+        return self.decode("cards", list[Card])
+
+    @cached_property
+    def positions(self) -> dict[tuple[str, str], int]:
+        return {(card.method, card.path): at for at, card in enumerate(self.cards)}
+
+    @cached_property
+    def postings(self) -> Postings:
+        return Postings.of(self.arrays)
+
+    @cached_property
+    def lookup_parameters(self) -> list[str]:
+        return self.decode("lookups.parameters", list[str])
+
+    @cached_property
+    def lookup_starts(self) -> Array:
+        """Operation -> its first row in the look-ups; one more entry ends the last."""
+        return self.arrays["lookups"][:, 0].searchsorted(np.arange(self.size + 1))
+
+    @cached_property
+    def by_operation_id(self) -> dict[str, list[int]]:
+        """Keys are case-folded."""
+        positions: dict[str, list[int]] = {}
+        for at, card in enumerate(self.cards):
+            if card.operation_id:
+                positions.setdefault(card.operation_id.casefold(), []).append(at)
+        return positions
+
+    def texts(self) -> list[str]:
+        return self.decode("texts", list[str])
+
+    def vectors(self) -> Floats:
+        return self.arrays["vectors"]
+
+    def decode(self, name: str, kind: type[T]) -> T:
+        return msgspec.json.decode(self.arrays[name].data, type=kind)
+
+
+@lru_cache(maxsize=96)
+def open_segment(path: Path, api: str) -> Segment:
+    """A name always holds the same content, so generations share it. Few stay open, as each holds a descriptor."""
+    return Segment(path, api)
+
+
+class _Records(Sequence[T], Generic[T]):
+    def __init__(self, arrays: Mapping[str, Array], name: str, kind: type[T]) -> None:
+        self._data = arrays[name].data
+        self._starts = arrays[f"{name}.starts"]
+        self._kind = kind
+        self._decoded: dict[int, T] = {}
+
+    def __len__(self) -> int:
+        return len(self._starts) - 1
+
+    @overload
+    def __getitem__(self, at: int) -> T: ...
+    @overload
+    def __getitem__(self, at: slice) -> list[T]: ...
+    def __getitem__(self, at: int | slice) -> T | list[T]:
+        place = range(len(self))[at]
+        if isinstance(place, range):
+            return [self[each] for each in place]
+        if place not in self._decoded:
+            value = msgspec.json.decode(self._data[self._starts[place] : self._starts[place + 1]], type=self._kind)
+            self._decoded.setdefault(place, value)  # callers cache by identity, so the first one stays
+        return self._decoded[place]
+
+
+class _Named(Mapping[str, Schema]):
+    def __init__(self, names: list[str], schemas: Sequence[Schema]) -> None:
+        self._places = {name: at for at, name in enumerate(names)}
+        self._schemas = schemas
+
+    def __getitem__(self, name: str) -> Schema:
+        return self._schemas[self._places[name]]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)

@@ -1,0 +1,84 @@
+"""Recognises a pasted `METHOD /path`, URL, curl command or operationId."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from specseek.index.segment import Segment
+from specseek.search.scope import Scope
+from specseek.spec import PathMatcher
+from specseek.spec.urls import TEMPLATE
+
+_METHODS = "GET|PUT|POST|PATCH|DELETE|HEAD|OPTIONS|TRACE|QUERY"
+_TARGET = r"(?P<origin>https?://[^\s/'\"`]+|[\w-]+(?:\.[\w-]+)+(?::\d+)?(?=/)|)(?P<path>/[^\s'\"`]*)"
+_ALONE = re.compile(rf"[`'\"]*(?:(?P<method>{_METHODS})\s+)?{_TARGET}[`'\"]*(?:\s+HTTP/[\d.]+)?", re.IGNORECASE)
+_AMID_TEXT = re.compile(rf"(?<![A-Za-z])(?P<method>{_METHODS})\s+[`'\"]?{_TARGET}")
+_CURL_URL = re.compile(r"(?<![=:] )(?<![^\s'\"])(?P<origin>https?://[^\s/'\"]+)(?P<path>/[^\s'\"]*)")
+_CURL_METHOD = re.compile(rf"(?:-X|--request)[\s=]*['\"]?({_METHODS})", re.IGNORECASE)
+_CURL_BODY = re.compile(r"\s(?:-d|-F|--data\S*|--form|--json)\b")
+_IDENTIFIER = re.compile(r"[A-Za-z][\w./-]*\w", re.ASCII)
+_LOOKS_LIKE_CODE = re.compile(r"[a-z][A-Z]|\w[_./]\w")
+_LONGEST_BASE_PATH = 5
+
+
+class Route(NamedTuple):
+    method: str | None
+    origin: str
+    path: str
+
+
+class Pasted(NamedTuple):
+    routes: list[Route]
+    identifiers: dict[str, float]  # case-folded -> how sure it is meant as an operationId
+
+    @property
+    def names(self) -> list[str]:
+        """What an API that has the operation would also have."""
+        return [*self.identifiers, *(part for route in self.routes for part in re.split("[/?]", route.path) if part)]
+
+
+def read_pasted(text: str) -> Pasted:
+    """A URL amid other words counts only after a method, since it is more often a value: a webhook's address."""
+    if alone := _ALONE.fullmatch(text):
+        routes = [Route(alone["method"] and alone["method"].upper(), alone["origin"], alone["path"])]
+    elif text.lstrip("$ `").startswith("curl ") and (url := _CURL_URL.search(text)):
+        method = _CURL_METHOD.search(text)
+        implied = "POST" if _CURL_BODY.search(text) and not re.search(r"\s(?:-G|--get)\b", text) else "GET"
+        routes = [Route(method[1].upper() if method else implied, url["origin"], url["path"])]
+    else:
+        found = list(_AMID_TEXT.finditer(text))[:8]
+        routes = [Route(each["method"], each["origin"], each["path"].rstrip(".,;:)，。")) for each in found]
+    # Amid other words it may as well be a field's name, so there it only helps.
+    identifiers = {word.casefold(): 0.1 for word in _IDENTIFIER.findall(text) if _LOOKS_LIKE_CODE.search(word)}
+    return Pasted(routes, identifiers | {text.strip("`'\" ").casefold(): 1.0})
+
+
+def pasted_operations(pasted: Pasted, scope: Scope) -> dict[int, float]:
+    """Operation -> how sure, up to 1."""
+    sure: dict[int, float] = {}
+    for part in scope.parts:
+        for identifier, certainty in pasted.identifiers.items():
+            sure |= {part.start + at: certainty for at in part.segment.by_operation_id.get(identifier, ())}
+    for route in pasted.routes:
+        fits = {part.start + at: fit for part in scope.parts for at, fit in _fits(route, part.segment)}
+        # The best fit leads the others by more than the ranker could make up.
+        sure |= {operation: 1.0 if fit == max(fits.values()) else 0.4 for operation, fit in fits.items()}
+    return sure
+
+
+_matchers: WeakKeyDictionary[Segment, PathMatcher] = WeakKeyDictionary()
+
+
+def _fits(route: Route, segment: Segment) -> Iterator[tuple[int, tuple[int, bool]]]:
+    """The operations that the route matches, with its base path or without, and how well."""
+    if segment not in _matchers:
+        _matchers[segment] = PathMatcher(segment.positions)
+    matcher, pieces = _matchers[segment], route.path.split("/")
+    for skipped in range(1, min(len(pieces), _LONGEST_BASE_PATH + 2)):
+        path = "/" + "/".join(pieces[skipped:])
+        for method in [route.method] if route.method else matcher.methods(path):
+            if match := matcher.match(method, path):
+                literal = len(TEMPLATE.sub("", segment.cards[match.position].path).replace("/", ""))
+                if literal or skipped == 1:
+                    yield match.position, (literal, method == "GET")

@@ -1,0 +1,91 @@
+"""What users teach: their own words for an API or an operation. It is read at search time, so indexing keeps it."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from specseek.errors import InputError, NotFoundError
+from specseek.index import Index
+from specseek.index.arrays import Floats
+from specseek.search.query import Query
+from specseek.search.scope import Scope
+from specseek.settings.config import convert_table, read_tables
+from specseek.settings.section import Section
+
+
+class ApiPhrases(Section, frozen=True):
+    synonyms: dict[str, str] = msgspec.field(default_factory=dict)  # the users' word -> the spec's
+    operations: dict[str, list[str]] = msgspec.field(default_factory=dict)  # "METHOD /path" -> ways to ask for it
+
+
+def _wording(phrase: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![A-Za-z0-9]){re.escape(phrase.strip())}(?:e?s)?(?![A-Za-z0-9])", re.IGNORECASE)
+
+
+class Phrases:
+    def __init__(self, path: Path, encode: Callable[[list[list[str]]], list[Floats]]) -> None:
+        self._path = path
+        self._encode = encode
+        tables = read_tables(path) if path.exists() else {}
+        self._apis = {name: convert_table(table, ApiPhrases, f"{path}, [{name}]") for name, table in tables.items()}
+        self._synonyms = [
+            (api, _wording(word), meaning)
+            for api, taught in self._apis.items()
+            for word, meaning in taught.synonyms.items()
+            if word.strip()
+        ]
+        self._phrases = [
+            (api, self._route(api, route), phrase, _wording(phrase))
+            for api, taught in self._apis.items()
+            for route, phrases in taught.operations.items()
+            for phrase in phrases
+            if phrase.strip()
+        ]
+
+    def _route(self, api: str, text: str) -> tuple[str, str]:
+        method, _, path = text.strip().partition(" ")
+        if not path:
+            reason = f"{self._path}, [{api}.operations]: {text!r} names no operation."
+            raise InputError("config_invalid", reason, 'Write it as "METHOD /path".')
+        return method.upper(), path.strip()
+
+    def unmatched(self, index: Index) -> list[NotFoundError]:
+        """Entries for operations that the index does not have. Search passes them over."""
+        errors = []
+        for api, route in dict.fromkeys((api, route) for api, route, _, _ in self._phrases):
+            try:
+                index.operation(api, *route)
+            except NotFoundError as error:
+                errors.append(NotFoundError(error.code, f"{self._path}: {error.reason}", error.action))
+        return errors
+
+    def translated(self, text: str, apis: Sequence[str]) -> str:
+        for api, wording, meaning in self._synonyms:
+            if api in apis and wording.search(text):
+                text = wording.sub(meaning.replace("\\", r"\\"), text)
+        return text
+
+    def apis_called_for(self, text: str) -> set[str]:
+        return {api for api, _, _, wording in self._phrases if wording.search(text)}
+
+    @cached_property
+    def _vectors(self) -> Floats:
+        return np.vstack(self._encode([[phrase] for _, _, phrase, _ in self._phrases]))
+
+    def taught(self, query: Query, vectors: Floats, scope: Scope) -> dict[int, float]:
+        """Operation -> how sure: wholly where the query holds the phrase, and in part where it says nearly that."""
+        sure: dict[int, float] = {}
+        if not self._phrases:
+            return sure
+        parts = {part.api: part for part in scope.parts}
+        cosines = np.einsum("pd,vd->pv", self._vectors, vectors).max(axis=1).tolist()
+        for (api, route, _, wording), cosine in zip(self._phrases, cosines, strict=True):
+            certainty = 0.9 if wording.search(query.text) else 0.9 * (max(0, cosine - 0.7) / 0.3) ** 2
+            if certainty and api in parts and route in parts[api].segment.positions:
+                operation = parts[api].start + parts[api].segment.positions[route]
+                sure[operation] = max(certainty, sure.get(operation, 0))
+        return sure

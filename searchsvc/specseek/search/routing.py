@@ -1,0 +1,149 @@
+"""Chooses the APIs that a query is ranked in, and hears the vendor that it names."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from urllib.parse import urlsplit
+
+import numpy as np
+
+from specseek.index import Index
+from specseek.index.arrays import Array, Floats
+from specseek.index.catalog import FEW_APIS, Catalog, name_key
+from specseek.index.postings import rarity
+from specseek.index.terms import STOP_WORDS, runs_in, term_of, words_in
+from specseek.search.pasted import Pasted
+from specseek.search.query import Query
+from specseek.search.scope import Filter
+
+_ROUTED_APIS = 5
+_NEAREST_OPERATIONS = 200
+_LOG_ODDS_PER_COSINE = 25
+_BEFORE_A_VENDOR = frozenset({"in", "on", "with", "using", "via", "from", "through", "at"})
+_GENERIC = frozenset({"api", "apis", "rest", "service", "client", "web", "public", "openapi"}) | STOP_WORDS
+_MOST_PRIOR = 14.0
+
+
+class Router:
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._names = list(index.apis)
+        self._positions = {name: at for at, name in enumerate(self._names)}
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return Catalog.open(self._index)
+
+    @cached_property
+    def vendors(self) -> dict[str, dict[str, float]]:
+        """A word -> the APIs that it may name, each with the share of its name that the word is."""
+        named: dict[str, dict[str, float]] = defaultdict(dict)
+        for name, record in self._index.apis.items():
+            own = runs_in(name.replace("_", "-").lower())
+            for word in _name_words(record.title):
+                named[word][name] = 0
+            for word in {*own, "".join(own), *words_in(name)} - _GENERIC:
+                if not word.isdigit():
+                    named[word][name] = 1 if word == "".join(own) else 1 / len(own)
+        return named
+
+    def route(
+        self, query: Query, pasted: Pasted, vector: Floats, allowed: Sequence[str], wanted: Filter, count: int
+    ) -> dict[str, float]:
+        """API -> the log odds that the query gives it by naming it. They hold `count` operations, if `allowed` do."""
+        if len(allowed) == 1:
+            return {allowed[0]: 0}
+        named = self._named(query, pasted, allowed)
+        if len(allowed) <= FEW_APIS:
+            return {name: named.get(name, 0) for name in allowed}
+        chosen: dict[str, float] = {}
+        for name in self._likeliest(query, pasted, vector, self._mask(allowed, wanted), named):
+            if len(chosen) >= _ROUTED_APIS and count <= 0:
+                break
+            chosen[name] = named.get(name, 0)
+            passing = wanted.passing(self._index.segment(name))
+            count -= self._index.apis[name].operations if passing is None else int(passing.sum())
+        return chosen
+
+    def _named(self, query: Query, pasted: Pasted, allowed: Sequence[str]) -> dict[str, float]:
+        """A word counts as a name as far as the APIs that it does not name have no use for it."""
+        permitted = self._positions if len(allowed) == len(self._names) else set(allowed)
+        priors: dict[str, float] = defaultdict(float)
+        for word, is_stressed in _mentions(query.text).items():
+            apis = {name: share for name, share in self.vendors.get(word, {}).items() if name in permitted}
+            if apis:
+                others = len(self._using(word, allowed) - apis.keys())
+                odds = (100 if is_stressed else 20) * len(apis) / (others + 1)
+                weight = math.log1p(odds * math.sqrt(len(allowed)) / len(apis))
+                for name, share in apis.items():
+                    priors[name] += weight * (0.7 + 0.5 * share)
+        if hosts := {
+            urlsplit(f"//{route.origin.rpartition('//')[2]}".replace("[", "")).netloc for route in pasted.routes
+        }:
+            for name in allowed:
+                if any(origin.rpartition("//")[2] in hosts for origin in self._index.apis[name].origins):
+                    priors[name] += _MOST_PRIOR
+        return {name: min(prior, _MOST_PRIOR) for name, prior in priors.items()}
+
+    def _using(self, word: str, allowed: Sequence[str]) -> set[str]:
+        if len(allowed) > FEW_APIS:
+            return {self._names[at] for at in self.catalog.having(term_of(word)).tolist()}.intersection(allowed)
+        terms = np.array([term_of(word)], np.uint32)
+        return {name for name in allowed if len(self._index.segment(name).postings.find(terms)[0])}
+
+    def _mask(self, allowed: Sequence[str], wanted: Filter) -> Array:
+        mask = np.full(len(self._names), len(allowed) == len(self._names))
+        if not mask.all():
+            mask[[self._positions[name] for name in allowed]] = True
+        for names in filter(None, wanted):
+            having = np.concatenate([self.catalog.having(name_key(name)) for name in names])
+            mask &= np.bincount(having, minlength=len(mask)) > 0
+        return mask
+
+    def _likeliest(
+        self, query: Query, pasted: Pasted, vector: Floats, mask: Array, named: dict[str, float]
+    ) -> list[str]:
+        scores = np.zeros(len(mask))
+        scores[[self._positions[name] for name in named]] = list(named.values())
+        scores += self._rare_matches(query, pasted, len(mask))
+        best = np.zeros(len(mask))
+        # The likeliest by name get a search of their own, or thousands of others would crowd them out.
+        for among in (None if mask.all() else mask, *([mask & (scores >= scores.max() / 2)] if scores.any() else [])):
+            owners, cosines = self.catalog.nearest(vector, among, _NEAREST_OPERATIONS)
+            np.maximum.at(best, owners, cosines)
+        order = np.argsort(-(scores + best * _LOG_ODDS_PER_COSINE), kind="stable")
+        order = order[mask[order]]
+        # APIs whose nearest operation is the very same text are versions of one, and wait until the rest had a turn.
+        is_repeat = np.ones(len(order), bool)
+        is_repeat[np.unique(best[order], return_index=True)[1]] = False
+        return [self._names[at] for at in order[np.argsort(is_repeat & (best[order] > 0), kind="stable")].tolist()]
+
+    def _rare_matches(self, query: Query, pasted: Pasted, apis: int) -> Floats:
+        """Identifiers and pasted paths, which vectors hardly see."""
+        keys = {term for clause in query.clauses for term in clause.identifiers} | set(map(name_key, pasted.names[:40]))
+        scores = np.zeros(apis, np.float32)
+        for key in keys:
+            having = self.catalog.having(key)
+            scores[having] += rarity(np.array(len(having)), apis) / (1 if pasted.routes else 2)
+        return scores
+
+
+def _name_words(title: str) -> set[str]:
+    runs = [run.lower() for run in runs_in(title[:80]) if not re.fullmatch(r"v?[\d_]+", run.lower())]
+    unspaced = (word for run in runs if not run.isascii() for word in words_in(run))
+    return {*runs, *unspaced} - _GENERIC
+
+
+def _mentions(text: str) -> dict[str, bool]:
+    """The words of a query that could be a name, and whether each is written or placed like one."""
+    runs = runs_in(text)
+    mentions: dict[str, bool] = {}
+    for at, run in enumerate(runs):
+        before = runs[at - 1].lower() if at else ""
+        is_stressed = not run[bool(not at) :].islower() or before in _BEFORE_A_VENDOR or f"{run}:" in text
+        pair = [before + run.lower()] if at else []  # Digital Ocean
+        for word in (*pair, *([run.lower()] if run.isascii() else words_in(run))):
+            mentions[word] = mentions.get(word, False) or (is_stressed and run.isascii())
+    return mentions

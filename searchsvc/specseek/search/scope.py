@@ -1,0 +1,66 @@
+"""The operations that one search ranks, numbered across their APIs."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from specseek.index import Index
+from specseek.index.arrays import Array
+from specseek.index.segment import Card, Segment
+
+
+class Filter(NamedTuple):
+    methods: frozenset[str] = frozenset()  # in upper case
+    tags: frozenset[str] = frozenset()  # case-folded
+
+    def passing(self, segment: Segment) -> Array | None:
+        """None: all of them."""
+        if not (self.methods or self.tags):
+            return None
+        return np.fromiter(map(self._passes, segment.cards), bool, segment.size)
+
+    def _passes(self, card: Card) -> bool:
+        return (not self.methods or card.method in self.methods) and (
+            not self.tags or any(tag.casefold() in self.tags for tag in card.tags)
+        )
+
+
+class Part(NamedTuple):
+    api: str
+    segment: Segment
+    start: int
+    passing: Array | None
+    prior: float  # the log odds that the query gives this API by naming it
+
+
+class Scope:
+    def __init__(self, index: Index, priors: Mapping[str, float], wanted: Filter) -> None:
+        self.parts: list[Part] = []
+        self.size = 0
+        for api, prior in priors.items():
+            segment = index.segment(api)
+            passing = wanted.passing(segment)
+            if segment.size and (passing is None or passing.any()):
+                self.parts.append(Part(api, segment, self.size, passing, prior))
+                self.size += segment.size
+        self._starts = [part.start for part in self.parts]
+        self.passing = np.ones(self.size, bool)
+        for part in self.parts:
+            if part.passing is not None:
+                self.passing[part.start : part.start + part.segment.size] = part.passing
+
+    def locate(self, operation: int) -> tuple[Part, int]:
+        part = self.parts[bisect_right(self._starts, operation) - 1]
+        return part, operation - part.start
+
+    def split(self, operations: Array) -> Iterator[tuple[Part, Array]]:
+        """Sorted `operations` by API, as positions in its segment."""
+        bounds = operations.searchsorted([*self._starts, self.size]).tolist()
+        for part, start, end in zip(self.parts, bounds, bounds[1:], strict=False):
+            yield part, operations[start:end] - part.start
+
+    def take(self, name: str, operations: Array) -> Array:
+        """The rows of sorted `operations` in the segments' array of this name."""
+        return np.concatenate([part.segment.arrays[name][rows] for part, rows in self.split(operations)])
