@@ -1,0 +1,142 @@
+"""Who is calling over HTTP: tokens, and the Host and Origin that a request may have."""
+
+import asyncio
+import ipaddress
+import logging
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from specseek.errors import DeniedError, InputError, SpecseekError, UnavailableError
+from specseek.execute.gateway import Caller
+from specseek.server.background import SharedJob
+from specseek.server.logs import explained, log
+from specseek.settings import Config
+
+if TYPE_CHECKING:
+    from specseek.execute import Token
+    from specseek.execute.store import Tokens
+
+# No token can have this name. The caller may search, and nothing else.
+ANONYMOUS = Caller("(anonymous)", "agent")
+HOW_TO_GET_A_TOKEN = "Make one with `specseek token create NAME`, and send it as `Authorization: Bearer TOKEN`."
+
+_REREAD_SECONDS = 1.0
+_DATABASE_PATIENCE_SECONDS = 10.0
+
+
+class UnknownCallerError(DeniedError):
+    """The request has no token, or one that is not known."""
+
+
+class WrongHostError(DeniedError):
+    """The request was meant for another host, as after DNS rebinding."""
+
+
+def require_token(caller: Caller) -> Caller:
+    if caller == ANONYMOUS:
+        raise UnknownCallerError("token_required", "Over HTTP, execute always needs a token.", HOW_TO_GET_A_TOKEN)
+    return caller
+
+
+class Access:
+    """Tokens are checked against a copy in memory, so that their holders can search while the database is down."""
+
+    def __init__(self, config: Config, host: str) -> None:
+        self._config = config
+        self._host = host
+        self._loopback = is_loopback(host)
+        self._names = {_hostname(name) for name in config.server.allowed_hosts}
+        self._store: Tokens | None = None
+        self._tokens: dict[str, Token] = {}
+        self._reread = SharedJob(self._read, _DATABASE_PATIENCE_SECONDS)
+        self.database_error: SpecseekError | None = None
+        # A proxy would pass anyone on from loopback, and a limited role could see everything by dropping its token.
+        limited = any(role.apis is not None for role in config.roles.values())
+        self.open_to_search = self._loopback and not self._names and not limited
+
+    def check_may_listen(self) -> None:
+        if self._loopback:
+            return
+        self._read()
+        if self.database_error:
+            raise self.database_error
+        if not self._tokens:
+            reason = f"Others could reach {self._host or 'every address'}, and there is no token to tell callers by."
+            action = "Run `specseek token create NAME` first, or leave --host at 127.0.0.1."
+            raise InputError("tokens_required", reason, action)
+
+    def check_address(self, host: str, origin: str | None) -> None:
+        name = _hostname(host)
+        # Off loopback every call needs a token, which a rebound page does not have.
+        known = name in self._names or is_loopback(name) or (not self._loopback and (not self._names or _is_ip(name)))
+        if not known:
+            action = "Use the server's own address, or add the name to `allowed_hosts` in the [server] table."
+            raise WrongHostError("host_not_allowed", f"This server does not answer for {host[:100]!r}.", action)
+        if origin is not None and origin.lower().partition("://")[2] != host.lower():
+            action = "Call it from a program, or from its own console. A proxy must pass the Host header on unchanged."
+            raise DeniedError("origin_not_allowed", f"A page at {origin[:100]!r} may not call this server.", action)
+
+    async def identify(self, authorization: str | None) -> Caller:
+        if authorization is None:
+            if self.open_to_search:
+                return ANONYMOUS
+            raise UnknownCallerError("token_required", "This server needs a token.", HOW_TO_GET_A_TOKEN)
+        scheme, _, secret = authorization.strip().partition(" ")
+        token = await self._find(secret.strip()) if scheme.lower() == "bearer" else None
+        if token is None:
+            raise UnknownCallerError("token_invalid", "The token is unknown or revoked.", HOW_TO_GET_A_TOKEN)
+        return Caller(token.name, token.role)
+
+    async def _find(self, secret: str) -> "Token | None":
+        if self._store is None:
+            await self._reread.join()
+        from specseek.execute.store import token_hash
+
+        digest = token_hash(secret)
+        # It may be new. A read that was already under way may have begun before it was made.
+        for _ in range(1 + self._reread.running):
+            if digest not in self._tokens and not self.database_error:
+                await self._reread.join()
+        if digest not in self._tokens and self.database_error:
+            reason = "The token cannot be checked, since the database does not answer."
+            raise UnavailableError("database_unavailable", reason, "Try again shortly.")
+        return self._tokens.get(digest)
+
+    async def keep_current(self) -> None:
+        while True:
+            await self._reread.join()
+            await asyncio.sleep(_REREAD_SECONDS)
+
+    def _read(self) -> None:
+        from specseek.execute.store import Database, Tokens
+
+        try:
+            self._store = self._store or Tokens(Database(self._config))
+            self._tokens = self._store.active()
+        except Exception as error:
+            if self.database_error is None:
+                self.database_error = explained(error)
+                log("database_down", logging.ERROR, **self.database_error.as_dict())
+        else:
+            if self.database_error:
+                log("database_up")
+            self.database_error = None
+
+
+def is_loopback(host: str) -> bool:
+    return host.lower() == "localhost" or (_is_ip(host) and ipaddress.ip_address(host).is_loopback)
+
+
+def _is_ip(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True
+
+
+def _hostname(authority: str) -> str:
+    try:
+        return urlsplit(authority if "://" in authority else f"//{authority}").hostname or ""
+    except ValueError:
+        return ""

@@ -1,0 +1,43 @@
+"""Blocking work that requests share, and should not wait long for."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+
+
+class SharedJob:
+    """Runs `work` in a thread, one run at a time. Callers wait until the run is `patience` seconds old, no longer."""
+
+    def __init__(self, work: Callable[[], None], patience: float) -> None:
+        self._work = work
+        self._patience = patience
+        self._run: asyncio.Future[None] | None = None
+        self._deadline = 0.0
+
+    @property
+    def running(self) -> bool:
+        return self._run is not None and not self._run.done()
+
+    async def join(self) -> None:
+        if self._run is None or self._run.done():
+            self._run = asyncio.wrap_future(in_daemon_thread(self._work))
+            self._deadline = time.monotonic() + self._patience
+        if (left := self._deadline - time.monotonic()) > 0:
+            await asyncio.wait([self._run], timeout=left)
+
+
+def in_daemon_thread(work: Callable[[], None]) -> Future[None]:
+    """Unlike a pool's thread, one that hangs on a dead database does not hold up the exit."""
+    outcome: Future[None] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome

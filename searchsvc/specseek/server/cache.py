@@ -1,0 +1,35 @@
+"""Answers to repeated queries."""
+
+from collections import OrderedDict
+from collections.abc import Hashable
+from typing import Generic, TypeVar
+
+Value = TypeVar("Value")
+
+
+class GenerationCache(Generic[Value]):
+    """Least recently used, bounded in bytes, and valid for one generation of the index."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self._max_bytes = max_bytes
+        self._entries: OrderedDict[Hashable, tuple[Value, int]] = OrderedDict()
+        self._generation = ""
+        self.bytes = 0
+
+    def get(self, generation: str, key: Hashable) -> Value | None:
+        if generation != self._generation:
+            self._entries.clear()
+            self._generation, self.bytes = generation, 0
+        if (entry := self._entries.get(key)) is None:
+            return None
+        self._entries.move_to_end(key)
+        return entry[0]
+
+    def put(self, generation: str, key: Hashable, value: Value, size: int) -> None:
+        """A value worked out before a swap, and handed in after it, is not kept."""
+        if generation != self._generation or key in self._entries:
+            return
+        self._entries[key] = (value, size)
+        self.bytes += size
+        while self.bytes > self._max_bytes:
+            self.bytes -= self._entries.popitem(last=False)[1][1]

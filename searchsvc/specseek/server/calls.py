@@ -1,0 +1,32 @@
+"""One call to the service: who makes it, how long they wait, and what came of it."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from specseek.execute.gateway import Caller
+
+OnProgress = Callable[[str], Awaitable[None]]
+
+
+@dataclass(slots=True)
+class Call:
+    tool: str
+    caller: Caller
+    patience: float = 0.0  # seconds to wait for the first indexing
+    on_progress: OnProgress | None = None
+
+    api: str = ""  # of the first hit, or of the first request
+    run_id: str = ""
+    confident: bool | None = None
+    cached: bool = False
+    error: str = ""
+    size: int = 0
+    seconds: float = 0.0
+
+    def log_fields(self) -> dict[str, object]:
+        """Queries and code stay out of the log: they may hold what a user would not share with its readers."""
+        told = {"api": self.api, "run_id": self.run_id, "cached": self.cached, "code": self.error, "bytes": self.size}
+        fields: dict[str, object] = {"tool": self.tool, "caller": self.caller.name}
+        if self.confident is not None:
+            fields["confident"] = self.confident
+        return fields | {name: value for name, value in told.items() if value}

@@ -1,0 +1,220 @@
+"""The APIs that a service offers: indexed behind the running server, and kept current."""
+
+import asyncio
+import logging
+import math
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from specseek.errors import SpecseekError, UnavailableError
+from specseek.freshness import SourceStatus, read_statuses, refresh_index
+from specseek.index import Failed, Index, Progress, build_index, name_sources
+from specseek.index.naming import configured_sources
+from specseek.search import Searcher
+from specseek.server.background import SharedJob
+from specseek.server.calls import OnProgress
+from specseek.server.logs import explained, log
+from specseek.settings import Config
+from specseek.spec import Source
+
+_TICK_SECONDS = 30  # between tries at what failed, and before the first look at the sources
+_CHECK_SECONDS = 5.0
+_MANY_APIS = 50
+_SWAP_PATIENCE_SECONDS = 2.0
+
+
+class _Stopped(BaseException):
+    """Unwinds the indexer when the service ends."""
+
+
+class Catalog:
+    """With no `sources` it offers the whole index, and indexes what the config names and the index lacks."""
+
+    def __init__(self, sources: Sequence[str], index: Path | None, config: Config) -> None:
+        self._given, self._folder, self._config = sources, index, config
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._keep, name="catalog", daemon=True)
+        self._swap = SharedJob(self._take_up, _SWAP_PATIENCE_SECONDS)
+        self._generation = ""
+        self._damage: SpecseekError | None = None
+        self._unindexed: dict[str, Source] = {}
+        self._replaced: set[str] = set()  # names that the index has for another source
+        self._stage = "specseek is starting"
+        self._seconds_left = 0.0
+        self._warm = self._has_apis = False
+        self._settled_at = math.inf
+        self.searcher: Searcher | None = None  # set once the names of the APIs are known
+        self.failures: dict[str, SpecseekError] = {}  # by API; under "" what stops all of them
+        self.stale: dict[str, SourceStatus] = {}
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self, seconds: float = 0) -> bool:
+        """Whether the thread has ended within that time."""
+        self._stop.set()
+        if self._thread.is_alive():
+            self._thread.join(seconds)
+        return not self._thread.is_alive()
+
+    @property
+    def settled(self) -> bool:
+        """Every source has had its first try."""
+        return time.monotonic() >= self._settled_at
+
+    @property
+    def absent(self) -> list[str]:
+        """The APIs that should be offered, and are not in the index yet."""
+        return [name for name in self._unindexed if self.searcher and name not in self.searcher.index.apis]
+
+    async def named(self, patience: float) -> None:
+        """Wait until it is known which APIs there will be."""
+        deadline = time.monotonic() + patience
+        while self.searcher is None and not self.settled and time.monotonic() < deadline:
+            await asyncio.sleep(0.02)
+
+    def obstacle(self) -> SpecseekError | None:
+        """Why search does not work yet, if it does not."""
+        if not self.settled:
+            left = f", about {math.ceil(self._seconds_left)} s left" if self._seconds_left else ""
+            return UnavailableError("not_ready", f"{self._stage}{left}.", "Repeat the call in a few seconds.")
+        if self._warm and self._has_apis:
+            return self._damage
+        nothing = UnavailableError(
+            "no_apis", "No API is indexed.", "Run `specseek index SOURCE`; no restart is needed."
+        )
+        return next(iter(self.failures.values()), nothing)
+
+    async def current(self) -> Searcher | None:
+        """The searcher, on the newest generation."""
+        # Twice, since a swap that was already under way may have read the manifest before its latest change.
+        for _ in range(2):
+            index = self.searcher.index if self.searcher and self._warm else None
+            if index and not (index.is_current() and index.generation == self._generation):
+                await self._swap.join()
+        return self.searcher
+
+    async def wait(self, apis: Sequence[str], patience: float, on_progress: OnProgress | None = None) -> Searcher:
+        """Wait for the first indexing, or for `apis` alone. Where that takes too long, what is there will do."""
+        deadline = time.monotonic() + patience
+        told_at = 0.0
+        while True:
+            searcher = await self.current()
+            obstacle = self.obstacle()
+            if searcher and not obstacle:
+                return searcher
+            if searcher and self._warm and self._unindexed and not self.settled:
+                there = set(searcher.api_names()) - self._replaced
+                is_late = time.monotonic() + self._seconds_left >= deadline
+                if there and (there.issuperset(apis) if apis else is_late):
+                    return searcher
+            if obstacle and (self.settled or time.monotonic() >= deadline):
+                raise UnavailableError(obstacle.code, obstacle.reason, obstacle.action)
+            if obstacle and on_progress and time.monotonic() > told_at + 1:
+                told_at = time.monotonic()
+                await on_progress(obstacle.reason)
+            await asyncio.sleep(0.05)
+
+    def _keep(self) -> None:
+        interval = self._config.freshness.interval_seconds or math.inf
+        tick = min(interval, _TICK_SECONDS)
+        # Sources on the command line are looked at before they are served.
+        check_at = 0.0 if self._given else time.monotonic() + (tick if interval < math.inf else interval)
+        with suppress(_Stopped):
+            while not self._stop.is_set():
+                try:
+                    known = [name for name in self._open().api_names() if name not in self._unindexed]
+                    self._index_the_new()
+                    if time.monotonic() >= check_at:
+                        check_at = time.monotonic() + interval
+                        self._check_sources(known)
+                    self._read_statuses()
+                except Exception as error:
+                    self._fail("", explained(error))
+                self._settled_at = 0
+                self._stop.wait(tick)
+
+    def _open(self) -> Searcher:
+        """Does whatever part of the start has not succeeded yet."""
+        if self.searcher is None:
+            self._unindexed, offered = self._name_sources()
+            self.searcher = Searcher(self._folder, apis=offered, config=self._config)
+        if not self._warm:
+            self.searcher.warm_up()
+            self._take_up()
+            self._warm = True
+        self.failures = {name: error for name, error in self.failures.items() if name}
+        return self.searcher
+
+    def _name_sources(self) -> tuple[dict[str, Source], list[str] | None]:
+        """The sources that the index lacks, and the names to offer (None: all)."""
+        there = Index.open(self._folder).apis
+        if not self._given:
+            return {
+                name: source for name, source in configured_sources(self._config).items() if name not in there
+            }, None
+        failed: list[Failed] = []
+        named = name_sources(self._given, self._config, there, failed)
+        for failure in failed:
+            self._fail(failure.name or failure.source, failure.error)
+        new = {name: source for name, source in named.items() if name not in there or there[name].source != source}
+        self._replaced = new.keys() & there.keys()
+        return new, list(named)
+
+    def _index_the_new(self) -> None:
+        if not self._unindexed:
+            return
+        self._stage = "specseek is loading its model and reading its specs"
+        report = build_index(self._unindexed, self._folder, config=self._config, progress=self._on_progress)
+        self._take_up()
+        for done in report.indexed:
+            log("indexed", api=done.name, operations=done.operations)
+        for failed in report.failed:
+            self._fail(failed.name, failed.error)
+        indexed = {done.name for done in report.indexed}
+        self.failures = {name: error for name, error in self.failures.items() if name not in indexed}
+        self._unindexed = {name: source for name, source in self._unindexed.items() if name not in indexed}
+
+    def _on_progress(self, progress: Progress) -> None:
+        if self._stop.is_set():
+            raise _Stopped
+        self._stage = f"specseek is indexing: {progress.share:.0%} done"
+        self._seconds_left = progress.seconds_left or 0.0
+
+    def _fail(self, api: str, error: SpecseekError) -> None:
+        if api not in self.failures or self.failures[api].reason != error.reason:
+            log("not_indexed", logging.ERROR, api=api, **error.as_dict())
+        self.failures = self.failures | {api: error}
+
+    def _check_sources(self, names: list[str]) -> None:
+        """At the start this may take a moment; past that, the index serves as it is meanwhile."""
+        if not names:
+            return
+        self._stage, self._seconds_left = "specseek is checking its specs for changes", 0.0
+        self._settled_at = min(self._settled_at, time.monotonic() + (_CHECK_SECONDS if len(names) < _MANY_APIS else 0))
+        for status in refresh_index(self._folder, self._config, apis=names):
+            if status.updated:
+                log("indexed", api=status.api)
+            elif status.stale and status.api not in self.stale:
+                log("stale", logging.WARNING, api=status.api, state=status.state, reason=status.reason)
+        self._take_up()
+
+    def _take_up(self) -> None:
+        assert self.searcher
+        try:
+            self.searcher.refresh()
+            if (generation := self.searcher.index.generation) != self._generation:
+                self._read_statuses()
+                if self._generation:
+                    log("index_swapped", generation=generation)
+            self._has_apis = bool(self.searcher.api_names())
+            self._generation, self._damage = generation, None
+        except Exception as error:
+            self._damage = explained(error)
+
+    def _read_statuses(self) -> None:
+        if self.searcher:
+            self.stale = {status.api: status for status in read_statuses(self.searcher.index) if status.stale}

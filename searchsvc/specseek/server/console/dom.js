@@ -1,0 +1,75 @@
+// Builds the page. Strings only ever become text nodes, so what a spec or an API says stays text.
+
+export const byId = (id) => document.getElementById(id);
+
+export function el(tag, attributes, ...children) {
+  const node = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else node.setAttribute(name, value);
+  }
+  return fill(node, ...children);
+}
+
+export function fill(node, ...children) {
+  node.replaceChildren();
+  for (const child of children.flat(Infinity)) if (child) node.append(child);
+  return node;
+}
+
+export const pill = (text, tone = "") => el("span", { class: `pill ${tone}` }, text);
+export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+export const notice = (tone, title, text) =>
+  el("p", { class: `notice ${tone}` }, title && el("b", {}, title, " "), el("span", {}, text));
+export const problem = (error) => notice("red", error.reason ?? String(error), error.action);
+
+const METHOD_TONES = { GET: "blue", HEAD: "blue", POST: "green", PUT: "amber", PATCH: "amber", DELETE: "red" };
+
+export function route(method, path, ...marks) {
+  const parts = path.split(/(\{[^{}]*\})/).map((part, place) => (place % 2 ? el("i", {}, part) : part));
+  const badge = el("span", { class: `method ${METHOD_TONES[method] ?? ""}` }, method);
+  return el("span", { class: "route" }, badge, el("code", {}, parts), marks);
+}
+
+const TOKENS = /(?<comment>(?<!:)\/\/.*)|(?<string>"(?:[^"\\\n]|\\.)*")|(?<word>\b(?:await|const|let|return|true|false|null)\b)|(?<number>\b\d[\d.]*\b)/g;
+const MOST_COLOURED = 50_000;
+
+export function code(text) {
+  const parts = [];
+  let end = 0;
+  for (const match of text.length > MOST_COLOURED ? [] : text.matchAll(TOKENS)) {
+    const kind = Object.keys(match.groups).find((name) => match.groups[name]);
+    parts.push(text.slice(end, match.index), el("span", { class: `token-${kind}` }, match[0]));
+    end = match.index + match[0].length;
+  }
+  return el("pre", {}, parts, text.slice(end));
+}
+
+export function copyButton(getText) {
+  const button = el("button", { class: "copy", type: "button" }, "Copy");
+  button.addEventListener("click", async () => {
+    button.textContent = (await copy(getText())) ? "Copied" : "Not allowed";
+    setTimeout(() => (button.textContent = "Copy"), 1200);
+  });
+  return button;
+}
+
+async function copy(text) {
+  if (navigator.clipboard) return navigator.clipboard.writeText(text).then(() => true, () => false);
+  // A page on plain HTTP, off loopback, has no clipboard API.
+  const put = (event) => {
+    event.clipboardData.setData("text/plain", text);
+    event.preventDefault();
+  };
+  document.addEventListener("copy", put, { once: true });
+  return document.execCommand("copy");
+}
+
+export function when(seconds) {
+  const date = new Date(seconds * 1000);
+  const ahead = (date - Date.now()) / 1000;
+  const [unit, size] = [["day", 86400], ["hour", 3600], ["minute", 60]].find(([, size]) => Math.abs(ahead) >= size) ?? [];
+  const text = unit ? new Intl.RelativeTimeFormat("en").format(Math.round(ahead / size), unit) : ahead > 1 ? "in seconds" : "just now";
+  return el("time", { datetime: date.toISOString(), title: date.toLocaleString() }, text);
+}

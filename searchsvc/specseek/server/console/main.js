@@ -1,0 +1,88 @@
+// Views, signing in, and keeping the page current.
+
+import { call, token } from "./api.js";
+import { clearApprovals, loadApprovals } from "./approvals.js";
+import { byId, el, fill, problem } from "./dom.js";
+import { loadRuns } from "./runs.js";
+import { loadApis, search } from "./search.js";
+
+const VIEWS = ["search", "approvals", "runs"];
+const POLL_MS = 3000;
+const APIS_MS = 15000;
+
+const dialog = byId("sign-in");
+const view = () => VIEWS.find((name) => location.hash === `#${name}`) ?? "search";
+let me;
+
+function showView() {
+  for (const name of VIEWS) {
+    byId(`${name}-view`).hidden = name !== view();
+    document.querySelector(`nav [href="#${name}"]`).ariaCurrent = name === view() ? "page" : null;
+  }
+  clearApprovals();
+  poll();
+}
+
+async function poll() {
+  const place = byId(`${view()}-notice`);
+  if (!me?.may_execute) {
+    const button = el("button", { type: "button", onclick: () => dialog.showModal() }, "Sign in");
+    if (view() !== "search" && !place.firstChild) fill(place, el("p", { class: "empty" }, "This needs a token. ", button));
+    return;
+  }
+  try {
+    await Promise.all([loadApprovals(me), view() === "runs" && loadRuns()]);
+    place.querySelector(".from-poll")?.remove();
+  } catch (error) {
+    if (view() !== "search") fill(place, problem(error)).firstChild.classList.add("from-poll");
+  }
+}
+
+async function signIn(event) {
+  event.preventDefault();
+  const secret = byId("token").value.trim();
+  try {
+    await call("v1/me", { secret });
+    token.set(secret);
+    location.reload();
+  } catch (error) {
+    fill(byId("sign-in-notice"), problem(error));
+  }
+}
+
+async function whenReady() {
+  try {
+    await call("readyz");
+    await search();
+  } catch (error) {
+    fill(byId("search-notice"), problem(error));
+    setTimeout(whenReady, 1000);
+  }
+  await loadApis().catch(() => {});
+}
+
+addEventListener("hashchange", showView);
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target.matches("input") || dialog.open) return;
+  event.preventDefault();
+  location.hash = "#search";
+  showView();
+  byId("query").select();
+});
+dialog.querySelector("form").addEventListener("submit", signIn);
+byId("identity").addEventListener("click", () => dialog.showModal());
+byId("sign-in-close").addEventListener("click", () => dialog.close());
+byId("sign-out").addEventListener("click", () => (token.clear(), location.reload()));
+byId("sign-out").hidden = !token.get();
+
+try {
+  me = await call("v1/me");
+  if (me.may_execute) byId("identity").textContent = me.name;
+  whenReady();
+  setInterval(() => document.hidden || poll(), POLL_MS);
+  setInterval(() => document.hidden || loadApis().catch(() => {}), APIS_MS);
+} catch (error) {
+  fill(byId("search-notice"), problem(error));
+  if (error.status === 401) dialog.showModal();
+}
+showView();

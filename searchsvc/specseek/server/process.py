@@ -1,0 +1,28 @@
+"""What a process that exists only to serve does at its start and its end."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from specseek.server.logs import log_to_stderr
+from specseek.server.service import Service
+from specseek.settings import Config
+
+_EXIT_PATIENCE_SECONDS = 1.5
+
+
+@contextmanager
+def service_process(sources: Sequence[str], index: Path | None, config: Config) -> Iterator[Service]:
+    log_to_stderr()
+    service = Service(sources, index, config)
+    try:
+        yield service
+    finally:
+        ended = service.catalog.stop(_EXIT_PATIENCE_SECONDS)
+        logging.shutdown()
+    if not ended:
+        # It is in a download or in native code, which a finalising interpreter would crash. The index is safe at any
+        # moment, since it changes by renaming.
+        os._exit(0)

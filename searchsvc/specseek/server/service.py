@@ -1,0 +1,199 @@
+"""What the service does for a caller, whichever protocol asked."""
+
+import asyncio
+import importlib
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import msgspec
+
+from specseek.errors import SpecseekError, UnavailableError
+from specseek.execute import RequestEvent, RunResult
+from specseek.execute.gateway import Caller, visible_apis
+from specseek.search import Answer, Searcher
+from specseek.server.access import require_token
+from specseek.server.calls import Call
+from specseek.server.catalog import Catalog
+from specseek.server.logs import explained, log
+from specseek.server.metrics import Metrics
+from specseek.server.searches import Searches
+from specseek.server.shapes import ApiEntry, ExecuteRequest, SearchOptions
+from specseek.settings import Config
+from specseek.snippets import Description
+
+if TYPE_CHECKING:
+    from specseek.execute import Executor
+
+_executing: ContextVar[Call | None] = ContextVar("executing", default=None)
+
+
+class Service:
+    """Use it as an async context manager, on one event loop."""
+
+    def __init__(self, sources: Sequence[str], index: Path | None, config: Config) -> None:
+        self.config = config
+        self.catalog = Catalog(sources, index, config)
+        self.metrics = Metrics()
+        self._searches = Searches(config.server)
+        self._executor: Executor | None = None
+        self._starting = asyncio.Lock()
+
+    async def __aenter__(self) -> Self:
+        self.catalog.start()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.catalog.stop()
+        self._searches.close()
+        if self._executor:
+            await self._executor.aclose()
+
+    @contextmanager
+    def measuring(self, call: Call) -> Iterator[Call]:
+        """Counts the call when it ends, and turns any failure into a `SpecseekError`."""
+        started = time.perf_counter()
+        try:
+            yield call
+        except Exception as error:
+            failure = explained(error)
+            call.error = failure.code
+            raise failure from None
+        finally:
+            call.seconds = time.perf_counter() - started
+            self.metrics.count_call(call)
+
+    async def search(self, call: Call, queries: Sequence[str], asked: SearchOptions) -> list[Answer]:
+        options: dict[str, Any] = {name: getattr(asked, name) for name in SearchOptions.__struct_fields__}
+        if asked.max_tokens is None:
+            del options["max_tokens"]
+        options["visible"] = self._visible(call.caller)
+        with self._searches.place_in_line(len(queries)):
+            searcher = await self._searcher(call, asked.apis)
+            answers, call.cached = await self._searches.answers(searcher, queries, options)
+        call.confident = all(answer.confident for answer in answers)
+        call.api = next((hit.api for answer in answers for hit in answer.results), call.api)
+        if call.tool != "preview":
+            for answer in answers:
+                self._remember(call.caller.name, answer)
+        return [self._with_warnings(answer, call.caller, asked.apis) for answer in answers]
+
+    async def describe(
+        self, call: Call, api: str, method: str, path: str, *, part: str | None = None, max_tokens: int | None = None
+    ) -> Description:
+        budget = {} if max_tokens is None else {"max_tokens": max_tokens}
+        with self._searches.place_in_line():
+            searcher = await self._searcher(call, [api])
+            describe = partial(searcher.describe, api, method, path, part=part, visible=self._visible(call.caller))
+            return await self._searches.in_thread(partial(describe, **budget))
+
+    async def apis(self, caller: Caller) -> list[ApiEntry]:
+        if (searcher := await self.catalog.current()) is None:
+            return []
+        records = searcher.index.apis
+        return [
+            ApiEntry(name, record.title, record.version, record.operations, record.indexed_at, self.staleness(name))
+            for name in searcher.api_names(self._visible(caller))
+            if (record := records.get(name))
+        ]
+
+    def absent(self, caller: Caller) -> list[str]:
+        visible = self._visible(caller)
+        return [name for name in self.catalog.absent if visible is None or name in visible]
+
+    def staleness(self, api: str) -> str:
+        return status.note if (status := self.catalog.stale.get(api)) else ""
+
+    async def execute(self, call: Call, asked: ExecuteRequest) -> RunResult:
+        executor = await self.executor_for(call.caller)
+        with self._searches.place_in_line():
+            await self._searcher(call, ())
+        _executing.set(call)  # the run's task inherits it
+        options = msgspec.structs.asdict(asked)
+        return self.noted(call, await executor.execute(options.pop("code"), call.caller, **options))
+
+    def noted(self, call: Call, result: RunResult) -> RunResult:
+        call.run_id = result.run_id
+        call.error = result.error.code if result.error else ""
+        return result
+
+    async def executor_for(self, caller: Caller) -> "Executor":
+        require_token(caller)
+        return await self.executor()
+
+    async def executor(self) -> "Executor":
+        """Made at first need, since its libraries would hold up the first search."""
+        await self.catalog.named(patience=5)
+        if (searcher := self.catalog.searcher) is None:
+            raise UnavailableError(
+                "not_ready", "specseek has not opened its index.", "Repeat the call in a few seconds."
+            )
+        async with self._starting:
+            if self._executor is None:
+                await asyncio.to_thread(importlib.import_module, "specseek.execute.executor")
+                from specseek.execute import Executor
+
+                executor = Executor(searcher, self.config, on_request=self._count_request, on_search=self._remember)
+                await executor.start()
+                self._executor = executor
+        return self._executor
+
+    async def prepare_execute(self) -> None:
+        """Once search works, so that the first script finds a sandbox waiting."""
+        await self.settle()
+        try:
+            await self.executor()
+        except Exception as error:
+            log("execute_unavailable", logging.ERROR, **explained(error).as_dict())
+
+    async def settle(self) -> SpecseekError | None:
+        """Wait for the first indexing. Returns what keeps search from working."""
+        while not self.catalog.settled:
+            await asyncio.sleep(0.02)
+        return self.catalog.obstacle()
+
+    async def metrics_text(self, caller: Caller) -> bytes:
+        entries = await self.apis(caller)
+        self.metrics.ready.set(self.catalog.obstacle() is None)
+        self.metrics.waiting.set(self._searches.waiting)
+        operations = {entry.name: entry.operations for entry in entries}
+        return self.metrics.render(operations, [entry.name for entry in entries if entry.stale], self._visible(caller))
+
+    def _visible(self, caller: Caller) -> frozenset[str] | None:
+        names = visible_apis(self.config, caller)
+        return None if names is None else frozenset(names)
+
+    async def _searcher(self, call: Call, apis: Sequence[str]) -> Searcher:
+        visible = self._visible(call.caller)
+        try:
+            searcher = await self.catalog.wait(apis, call.patience, call.on_progress)
+        except UnavailableError as error:
+            if visible is None or error.code == "not_ready":
+                raise
+            # The cause may name an API that this caller does not see.
+            raise UnavailableError(error.code, "Search is not available.", "Tell the server's operator.") from None
+        if len(apis) == 1 and apis[0] in searcher.index.apis and (visible is None or apis[0] in visible):
+            call.api = apis[0]
+        return searcher
+
+    def _with_warnings(self, answer: Answer, caller: Caller, scope: Sequence[str]) -> Answer:
+        """Added after the cache, since a source can go stale while the index stays the same."""
+        notes = [note for api in dict.fromkeys(hit.api for hit in answer.results) if (note := self.staleness(api))][:3]
+        if not scope and (absent := self.absent(caller)):
+            more = f" and {len(absent) - 3} more" if len(absent) > 3 else ""
+            why = "indexing failed" if self.catalog.settled else "indexing goes on"
+            notes.append(f"Not searched, since {why}: {', '.join(absent[:3])}{more}.")
+        return msgspec.structs.replace(answer, note=" ".join(filter(None, [answer.note, *notes]))) if notes else answer
+
+    def _remember(self, caller: str, answer: Answer) -> None:
+        self.metrics.remember_search(caller, [(hit.api, hit.method, hit.path) for hit in answer.results])
+
+    def _count_request(self, event: RequestEvent) -> None:
+        if call := _executing.get():
+            call.api = call.api or event.api
+        self.metrics.count_request(event.caller, (event.api, event.method, event.path), event.status, drift=event.drift)

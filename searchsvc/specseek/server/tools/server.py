@@ -1,0 +1,132 @@
+"""Translates MCP requests to the service."""
+
+import itertools
+import re
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+from mcp import MCPError
+from mcp.server import Server, ServerRequestContext
+from mcp_types import (
+    INVALID_PARAMS,
+    CallToolRequestParams,
+    CallToolResult,
+    InputRequiredResult,
+    ListToolsResult,
+    PaginatedRequestParams,
+    TextContent,
+)
+
+from specseek.errors import InputError, NotFoundError, SpecseekError
+from specseek.execute import Recipe, RunResult
+from specseek.execute.gateway import Caller
+from specseek.server.calls import Call
+from specseek.server.logs import log, new_request_id, request_id
+from specseek.server.service import Service
+from specseek.server.shapes import ExecuteRequest
+from specseek.server.tools.arguments import FollowUp, SearchArguments, given, parse
+from specseek.server.tools.descriptions import INSTRUCTIONS, execute_tool, search_tool
+from specseek.server.tools.elicitation import Elicitation
+
+Context = ServerRequestContext[Any]
+
+# Clients give up on a call after 60 s by default.
+_INDEXING_PATIENCE_SECONDS = 45
+_POLL_SECONDS = 20
+_OPERATION = re.compile(r"(\S+)\s+([A-Za-z]+)\s+(/.*)")
+
+
+def create_server(service: Service) -> Server[Any]:
+    tools = _Tools(service)
+    return Server(
+        "specseek",
+        version=version("specseek"),
+        instructions=INSTRUCTIONS,
+        on_list_tools=tools.list_tools,
+        on_call_tool=tools.call_tool,
+        # No argument is mirrored in a header. Without this the SDK lists the tools again for every call.
+        get_tool_input_schema=lambda _: None,
+    )
+
+
+class _Tools:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    async def list_tools(self, context: Context, _: PaginatedRequestParams | None) -> ListToolsResult:
+        service, caller = self._service, _caller(context)
+        await service.catalog.named(patience=5)
+        recipes: list[Recipe] = []
+        with suppress(SpecseekError):
+            recipes = (await service.executor()).recipes(caller)
+        search = search_tool(await service.apis(caller), service.absent(caller))
+        return ListToolsResult(tools=[search, execute_tool(service.config.execute, recipes)])
+
+    async def call_tool(self, context: Context, params: CallToolRequestParams) -> CallToolResult | InputRequiredResult:
+        if params.name not in ("search", "execute"):
+            raise MCPError(INVALID_PARAMS, f"Unknown tool {params.name[:100]!r}. The tools are search and execute.")
+        request_id.set(context.request.scope["request_id"] if context.request else new_request_id())
+        steps = itertools.count(1)
+
+        async def report(message: str) -> None:
+            await context.session.report_progress(next(steps), message=message)
+
+        call = Call(params.name, _caller(context), _INDEXING_PATIENCE_SECONDS, report)
+        try:
+            with self._service.measuring(call):
+                if params.name == "search":
+                    text = await self._search(call, parse(given(params.arguments), SearchArguments))
+                elif isinstance(result := await self._execute(context, call, params), RunResult):
+                    text = self._service.noted(call, result).text()
+                else:
+                    return result
+                call.size = len(text.encode())
+        except SpecseekError as error:
+            text = msgspec.json.encode({"error": error.as_dict()}).decode()
+        finally:
+            if self._service.config.server.log_requests:
+                log("tool", ms=round(call.seconds * 1e3, 2), **call.log_fields())
+        return CallToolResult(content=[TextContent(type="text", text=text)], is_error=bool(call.error))
+
+    async def _search(self, call: Call, asked: SearchArguments) -> str:
+        if not (asked.detail or asked.part):
+            [answer] = await self._service.search(call, [asked.query], asked)
+            return answer.text()
+        call.tool = "describe"
+        if named := _OPERATION.fullmatch(asked.query.strip()):
+            api, method, path = named.groups()
+        else:
+            [answer] = await self._service.search(call, [asked.query], asked)
+            if not answer.results:
+                raise NotFoundError("no_operation", "No operation passes these filters.", "Search without them.")
+            api, method, path = answer.results[0].api, answer.results[0].method, answer.results[0].path
+        detail = await self._service.describe(call, api, method, path, part=asked.part, max_tokens=asked.max_tokens)
+        return "\n".join(filter(None, [detail.text(), self._service.staleness(api)]))
+
+    async def _execute(
+        self, context: Context, call: Call, params: CallToolRequestParams
+    ) -> RunResult | InputRequiredResult:
+        executor = await self._service.executor_for(call.caller)
+        elicitation = Elicitation(context, executor, self._service.config, call.caller)
+        if params.request_state is not None:
+            return await elicitation.resume(params)
+        arguments = given(params.arguments)
+        if not arguments.keys() & {"run_id", "handle"}:
+            return await elicitation.settle(await self._service.execute(call, parse(arguments, ExecuteRequest)))
+        if "code" in arguments:
+            raise InputError("invalid_arguments", "`code` starts a new run.", "Give `run_id` or `handle` without it.")
+        asked = parse(arguments, FollowUp)
+        if asked.handle:
+            return await executor.read(asked.handle, call.caller, max_tokens=asked.max_tokens)
+        if asked.cancel:
+            return await executor.cancel(asked.run_id, call.caller)
+        result = await executor.poll(asked.run_id, call.caller, wait=_POLL_SECONDS, max_tokens=asked.max_tokens)
+        return await elicitation.settle(result)
+
+
+def _caller(context: Context) -> Caller:
+    from specseek.execute.executor import local_operator  # too heavy to come before the handshake
+
+    return context.request.scope["caller"] if context.request else local_operator()

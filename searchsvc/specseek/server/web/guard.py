@@ -1,0 +1,94 @@
+"""What every request passes: its id, Host and Origin, the token, the size of its body, errors and the log."""
+
+import re
+import time
+
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from specseek.errors import LimitError
+from specseek.server.access import Access
+from specseek.server.logs import explained, log, new_request_id, request_id
+from specseek.server.web.replies import error_reply
+
+MAX_BODY_BYTES = 2 << 20
+
+_PROBES = ("/healthz", "/readyz")
+_PUBLIC = ("/", "/openapi.json", "/favicon.ico", *_PROBES)
+_USABLE_ID = re.compile(r"[A-Za-z0-9._-]{1,64}")
+_HEADERS = [(b"x-content-type-options", b"nosniff")]
+
+
+class Guard:
+    """Leaves `caller` and `request_id` in the scope. A route may add its `call`, for the log."""
+
+    def __init__(self, app: ASGIApp, access: Access, log_requests: bool) -> None:
+        self._app = app
+        self._access = access
+        self._log_requests = log_requests
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        started = time.perf_counter()
+        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+        given_id = headers.get("x-request-id", "")
+        scope["request_id"] = given_id if _USABLE_ID.fullmatch(given_id) else new_request_id()
+        request_id.set(scope["request_id"])
+        outcome: dict[str, object] = {}
+
+        async def send_marked(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                outcome["status"] = message["status"]
+                marks = [(b"x-request-id", scope["request_id"].encode()), *_HEADERS]
+                message = {**message, "headers": [*message.get("headers", ()), *marks]}
+            await send(message)
+
+        try:
+            await self._admit(scope, headers)
+            await self._app(scope, _bounded(receive), send_marked)
+        except ClientDisconnect:
+            outcome["code"] = "client_left"
+        except Exception as error:
+            failure = explained(error)
+            outcome["code"] = failure.code
+            if "status" not in outcome:
+                await error_reply(failure)(scope, receive, send_marked)
+        if self._log_requests and scope["path"] not in _PROBES:
+            _log_request(scope, outcome, time.perf_counter() - started)
+
+    async def _admit(self, scope: Scope, headers: dict[str, str]) -> None:
+        self._access.check_address(headers.get("host", ""), headers.get("origin"))
+        if scope["path"] not in _PUBLIC and not scope["path"].startswith("/console/"):
+            scope["caller"] = await self._access.identify(headers.get("authorization"))
+        if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
+            raise _too_large()
+
+
+def _bounded(receive: Receive) -> Receive:
+    """A chunked body declares no length."""
+    size = 0
+
+    async def receive_counted() -> Message:
+        nonlocal size
+        message = await receive()
+        size += len(message.get("body", b""))
+        if size > MAX_BODY_BYTES:
+            raise _too_large()
+        return message
+
+    return receive_counted
+
+
+def _too_large() -> LimitError:
+    return LimitError("body_too_large", f"The body is over {MAX_BODY_BYTES >> 20} MiB.", "Send less at a time.")
+
+
+def _log_request(scope: Scope, outcome: dict[str, object], seconds: float) -> None:
+    fields: dict[str, object] = {"method": scope["method"], "path": scope["path"][:200], "ms": round(seconds * 1e3, 2)}
+    if call := scope.get("call"):
+        fields |= call.log_fields()
+    elif caller := scope.get("caller"):
+        fields["caller"] = caller.name
+    log("request", **(fields | outcome))

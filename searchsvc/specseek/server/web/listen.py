@@ -1,0 +1,69 @@
+"""Runs the application on a socket."""
+
+import asyncio
+import signal
+import socket
+from collections.abc import Callable
+
+import uvicorn
+
+from specseek.errors import SpecseekError, UnavailableError
+from specseek.server.access import Access
+from specseek.server.logs import log
+from specseek.server.service import Service
+from specseek.server.web.app import create_app
+
+# Longer than a proxy keeps an idle connection (60 s in nginx), so that it never writes into one that we are closing.
+_KEEP_ALIVE_SECONDS = 75
+_SHUTDOWN_SECONDS = 10
+
+
+def serve(service: Service, host: str, port: int, on_listening: Callable[[str], None]) -> None:
+    """Serve until a signal ends it. Raises where nothing can be served and waiting would not help."""
+    access = Access(service.config, host)
+    access.check_may_listen()
+    with _listen(host, port) as listener:
+        on_listening(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+        config = uvicorn.Config(
+            create_app(service, access),
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            ws="none",
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+        )
+        server = uvicorn.Server(config)
+        for ending in (signal.SIGINT, signal.SIGTERM):
+            # After shutting down, uvicorn raises the signal again. Being asked to stop is no failure.
+            signal.signal(ending, server.handle_exit)
+        with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
+            runner.run(_run(server, listener, service))
+
+
+async def _run(server: uvicorn.Server, listener: socket.socket, service: Service) -> None:
+    async def give_up_on_bad_sources() -> SpecseekError | None:
+        obstacle = await service.settle()
+        if obstacle is None:
+            log("ready")
+        elif isinstance(obstacle, UnavailableError):
+            log("not_ready", **obstacle.as_dict())
+        else:
+            server.should_exit = True
+            return obstacle
+        return None
+
+    watch = asyncio.create_task(give_up_on_bad_sources())
+    await server.serve([listener])
+    if watch.done() and (obstacle := watch.result()):
+        raise obstacle
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (while")[0]
+        reason = f"Cannot listen on {host}, port {port}: {cause}."
+        raise UnavailableError("cannot_listen", reason, "Choose another with --host or --port.") from None

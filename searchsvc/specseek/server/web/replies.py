@@ -1,0 +1,60 @@
+"""JSON in and out, and the HTTP status of each kind of error."""
+
+import codecs
+import math
+from typing import TypeVar
+
+import msgspec
+from starlette.requests import Request
+from starlette.responses import Response
+
+from specseek import errors
+from specseek.server.access import UnknownCallerError, WrongHostError
+from specseek.server.calls import Call
+
+Body = TypeVar("Body")
+
+_RETRY_SECONDS = 2
+_STATUSES: dict[type[errors.SpecseekError], int] = {
+    UnknownCallerError: 401,
+    WrongHostError: 421,
+    errors.LimitError: 413,
+    errors.InputError: 422,
+    errors.NotFoundError: 404,
+    errors.DeniedError: 403,
+    errors.ConflictError: 409,
+    errors.BusyError: 429,
+    errors.UnavailableError: 503,
+    errors.SpecseekError: 500,
+}
+
+
+def reply(document: object, call: Call | None = None, status: int = 200) -> Response:
+    body = msgspec.json.encode(document)
+    if call:
+        call.size = len(body)
+    return Response(body, status, media_type="application/json")
+
+
+def error_reply(error: errors.SpecseekError, status: int | None = None) -> Response:
+    status = status or next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
+    response = reply({"error": error.as_dict()}, status=status)
+    if status in (429, 503):
+        response.headers["Retry-After"] = str(math.ceil(getattr(error, "retry_after", _RETRY_SECONDS)))
+    if status == 401:
+        response.headers["WWW-Authenticate"] = 'Bearer realm="specseek"'
+    return response
+
+
+def invalid_request(reason: str) -> errors.InputError:
+    return errors.InputError("invalid_request", f"{reason}.", "/openapi.json has each field and its range.")
+
+
+async def read_body(request: Request, shape: type[Body]) -> Body:
+    """The body is JSON whatever its Content-Type says, so that a bare `curl -d` works."""
+    try:
+        return msgspec.json.decode((await request.body()).removeprefix(codecs.BOM_UTF8) or b"{}", type=shape)
+    except msgspec.ValidationError as error:
+        raise invalid_request(str(error).replace("$.", "")[:300]) from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise errors.InputError("invalid_json", f"The body is not JSON: {error}.", "Send JSON in UTF-8.") from None

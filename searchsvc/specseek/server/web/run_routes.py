@@ -1,0 +1,106 @@
+"""Execute, runs and approvals. All of them need a token."""
+
+from typing import Annotated
+
+from fastapi import FastAPI, Header, Query, Request, Response
+from msgspec import Struct, structs
+
+from specseek.execute import Approval, RunDetail, RunResult, RunSummary
+from specseek.execute.records import Status
+from specseek.server.service import Service
+from specseek.server.shapes import MAX_WAIT_SECONDS, Denial, ExecuteRequest
+from specseek.server.web.openapi import Spec
+from specseek.server.web.replies import read_body, reply
+from specseek.server.web.search_routes import Budget, measured
+
+Wait = Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait while the run is `running`.")]
+
+_BY_ID = (404, 422)
+_DECIDING = (404, 409, 422, 429)
+
+
+class RunList(Struct, frozen=True):
+    runs: list[RunSummary]
+
+
+class ApprovalList(Struct, frozen=True):
+    approvals: list[Approval]
+
+
+def add_run_routes(app: FastAPI, service: Service, spec: Spec) -> None:
+    @app.post("/v1/execute", tags=["runs"], **spec.route(RunResult, body=ExecuteRequest, errors=(409, 429)))
+    async def execute(
+        request: Request, idempotency_key: Annotated[str | None, Header(max_length=200)] = None
+    ) -> Response:
+        """Run a script against the APIs. A script that fails is still answered with 200, and `status` says so."""
+        with measured(service, request, "execute") as call:
+            await service.executor_for(call.caller)
+            asked = await read_body(request, ExecuteRequest)
+            asked = structs.replace(asked, idempotency_key=asked.idempotency_key or idempotency_key or None)
+            return reply(await service.execute(call, asked), call)
+
+    @app.get("/v1/runs", tags=["runs"], **spec.route(RunList, errors=(422,)))
+    async def list_runs(
+        request: Request, limit: Annotated[int, Query(ge=1, le=500)] = 50, status: Status | None = None
+    ) -> Response:
+        """The caller's runs, newest first. An approver also sees those of others."""
+        executor = await service.executor_for(caller := request.scope["caller"])
+        return reply(RunList(await executor.runs(caller, limit=limit, status=status)))
+
+    @app.get("/v1/runs/{run_id}", tags=["runs"], **spec.route(RunResult, errors=_BY_ID))
+    async def poll_run(request: Request, run_id: str, wait: Wait = 0, max_tokens: Budget = None) -> Response:
+        """How one of the caller's runs stands, and its result once it has one."""
+        executor = await service.executor_for(caller := request.scope["caller"])
+        return reply(await executor.poll(run_id, caller, wait=wait, max_tokens=max_tokens))
+
+    @app.get("/v1/runs/{run_id}/audit", tags=["runs"], **spec.route(RunDetail, errors=_BY_ID))
+    async def audit_run(request: Request, run_id: str) -> Response:
+        """A run's code, requests and approvals, with secrets redacted."""
+        executor = await service.executor_for(caller := request.scope["caller"])
+        return reply(await executor.show(run_id, caller))
+
+    @app.post("/v1/runs/{run_id}/cancel", tags=["runs"], **spec.route(RunResult, errors=_DECIDING))
+    async def cancel_run(request: Request, run_id: str) -> Response:
+        """Stop a run that is running, or waiting for approval."""
+        executor = await service.executor_for(caller := request.scope["caller"])
+        return reply(await executor.cancel(run_id, caller))
+
+    @app.get("/v1/results", tags=["runs"], **spec.route(RunResult, errors=_BY_ID))
+    async def read_result(
+        request: Request, handle: Annotated[str, Query(max_length=4000)], max_tokens: Budget = None
+    ) -> Response:
+        """Read on in a result that was cut, by the `handle` of the cut, without running again."""
+        executor = await service.executor_for(caller := request.scope["caller"])
+        return reply(await executor.read(handle, caller, max_tokens=max_tokens))
+
+
+def add_approval_routes(app: FastAPI, service: Service, spec: Spec) -> None:
+    @app.get("/v1/approvals", tags=["approvals"], **spec.route(ApprovalList))
+    async def list_approvals(request: Request) -> Response:
+        """What waits for a person."""
+        executor = await service.executor_for(caller := request.scope["caller"])
+        return reply(ApprovalList(await executor.approvals(caller)))
+
+    @app.get("/v1/approvals/{approval_id}", tags=["approvals"], **spec.route(Approval, errors=_BY_ID))
+    async def show_approval(request: Request, approval_id: str) -> Response:
+        """Who asks, the code, the exact requests and their diffs."""
+        executor = await service.executor_for(caller := request.scope["caller"])
+        return reply(await executor.approval(approval_id, caller))
+
+    @app.post("/v1/approvals/{approval_id}/approve", tags=["approvals"], **spec.route(RunResult, errors=_DECIDING))
+    async def approve(request: Request, approval_id: str, wait: Wait = 30) -> Response:
+        """Approve, and carry the run on. It needs a role that may approve, and nobody approves their own run."""
+        with measured(service, request, "approve") as call:
+            executor = await service.executor_for(call.caller)
+            return reply(service.noted(call, await executor.approve(approval_id, call.caller, wait=wait)), call)
+
+    @app.post(
+        "/v1/approvals/{approval_id}/deny", tags=["approvals"], **spec.route(RunResult, body=Denial, errors=_DECIDING)
+    )
+    async def deny(request: Request, approval_id: str) -> Response:
+        """Refuse the request."""
+        with measured(service, request, "deny") as call:
+            executor = await service.executor_for(call.caller)
+            result = await executor.deny(approval_id, call.caller, reason=(await read_body(request, Denial)).reason)
+            call.run_id = result.run_id
+            return reply(result, call)
