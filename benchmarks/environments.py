@@ -28,6 +28,7 @@ def peer_python(name: str) -> Path:
             print(f"Installing {name} into {folder}", file=sys.stderr)
             venv.create(folder, clear=True, with_pip=True, symlinks=os.name != "nt")
             install = [python, "-m", "pip", "install", "--quiet", "--no-compile", *REQUIREMENTS[name]]
-            subprocess.run(install, check=True, stdout=sys.stderr)
+            if (pip := subprocess.run(install, capture_output=True, text=True)).returncode:
+                sys.exit(pip.stderr)
             installed.write_text(wanted)
     return python

@@ -41,12 +41,12 @@ class Description(msgspec.Struct, frozen=True):
 
     def text(self) -> str:
         heading = f"{self.api} {self.method} {self.path}" + (f" — {self.summary}" if self.summary else "")
-        blocks = [" ".join(INVISIBLE.sub("", heading).split()), self.description, self.signature]
-        code = [("Example", self.example), ("curl", self.curl), ("Python", self.python)]
-        code += [
-            (f"The spec's sample, {sample.label or sample.language}", sample.source) for sample in self.code_samples
-        ]
-        blocks += [f"{title}:\n  " + source.replace("\n", "\n  ") for title, source in code if source]
+        is_repeat = self.description.rstrip(".。") == self.summary.rstrip(".。")
+        blocks = [" ".join(INVISIBLE.sub("", heading).split()), "" if is_repeat else self.description, self.signature]
+        code = [("js", self.example), ("sh", self.curl), ("python", self.python)]
+        blocks += [_fenced(language, source) for language, source in code if source]
+        for sample in self.code_samples:
+            blocks.append(f"From the spec, {sample.label or sample.language}:\n{_fenced('', sample.source)}")
         if self.parts:
             blocks.append("For more, describe with part: " + ", ".join(self.parts))
         return "\n\n".join(filter(None, blocks))
@@ -124,7 +124,8 @@ def _schema_page(bare: Description, section: Section, skip: int, spec: Spec, cha
         shown = replace(schema, enum=schema.enum[skip : skip + page])
     elif schema.properties:
         total = len(schema.properties)
-        names = sorted(schema.properties, key=lambda name: name not in schema.required)[skip : skip + page]
+        required = set(schema.required)
+        names = sorted(schema.properties, key=lambda name: name not in required)[skip : skip + page]
         shown = replace(schema, properties={name: schema.properties[name] for name in names})
     else:
         total, page = len(schema.one_of or schema.any_of), FULL.alternatives
@@ -195,6 +196,11 @@ def _code(api_name: str, operation: Operation, spec: Spec) -> dict[str, str]:
     call = example_request(operation, spec)
     wire = on_the_wire(call, operation, spec)
     return {"example": javascript(api_name, call), "curl": curl(wire), "python": python(wire)}
+
+
+def _fenced(language: str, source: str) -> str:
+    fence = "`" + max(["``", *re.findall("`+", source)], key=len)
+    return f"{fence}{language}\n{source}\n{fence}"
 
 
 def _prose(operation: Operation) -> str:

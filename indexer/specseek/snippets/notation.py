@@ -11,14 +11,15 @@ from specseek.snippets.text import shorten
 from specseek.spec import Schema
 
 _PLAIN_FORMATS = frozenset({"", "int32", "int64", "float", "double", "string"})
-_TYPE_NAME = re.compile(r"[A-Za-z_][\w-]{0,60}$")
+_TYPE_NAME = re.compile(r"[^\W\d][\w-]{0,60}")
 _LONG_TEXT = 1000  # a limit on length above this is one that nobody meets
 
 
 def type_name(schema: Schema) -> str:
     """What to call an object that is not written out: the last part of its name in the spec."""
     ref = schema.ref or (schema.all_of[0].ref if schema.all_of else None)
-    found = _TYPE_NAME.search(ref[-100:]) if ref else None
+    name = (ref or "").rpartition("/")[2].rpartition("#")[2].removesuffix(".json").removesuffix(".yaml")
+    found = _TYPE_NAME.match(name.removesuffix(".yml").rpartition(".")[2])
     return found[0] if found else "object"
 
 
@@ -36,6 +37,8 @@ def enum_text(values: Sequence[Any], max_chars: int) -> str:
 
 def scalar_text(kind: str, schema: Schema, max_pattern: int, *, limits: bool) -> str:
     """`integer(1..100)`, `string(date-time)`, `string(len<=64, /^[a-z]+$/)`. An answer needs no limits."""
+    if not (schema.format or limits):
+        return kind
     facts = [] if schema.format in _PLAIN_FORMATS else [js_literal(schema.format[:30])[1:-1]]
     if limits and kind == "string":
         longest = schema.max_length if schema.max_length and schema.max_length < _LONG_TEXT else None

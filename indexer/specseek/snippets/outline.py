@@ -4,7 +4,7 @@ Nothing is rendered and then cut. Each step pays for its characters first, so th
 the schema, and the order of the steps decides what a small room holds.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from specseek.snippets.javascript import js_key
@@ -13,6 +13,7 @@ from specseek.snippets.text import first_sentence, plain_text
 from specseek.spec import Schema, Schemas
 
 _MORE = len(", …999 more")
+_SCALARS = {("string",), ("integer",), ("boolean",), ("number",)}
 _MAX_WRAPPERS = 4  # arrays, maps and unions inside one another
 
 
@@ -24,10 +25,16 @@ class Layout(NamedTuple):
     alternatives: int
 
 
+class Place(NamedTuple):
+    part: str  # what `describe` calls it
+    depth: int
+    is_input: bool
+
+
 class Member:
     """A parameter, a property or a whole body. `type` stays None until it is paid for."""
 
-    __slots__ = ("description", "label", "name", "note", "schema", "type")
+    __slots__ = ("description", "groups", "label", "name", "note", "schema", "type")
 
     def __init__(self, name: str, schema: Schema, label: str, description: str = "") -> None:
         self.name = name
@@ -36,10 +43,7 @@ class Member:
         self.description = description or schema.description
         self.type: list[str | Group] | None = None
         self.note = ""
-
-    @property
-    def groups(self) -> list["Group"]:
-        return [piece for piece in self.type or () if isinstance(piece, Group)]
+        self.groups: Sequence[Group] = ()  # those in `type`
 
 
 class Group:
@@ -47,13 +51,11 @@ class Group:
 
     __slots__ = ("depth", "descriptions", "is_input", "members", "part", "passed", "schema", "title")
 
-    def __init__(self, title: str, schema: Schema, part: str, depth: int, is_input: bool) -> None:
+    def __init__(self, title: str, schema: Schema, place: Place) -> None:
         self.title = title
         self.schema = schema
-        self.part = part  # what `describe` calls it
-        self.depth = depth
-        self.is_input = is_input
-        self.descriptions: dict[str, str] = {}  # of parameters, which keep them outside their schema
+        self.part, self.depth, self.is_input = place
+        self.descriptions: dict[str, str] = {}  # where the members are parameters, one for each
         self.members: list[Member] = []
         self.passed: set[str] = set()  # the names that are shown, or that this side never sees
 
@@ -81,47 +83,51 @@ class Outline:
         self._resolve = schemas.resolve
         self._opened: set[tuple[int, bool]] = set()
 
-    def add_names(self, group: Group, *, optional: bool = True, keep: float = 0) -> list[Member]:
+    def add_names(self, group: Group, *, optional: bool = True, keep: float = 0) -> None:
         """Add members while more than `keep` characters stay free. A named type is written out only once."""
         identity = (id(group.schema.properties), group.is_input)
-        if not group.members and group.depth > 1 and group.title != "object" and identity in self._opened:
-            return []
-        start = len(group.members)
+        members, descriptions = group.members, group.descriptions
+        if not members and group.depth > 1 and group.title != "object" and identity in self._opened:
+            return
         line = self.layout.indent * group.depth + 2
+        room = self.room if members else self.room - (2 * line + _MORE - len(group.title))
         for name, schema, required in group.waiting(optional=optional):
             label = js_key(name[:100]) if required else js_key(name[:100]) + "?"
-            cost = len(label) + line + (0 if group.members else 2 * line + _MORE - len(group.title))
-            if self.room - cost < keep:
+            if room - len(label) - line < keep:
                 break
             group.passed.add(name)
-            if not (self._resolve(schema).read_only if group.is_input else schema.write_only):
-                self.room -= cost
-                group.members.append(Member(name, schema, label, group.descriptions.get(name, "")))
-        if group.members:
+            if name in descriptions or not (self._resolve(schema).read_only if group.is_input else schema.write_only):
+                room -= len(label) + line
+                members.append(Member(name, schema, label, descriptions.get(name, "")))
+        if members:
             self._opened.add(identity)
-            if not group.left_out and len(group.members) > start:
-                self.room += _MORE
-        return group.members[start:]
+            self.room = room if group.left_out else room + _MORE
 
     def add_types(self, group: Group, *, keep: float = 0) -> list[Group]:
         """Give the members their types where there is room, and return the objects that these hold."""
-        inner: list[Group] = []
         for member in group.members:
-            if member.type is None and self.room - len(": string") >= keep:
-                self.add_type(member, f"{group.part}.{member.name}", group.depth + 1, group.is_input, keep)
-            if member.type and (len(member.type) > 1 or not isinstance(member.type[0], str)):
-                inner += member.groups
-        return inner
+            if self.room - len(": string") < keep:
+                break
+            if member.type is None:
+                self.add_type(member, Place(f"{group.part}.{member.name}", group.depth + 1, group.is_input), keep)
+        return [inner for member in group.members for inner in member.groups]
 
-    def add_type(self, member: Member, part: str, depth: int, is_input: bool, keep: float) -> None:
-        pieces = self._pieces(member.schema, Group("", member.schema, part, depth, is_input), _MAX_WRAPPERS)
-        resolved = self._resolve(member.schema)
-        if suffix := (default_text(resolved) if is_input else "") + (" @deprecated" if resolved.deprecated else ""):
-            pieces.append(suffix)
+    def add_type(self, member: Member, place: Place, keep: float) -> None:
+        schema = self._resolve(member.schema)
+        suffix = (default_text(schema) if place.is_input else "") + (" @deprecated" if schema.deprecated else "")
+        if schema.types in _SCALARS and schema.enum is None and not (schema.one_of or schema.any_of):
+            # Most members are this simple, and it takes a third of the time.
+            text = scalar_text(schema.types[0], schema, self.layout.pattern_chars, limits=place.is_input) + suffix
+            if self.room - len(text) - 2 >= keep:
+                self.room -= len(text) + 2
+                member.type = [text]
+            return
+        pieces = [*self._pieces(member.schema, schema, place, _MAX_WRAPPERS), suffix]
         cost = 2 + sum([len(piece if isinstance(piece, str) else piece.title) for piece in pieces])
         if self.room - cost >= keep:
             self.room -= cost
             member.type = pieces
+            member.groups = [piece for piece in pieces if isinstance(piece, Group)]
 
     def add_notes(self, members: Iterable[Member], *, keep: float = 0) -> None:
         shortened = plain_text if self.layout.indent else first_sentence
@@ -129,8 +135,9 @@ class Outline:
             chars = min(self.layout.note_chars, int(self.room - keep) - len(" /*  */"))
             if chars < 40:
                 return
-            if not member.note and (text := member.description or self._resolve(member.schema).description):
-                member.note = shortened(text, chars).replace("*/", "*∕")
+            text = "" if member.note else member.description or self._resolve(member.schema).description
+            if note := text and shortened(text, chars):
+                member.note = note.replace("*/", "*∕")
                 self.room -= len(member.note) + len(" /*  */")
 
     def text(self, member: Member) -> str:
@@ -138,27 +145,31 @@ class Outline:
         return "".join([piece if isinstance(piece, str) else self._group_text(piece) for piece in member.type or ()])
 
     def _group_text(self, group: Group) -> str:
-        left_out = group.left_out
+        left_out, indent = group.left_out, self.layout.indent
         if left_out and (group.members or (id(group.schema.properties), group.is_input) not in self._opened):
             self.cut[group.part] = None
         if not group.members:
             return group.title if left_out else "{}"
-        items = [f"{member.label}: {self.text(member)}" if member.type else member.label for member in group.members]
-        if not all(member.type for member in group.members):
-            self.cut[group.part] = None
-        mark = " // {}" if self.layout.indent else " /* {} */"
-        for position, member in enumerate(group.members):
+        items = []
+        for member in group.members:
+            if member.type is None:
+                self.cut[group.part] = None
+            item = f"{member.label}: {self.text(member)}" if member.type else member.label
             if member.note:
-                items[position] += mark.format(member.note)
+                first, newline, rest = item.partition("\n")
+                item = f"{first} // {member.note}{newline}{rest}" if indent else f"{item} /* {member.note} */"
+            items.append(item)
         if left_out:
             items.append(f"…{left_out} more")
-        if not self.layout.indent:
+        if not indent:
             return "{" + ", ".join(items) + "}"
-        margin = "\n" + " " * (self.layout.indent * group.depth)
-        return "{" + margin + margin.join(items) + margin[: -self.layout.indent] + "}"
+        margin = "\n" + " " * (indent * group.depth)
+        return "{" + margin + margin.join(items) + margin[:-indent] + "}"
 
-    def _pieces(self, written: Schema, place: Group, wrappers: int) -> list[str | Group]:
-        schema = self._resolve(written)
+    def _inner(self, written: Schema, place: Place, wrappers: int) -> list[str | Group]:
+        return self._pieces(written, self._resolve(written), place, wrappers)
+
+    def _pieces(self, written: Schema, schema: Schema, place: Place, wrappers: int) -> list[str | Group]:
         if schema.enum is not None:
             text = enum_text(schema.enum, self.layout.enum_chars)
             if text.endswith(" more"):
@@ -181,28 +192,28 @@ class Outline:
                 pieces.append(scalar_text(kind, schema, self.layout.pattern_chars, limits=place.is_input))
         return [*pieces, " & (", *union, ")"] if union else pieces
 
-    def _object(self, written: Schema, schema: Schema, place: Group, wrappers: int) -> list[str | Group]:
+    def _object(self, written: Schema, schema: Schema, place: Place, wrappers: int) -> list[str | Group]:
         if schema.properties:
-            return [Group(type_name(written), schema, place.part, place.depth, place.is_input)]
+            return [Group(type_name(written), schema, place)]
         if isinstance(schema.additional, Schema):
-            return ["{[key]: ", *self._pieces(schema.additional, place, wrappers), "}"]
+            return ["{[key]: ", *self._inner(schema.additional, place, wrappers), "}"]
         return ["object" if schema.additional else "{}"]
 
-    def _array(self, schema: Schema, place: Group, wrappers: int) -> list[str | Group]:
-        items = self._pieces(schema.items, place, wrappers) if schema.items else ["any"]
+    def _array(self, schema: Schema, place: Place, wrappers: int) -> list[str | Group]:
+        items = self._inner(schema.items, place, wrappers) if schema.items else ["any"]
         if any(isinstance(piece, str) and ("|" in piece or " & " in piece) for piece in items):
             items = ["(", *items, ")"]
         length = span(schema.min_items or None, schema.max_items, "len") if place.is_input else ""
         return [*items, f"[]({length})" if length else "[]"]
 
-    def _union(self, schema: Schema, place: Group, wrappers: int) -> list[str | Group]:
+    def _union(self, schema: Schema, place: Place, wrappers: int) -> list[str | Group]:
         alternatives = schema.one_of or schema.any_of
         pieces: list[str | Group] = []
         for alternative in alternatives[: self.layout.alternatives]:
             if alternative.required and not (alternative.properties or alternative.ref or alternative.all_of):
                 option: list[str | Group] = ["with " + "+".join(js_key(name) for name in alternative.required[:5])]
             else:
-                option = self._pieces(alternative, place, wrappers)
+                option = self._inner(alternative, place, wrappers)
             if option != ["any"] and not (len(option) == 1 and option[0] in pieces):
                 pieces += ["|", *option]
         if (unshown := len(alternatives) - self.layout.alternatives) > 0:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from specseek.snippets.inputs import own_parameters
-from specseek.snippets.outline import Group, Layout, Member, Outline
+from specseek.snippets.outline import Group, Layout, Member, Outline, Place
 from specseek.snippets.text import plain_text, shorten
 from specseek.spec import Content, Operation, Response, Schema, Spec
 from specseek.spec.wire import is_json
@@ -17,7 +17,8 @@ COMPACT = Layout(indent=0, note_chars=90, enum_chars=110, pattern_chars=40, alte
 _KEYS = {"path": "params", "query": "query", "querystring": "querystring", "header": "headers", "cookie": "cookies"}
 _MORE_LINE = len('\nmore: describe part "query", "body", "returns"')
 _DEEPEST = 5
-_WRAPPER_FIELDS = 6  # an answer with no more fields than this is mostly an envelope around the real one
+_TYPE_CHARS = 10
+_ENVELOPE_FIELDS = 6  # an answer with no more fields than this is mostly an envelope around the real one
 
 
 class Section(NamedTuple):
@@ -82,7 +83,7 @@ def render(
     inputs: list[Group] = []
     outputs: list[Group] = []
     for member, is_input, descriptions in sections:
-        outline.add_type(member, member.name, 1, is_input, keep=0)
+        outline.add_type(member, Place(member.name, 1, is_input), keep=0)
         for group in member.groups:
             group.descriptions = descriptions
             (inputs if is_input else outputs).append(group)
@@ -94,61 +95,71 @@ def render(
 
 def _grow(outline: Outline, inputs: list[Group], outputs: list[Group]) -> None:
     """Spend the room on what a caller needs most, first."""
-    whole = outline.room
-    answer_share = whole * (0.22 if inputs else 1) if outputs else 0
+    whole, is_full = outline.room, outline.layout.indent > 0
+    answer_share = whole * 0.22 if outputs else 0
 
     nested = _add_level(outline, inputs, optional=False)
-    required = [member for group in inputs for member in group.members]
-    for _ in range(_DEEPEST):
-        nested = _add_level(outline, nested, optional=False, keep=whole * 0.55)
+    required = _members(inputs)
+    _add_levels(outline, nested, optional=False, keep=whole * 0.55)
 
     # A body's options say more than a query's, and those more than a header's.
     inputs = sorted(inputs, key=lambda group: {"body": 0, "query": 1}.get(group.part, 2))
-    for group in inputs:
-        outline.add_names(group, keep=answer_share + whole * 0.08)
+    _add_names(outline, inputs, keep=answer_share + whole * 0.08)
+    answer = outputs + _add_answer_names(outline, outputs, keep=max(0, outline.room - answer_share))
+    nested = _add_level(outline, inputs)
+    if is_full:  # what the top fields mean comes before what lies inside them
+        outline.add_notes(required + _members(inputs), keep=outline.room * 0.4)
+    _add_names(outline, nested, optional=False)
+    deeper = _add_level(outline, nested, keep=outline.room * 0.15)
 
-    answer = _add_answer_names(outline, outputs, keep=max(0, outline.room - answer_share))
-    for group in inputs:
-        outline.add_names(group)
-    nested = _add_types(outline, inputs)
-    for group in answer:
-        outline.add_names(group, keep=outline.room * 0.5)
+    _add_names(outline, answer, keep=outline.room * 0.5)
     outline.add_notes(required, keep=outline.room * 0.5)
+    deeper = _add_levels(outline, deeper, keep=whole * 0.05)
+    outline.add_notes(_members(inputs + nested + deeper), keep=outline.room * 0.4 if outputs else 0)
 
-    members = [member for group in inputs for member in group.members]
-    if outline.layout.indent:  # asked for in full: what the top fields mean comes before what lies inside them
-        outline.add_notes(members, keep=outline.room * 0.3)
-    for _ in range(_DEEPEST):
-        nested, level = _add_level(outline, nested, keep=whole * 0.05), nested
-        members += [member for group in level for member in group.members]
-    outline.add_notes(members, keep=outline.room * 0.4 if outputs else 0)
-
-    members = []
-    for _ in range(_DEEPEST):
-        outputs, level = _add_level(outline, outputs), outputs
-        members += [member for group in level for member in group.members]
-        if outline.layout.indent and not inputs:
-            outline.add_notes(members, keep=outline.room * 0.3)
-    if outline.layout.indent:
-        outline.add_notes(members)
+    _add_names(outline, answer)
+    if is_full:
+        _add_types(outline, answer)
+        outline.add_notes(_members(answer), keep=outline.room * 0.4)
+        outline.add_notes(_members(_add_levels(outline, outputs)))
+    elif outline.room > _TYPE_CHARS * len(_members(answer)):  # types for just a few fields would tell little
+        _add_names(outline, _add_types(outline, answer), keep=whole * 0.2)
 
 
 def _add_answer_names(outline: Outline, outputs: list[Group], keep: float) -> list[Group]:
-    """The answer's field names, and those of the items where it is only an envelope. Returns the groups begun."""
-    for group in outputs:
-        outline.add_names(group, keep=keep)
-    envelopes = [group for group in outputs if len(group.schema.properties or ()) <= _WRAPPER_FIELDS]
+    """The answer's field names, and those of its items where it is only an envelope. Returns those items."""
+    _add_names(outline, outputs, keep=keep)
+    envelopes = [group for group in outputs if len(group.schema.properties or ()) <= _ENVELOPE_FIELDS]
     inner = _add_types(outline, envelopes, keep=keep)
-    for group in inner:
-        outline.add_names(group, keep=keep)
-    return outputs + inner
+    _add_names(outline, inner, keep=keep)
+    return inner
+
+
+def _add_levels(outline: Outline, groups: list[Group], *, optional: bool = True, keep: float = 0) -> list[Group]:
+    """Level by level into `groups`. Returns all the groups that it met."""
+    met: list[Group] = []
+    for _ in range(_DEEPEST):
+        if not groups or outline.room <= keep:
+            break
+        met += groups
+        groups = _add_level(outline, groups, optional=optional, keep=keep)
+    return met
 
 
 def _add_level(outline: Outline, groups: list[Group], *, optional: bool = True, keep: float = 0) -> list[Group]:
     """Names for all of `groups`, then types. Returns the next level."""
-    for group in groups:
-        outline.add_names(group, optional=optional, keep=keep)
+    _add_names(outline, groups, optional=optional, keep=keep)
     return _add_types(outline, groups, keep=keep)
+
+
+def _add_names(outline: Outline, groups: list[Group], *, optional: bool = True, keep: float = 0) -> None:
+    for group in groups:
+        if group.left_out:
+            outline.add_names(group, optional=optional, keep=keep)
+
+
+def _members(groups: list[Group]) -> list[Member]:
+    return [member for group in groups for member in group.members]
 
 
 def _add_types(outline: Outline, groups: Iterable[Group], *, keep: float = 0) -> list[Group]:

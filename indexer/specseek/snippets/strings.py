@@ -152,9 +152,11 @@ class _Speller:
         return ""
 
     def _repeat(self, least: int, most: int, tree: Any) -> str:
-        if not least and self.extra <= 0:
+        if not least and (self.extra <= 0 or not most):
             return ""
         unit = self.spell(tree)
+        if not least:
+            least, self.extra = 1, self.extra - len(unit)
         more = min(most - least, -(-self.extra // len(unit))) if unit and self.extra > 0 else 0
         self.extra -= more * len(unit)
         return unit * min(least + more, MAX_STRING_CHARS // max(len(unit), 1))

@@ -26,8 +26,7 @@ INVISIBLE = re.compile(
     "\u202a-\u202e\u2060-\u206f\u3164\ud800-\udfff\ufe00-\ufe0f\ufeff\uffa0\ufff9-\ufffb\U0001d173-\U0001d17a"
     "\U000e0000-\U000e0fff]"
 )
-_MAYBE_MARKDOWN = re.compile(r"[*`#>\n]|(?<![A-Za-z0-9])_")
-_SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)[.!?](?= |$)|[。！？]")
+_SENTENCE_END = re.compile(r"[.!?。！？](?:(?<=[。！？])|(?= |$)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.))")
 _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+[0-9]*(?![a-z])|[A-Z]?[a-z]+[0-9]*|[0-9]+|[^\W\x00-\x7f]+")
 _LATIN_ACCENT = re.compile("[\xc0-\u024f]")
 _PLAIN_BYTES = (string.ascii_lowercase + " ").encode()
@@ -44,9 +43,11 @@ def plain_text(text: str, max_chars: int) -> str:
         text = _TAG.sub(lambda tag: " " if tag[1] else "", _UNSHOWN.sub(" ", text))
     if "](" in text:
         text = _LINK.sub(r"\1", text)
-    if _MAYBE_MARKDOWN.search(text):
-        text = _EMPHASIS.sub(r"\2", _LINE_MARKS.sub("", text)).replace("`", "")
-    return shorten(" ".join(text.split()), max_chars)
+    if "\n" in text or text.startswith(("#", ">", "*")):
+        text = _LINE_MARKS.sub("", text)
+    if "*" in text or " _" in text or "\n_" in text or text.startswith("_"):
+        text = _EMPHASIS.sub(r"\2", text)
+    return shorten(" ".join(text.replace("`", "").split()), max_chars)
 
 
 def shorten(text: str, max_chars: int) -> str:

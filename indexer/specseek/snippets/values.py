@@ -166,7 +166,7 @@ class Values:
 def _checker(schemas: Schemas) -> "SchemaChecker":
     from specseek.spec import SchemaChecker
 
-    return SchemaChecker(schemas)
+    return SchemaChecker(schemas, strict=True)
 
 
 def _misfit(option: Schema, hints: list[Any]) -> tuple[int, ...]:
