@@ -1,3 +1,57 @@
+"""`specseek diff`."""
+
+import gc
+from pathlib import Path
+from typing import Annotated, Literal
+
 import typer
 
+from specseek.cli.options import ConfigOption, IndexOption, JsonOption
+from specseek.cli.output import FOUND_SOMETHING, show, show_json, tell
+
 app = typer.Typer()
+
+_SIDE = "A file, a URL, git:REV:PATH or the name of an indexed API."
+
+
+@app.command()
+def diff(
+    old: Annotated[str, typer.Argument(metavar="OLD", help=_SIDE)],
+    new: Annotated[str, typer.Argument(metavar="NEW", help=_SIDE)],
+    format: Annotated[Literal["text", "json", "markdown", "junit"], typer.Option(help="What to print.")] = "text",
+    fail_on: Annotated[
+        Literal["breaking", "warning", "info", "never"], typer.Option(help="Exit 1 on a change of this level or worse.")
+    ] = "breaking",
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ENTRY", help="A change's fingerprint, or a rule's id and perhaps a place. Repeatable."),
+    ] = None,
+    ignore_file: Annotated[Path | None, typer.Option(metavar="FILE", help="Such entries, one a line.")] = None,
+    as_json: JsonOption = False,
+    index: IndexOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Compare two specs, and tell which changes break clients."""
+    from specseek.freshness import diff_specs, formats, load_side, read_ignore_file
+    from specseek.settings import load_config
+
+    settings = load_config(config)
+    entries = [*settings.freshness.ignore, *(ignore or ()), *(read_ignore_file(ignore_file) if ignore_file else ())]
+    gc.disable()  # two specs are millions of objects that live until the command ends
+    try:
+        before, after = load_side(old, settings, index), load_side(new, settings, index)
+        found = diff_specs(before, after).ignoring(entries)
+    finally:
+        gc.enable()
+    for label, spec in (("OLD", before), ("NEW", after)):
+        if flaws := spec.info.warnings:
+            tell(f"warning: {label} has flaws ({len(flaws)}), which may hide changes. The first: {flaws[0]}")
+    level = None if fail_on == "never" else fail_on
+    if as_json or format == "json":
+        show_json(formats.as_document(found))
+    elif format == "junit":
+        show(formats.as_junit(found, level))
+    else:
+        show(formats.as_markdown(found) if format == "markdown" else formats.as_text(found))
+    if level and found.at_least(level):
+        raise typer.Exit(FOUND_SOMETHING)

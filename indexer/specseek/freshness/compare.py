@@ -1,0 +1,150 @@
+"""Compares two specs, operation by operation."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from specseek.freshness import lifecycle
+from specseek.freshness.changes import FINGERPRINT_CHARS, Change, Diff
+from specseek.freshness.messages import compare_messages
+from specseek.freshness.pairing import Pairing
+from specseek.freshness.rules import LEVELS, Context, Finding, Side
+from specseek.freshness.walker import Judged, Spot, Walker
+from specseek.spec import Operation, Source, Spec, SpecInfo, server_urls
+from specseek.spec.urls import TEMPLATE
+
+_Access = dict[str, frozenset[str]]  # one way in: each credential that it needs -> its scopes
+_WHOLE = "operation"
+_NOWHERE = Source("")  # a relative server stays relative, wherever the spec was read from
+
+
+def diff_specs(old: Spec, new: Spec) -> Diff:
+    comparison = _Comparison(old, new)
+    comparison.add(old.operations, new.operations, "", ("request", "response"))
+    # The API sends a webhook's request, and the client answers it.
+    comparison.add(old.info.webhooks, new.info.webhooks, "webhook ", ("response", "request"))
+    return Diff(comparison.changes())
+
+
+class _Comparison:
+    def __init__(self, old: Spec, new: Spec) -> None:
+        self._old, self._new = old.info, new.info
+        self._walker = Walker(old.schemas, new.schemas)
+        self._routes: list[str] = []  # by the number of an operation's bit
+
+    def add(self, old: Sequence[Operation], new: Sequence[Operation], prefix: str, sides: tuple[Side, Side]) -> None:
+        pairing = Pairing.of(old, new).by(lambda each: each.route).by(_wire_route).by(_full_route)
+        pairing = pairing.by(lambda each: each.operation_id, if_unique=True)
+        pairing = pairing.by(lambda each: each.summary and (each.method, each.summary), if_unique=True)
+        for gone in pairing.removed:
+            self._start(prefix, gone, sides[0]).at(_WHOLE).report(lifecycle.removal("operation-removed", gone))
+        for added in pairing.added:
+            self._start(prefix, added, sides[0]).at(_WHOLE).report(Finding("operation-added", "added"))
+        for was, now in pairing.pairs:
+            spot = self._start(prefix, was, sides[0])
+            spot.at(_WHOLE).report(*_security_changes(was, now, self._old, self._new))
+            if not self._walker.is_same(was, now):
+                spot.at(_WHOLE).report(*_own_changes(was, now))
+                response = spot._replace(context=spot.context._replace(side=sides[1]))
+                compare_messages(was, now, self._walker, spot, response)
+
+    def changes(self) -> list[Change]:
+        reach: dict[Judged, int] = defaultdict(int)
+        sides: dict[Judged, set[Side]] = defaultdict(set)
+        for judged, side, operations in self._walker.finish():
+            reach[judged] |= operations
+            sides[judged].add(side)
+        routes: dict[int, tuple[str, ...]] = {}
+        changes = []
+        for judged, bits in reach.items():
+            if bits not in routes:
+                routes[bits] = tuple(sorted(self._reached(bits), key=lambda route: route.split(" ")[::-1]))
+            changes += _listed(judged, tuple(sorted(sides[judged])), routes[bits])
+        return sorted(changes, key=lambda each: (-LEVELS.index(each.level), each.place, each.id, each.message))
+
+    def _start(self, prefix: str, operation: Operation, side: Side) -> Spot:
+        self._routes.append(prefix + operation.route)
+        return Spot(self._walker.root(), Context(side, unstable=lifecycle.is_unstable(operation.stability)))
+
+    def _reached(self, bits: int) -> Iterator[str]:
+        digits, at = f"{bits:b}"[::-1], -1
+        while (at := digits.find("1", at + 1)) >= 0:
+            yield self._routes[at]
+
+
+def _listed(judged: Judged, sides: tuple[Side, ...], operations: tuple[str, ...]) -> Iterator[Change]:
+    """What befalls many operations alike is one change, but each that comes or goes is its own."""
+    rule, level, place, message, schema = judged
+    is_own = rule in ("operation-added", "operation-removed", "operation-moved")
+    for group in [(each,) for each in operations] if is_own else [operations]:
+        where = group[0] if is_own else place
+        # A shared schema's change stays the same one however many operations come to use it.
+        facts = "\n".join((rule, where, message, *(() if schema else group)))
+        fingerprint = hashlib.sha256(facts.encode()).hexdigest()[:FINGERPRINT_CHARS]
+        yield Change(rule, level, where, message, schema, () if place == _WHOLE else sides, group, fingerprint)
+
+
+def _wire_route(operation: Operation) -> tuple[str, str]:
+    return operation.method, TEMPLATE.sub("{}", operation.path)
+
+
+def _full_route(operation: Operation) -> tuple[str, str]:
+    """A prefix may pass between the server's URL and the path, and leave the request as it was."""
+    method, path = _wire_route(operation)
+    urls = server_urls(operation.servers, _NOWHERE)
+    return method, (urls[0] if urls else "") + path
+
+
+def _own_changes(old: Operation, new: Operation) -> Iterator[Finding]:
+    is_same_url = _full_route(old) == _full_route(new)
+    if is_moved := _wire_route(old) != _wire_route(new):
+        yield Finding("operation-moved", f"moved to {new.route}", "info" if is_same_url else "breaking")
+    if not (is_moved and is_same_url):
+        before, after = (set(server_urls(each.servers, _NOWHERE)) - {""} for each in (old, new))
+        yield from (Finding("server-removed", f"server {url} removed") for url in before - after)
+        yield from (Finding("server-added", f"server {url} added") for url in after - before)
+    yield from lifecycle.deprecation_changes(old, new)
+    yield from lifecycle.stability_changes(old.stability, new.stability)
+    if old.operation_id != new.operation_id:
+        names = f"from {old.operation_id or 'none'} to {new.operation_id or 'none'}"
+        yield Finding("operation-id-changed", f"operationId changed {names}")
+    for field in ("summary", "description"):
+        if getattr(old, field).split() != getattr(new, field).split():
+            yield Finding(f"{field}-changed", f"{field} changed")
+    if set(old.tags) != set(new.tags):
+        yield Finding("tags-changed", "tags changed")
+
+
+def _security_changes(old: Operation, new: Operation, old_info: SpecInfo, new_info: SpecInfo) -> Iterator[Finding]:
+    if old.security == new.security and old_info.security_schemes == new_info.security_schemes:
+        return
+    before, after = _ways_in(old, old_info), _ways_in(new, new_info)
+    for rule, ways, others in (("tightened", before, after), ("loosened", after, before)):
+        for words, way in ways.items():
+            if not any(_suffices(way, other) for other in others.values()):
+                needs = f"; it needs {' or '.join(sorted(after))}"
+                verdict = f"is no longer enough{needs}" if rule == "tightened" else "is now enough"
+                yield Finding(f"security-{rule}", f"{words} {verdict}")
+    for name in {name for way in old.security for name in way} & {name for way in new.security for name in way}:
+        was, now = old_info.security_schemes.get(name), new_info.security_schemes.get(name)
+        if was and now and was.token_url and now.token_url and was.token_url != now.token_url:
+            yield Finding("token-url-changed", f"{name} now takes tokens from {now.token_url}, not {was.token_url}")
+
+
+def _ways_in(operation: Operation, info: SpecInfo) -> dict[str, _Access]:
+    """By their description. A scheme is known by what goes on the wire, so renaming it changes nothing."""
+    ways = {}
+    for requirement in operation.security or ({},):
+        way: _Access = {}
+        for name, scopes in requirement.items():
+            scheme = info.security_schemes.get(name)
+            field = scheme and (scheme.name.lower() if scheme.location == "header" else scheme.name)
+            wire = " ".join(filter(None, (scheme.type, scheme.scheme, scheme.location, field))) if scheme else name
+            way[wire] = way.get(wire, frozenset()).union(scopes)
+        words = (f"{wire} ({', '.join(sorted(scopes))})" if scopes else wire for wire, scopes in way.items())
+        ways[" with ".join(sorted(words)) or "no credential"] = way
+    return ways
+
+
+def _suffices(held: _Access, needed: _Access) -> bool:
+    return all(scheme in held and scopes <= held[scheme] for scheme, scopes in needed.items())

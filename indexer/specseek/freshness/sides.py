@@ -1,0 +1,96 @@
+"""Either side of a diff: a file, a URL, `git:REV:PATH` or an indexed API."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from specseek.errors import InputError, NotFoundError, UnavailableError
+from specseek.settings import Config
+from specseek.spec import Spec, as_source, is_url, load_spec
+from specseek.spec.limits import MAX_BYTES, too_large
+
+
+def load_side(given: str, config: Config, index: str | os.PathLike[str] | None = None) -> Spec:
+    """A bare name means the indexed API where no file has it; `index:NAME` always does."""
+    if given.startswith("git:"):
+        return _load_from_git(given)
+    name = given.removeprefix("index:")
+    if name != given or not (Path(given).is_file() or "/" in given or os.sep in given):
+        from specseek.index import Index
+
+        opened = Index.open(index)
+        if name != given or name in opened.apis:
+            return opened.spec(name)
+        if not Path(given).exists():
+            reason = f"{given} is neither a file nor an indexed API."
+            raise NotFoundError("spec_not_found", reason, "Give a file, a URL, git:REV:PATH or a name from `list`.")
+    for api in config.apis.values():
+        if api.spec and as_source(config.locate(api.spec)).location == as_source(given).location:
+            allowed = map(config.locate, api.allow_refs)
+            return load_spec(as_source(given, auth=api.spec_auth if is_url(given) else None, allow_refs=allowed))
+    return load_spec(given)
+
+
+def _load_from_git(given: str) -> Spec:
+    revision, _, written = given.removeprefix("git:").partition(":")
+    if not written or not given.isprintable():
+        raise InputError("bad_source", f"{given!r} is not git:REV:PATH.", "Write it like git:main:openapi.yaml.")
+    here = Path(os.path.realpath(written))
+    with _objects(next(folder for folder in here.parents if folder.is_dir())) as repository:
+        # With no revision, git reads what is staged.
+        if revision and repository.read(f"{revision}^{{tree}}") is None:
+            reason = f"{repository.root} has no revision {revision!r}."
+            raise NotFoundError("revision_not_found", reason, "Check the name. A shallow clone must fetch it first.")
+
+        def read(location: str) -> bytes:
+            path = Path(location)
+            name = path.relative_to(repository.root).as_posix() if path.is_relative_to(repository.root) else ""
+            content = repository.read(f"{revision}:{name}") if name and name.isprintable() else None
+            if content is None:
+                raise FileNotFoundError(location)
+            return content
+
+        # As a path on the command line, and else as git takes it: from the top of the repository.
+        for path in (here, repository.root / written):
+            try:
+                return load_spec(path, read=read)
+            except NotFoundError:
+                continue
+    raise NotFoundError("spec_not_found", f"{revision or 'The staging area'} has no file {written}.", "Check the path.")
+
+
+class _Repository:
+    def __init__(self, root: Path, process: "subprocess.Popen[bytes]") -> None:
+        self.root = root
+        assert process.stdin and process.stdout
+        self._asking, self._answering = process.stdin, process.stdout
+
+    def read(self, name: str) -> bytes | None:
+        self._asking.write(os.fsencode(name) + b"\n")
+        self._asking.flush()
+        header = self._answering.readline().split()
+        if not header or not header[-1].isdigit():
+            return None
+        if int(header[-1]) > MAX_BYTES:
+            raise too_large(name)
+        content = self._answering.read(int(header[-1]) + 1)[:-1]
+        is_wanted = header[-2] == (b"tree" if name.endswith("^{tree}") else b"blob")
+        return content if is_wanted else None
+
+
+@contextmanager
+def _objects(folder: Path) -> Iterator[_Repository]:
+    """One git process serves all the files of a spec."""
+    try:
+        top = subprocess.run(["git", "rev-parse", "--show-cdup"], cwd=folder, capture_output=True, check=False)
+    except FileNotFoundError:
+        raise UnavailableError("git_missing", "git is not installed.", "Install it, or give a file.") from None
+    if top.returncode:
+        reason = f"git cannot read {folder}: {top.stderr.decode(errors='replace').strip()}"
+        raise InputError("not_a_repository", reason, "Run the command inside the repository.")
+    root = (folder / os.fsdecode(top.stdout.strip())).resolve()
+    command = ["git", "cat-file", "--batch", "--follow-symlinks"]
+    with subprocess.Popen(command, cwd=root, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        yield _Repository(root, process)

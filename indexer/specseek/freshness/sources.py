@@ -1,0 +1,217 @@
+"""Is each indexed API still what its source says? `check_sources` tells, and `refresh_index` mends."""
+
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date, timedelta
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from specseek.errors import ConflictError, DeniedError, NotFoundError, SpecseekError, UnavailableError
+from specseek.freshness.changes import Diff
+from specseek.freshness.compare import diff_specs
+from specseek.freshness.formats import summary
+from specseek.freshness.lifecycle import sunset_date
+from specseek.freshness.statuses import SourceStatus, State, read_statuses, store_statuses
+from specseek.index import ApiRecord, Index, build_index
+from specseek.index.manifest import segment_path
+from specseek.index.naming import configured_sources
+from specseek.index.segment import Segment
+from specseek.index.snapshot import IndexPlace, unknown_api
+from specseek.settings import Config
+from specseek.spec import (
+    Operation,
+    Source,
+    Spec,
+    SpecInfo,
+    file_changed,
+    is_url,
+    load_spec,
+    server_origins,
+    shown_location,
+)
+
+_AT_ONCE = 8  # sources that are asked at the same time
+_HELD = "source_held"
+
+
+class Sunset(msgspec.Struct, frozen=True):
+    operation: str
+    date: date
+    days_left: int  # below zero once it has passed
+
+
+class SourceCheck(NamedTuple):
+    status: SourceStatus
+    diff: Diff | None = None  # from the index to the source, where that has changed and can be read
+    sunsets: tuple[Sunset, ...] = ()
+    routes: frozenset[str] | None = None  # of the source, where `diff` is set
+
+
+def check_sources(
+    index: Index, config: Config, *, apis: Iterable[str] = (), offline: bool = False
+) -> Iterator[SourceCheck]:
+    """Compares each API with its source by content. The index stays as it is."""
+    names = list(dict.fromkeys(apis)) or list(index.apis)
+    if missing := [name for name in names if name not in index.apis]:
+        raise unknown_api(missing[0], index.apis)
+    last = {status.api: status for status in read_statuses(index)}
+    statuses = []
+    for look in _looks(index, config, names, offline):
+        check = _examined(look, index, config, offline)
+        if check.status.state == "unchecked" and (known := last.get(look.record.name)) and known.stale:
+            check = check._replace(status=known)
+        statuses.append(check.status)
+        yield check
+    store_statuses(index.folder, statuses)
+
+
+def refresh_index(index: IndexPlace, config: Config, *, apis: Iterable[str] | None = None) -> list[SourceStatus]:
+    """Indexes each changed source again. Where one is down, broken or suspect, the last good index stays."""
+    before = Index.open(index)
+    names = list(before.apis) if apis is None else [name for name in apis if name in before.apis]
+    looks = {look.record.name: look for look in _looks(before, config, names, offline=False)}
+    statuses = {name: look.status for name, look in looks.items()}
+    changed = {name: look.source for name, look in looks.items() if look.status.state == "stale"}
+
+    def guard(name: str, spec: Spec, record: ApiRecord | None) -> None:
+        if record is None or record.source.location != changed[name].location:
+            raise ConflictError(_HELD, "It was removed or replaced meanwhile.", "")
+        if reason := _objection(before.spec(name), spec, record, config):
+            raise ConflictError(_HELD, reason, "")
+
+    if changed:
+        try:
+            report = build_index(changed, before.folder, config=config, guard=guard)
+        except (SpecseekError, OSError) as error:
+            statuses |= {name: looks[name].found("stale", f"Indexing it again failed: {error}") for name in changed}
+        else:
+            after = Index.open(index).apis
+            statuses |= {each.name: looks[each.name].failed(each.error) for each in report.failed}
+            for each in report.indexed:
+                fresh = looks[each.name].found("fresh", "")
+                indexed_at = after.get(each.name, before.apis[each.name]).indexed_at
+                statuses[each.name] = replace(fresh, indexed_at=indexed_at, updated=each.changed)
+    if statuses:
+        store_statuses(before.folder, list(statuses.values()))
+    return list(statuses.values())
+
+
+class _Look(NamedTuple):
+    """One API's files against their hashes. Stale means only that their bytes differ."""
+
+    record: ApiRecord
+    source: Source
+    status: SourceStatus
+    has_urls: bool = False
+
+    def found(self, state: State, reason: str) -> SourceStatus:
+        return replace(self.status, state=state, reason=reason)
+
+    def failed(self, error: SpecseekError) -> SourceStatus:
+        is_away = isinstance(error, UnavailableError | NotFoundError | DeniedError)
+        return self.found("held" if error.code == _HELD else "unreachable" if is_away else "broken", str(error).strip())
+
+
+def _looks(index: Index, config: Config, names: list[str], offline: bool) -> Iterator[_Look]:
+    configured = configured_sources(config)
+
+    def look(name: str) -> _Look:
+        record = index.apis[name]
+        # The config may hold a login for the same place, which the index does not store.
+        is_same_place = name in configured and configured[name].location == record.source.location
+        source = configured[name] if is_same_place else record.source
+        status = SourceStatus(name, shown_location(source.location), "fresh", "", time.time(), record.indexed_at)
+        return _compare_files(_Look(record, source, status), index, offline)
+
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        yield from pool.map(look, names)
+
+
+def _segment(index: Index, record: ApiRecord) -> Segment:
+    """Not `index.segment`: going through thousands would push those in use out of its cache."""
+    return Segment(segment_path(index.folder, record), record.name)
+
+
+def _compare_files(look: _Look, index: Index, offline: bool) -> _Look:
+    try:
+        files = _segment(index, look.record).decode("info", SpecInfo).files
+    except UnavailableError as error:
+        return look._replace(status=look.found("broken", str(error)))
+    skipped = [file for file in files if offline and is_url(file.location)]
+    look = look._replace(has_urls=bool(skipped))
+    try:
+        if any(file_changed(file, look.source) for file in files if not (offline and is_url(file.location))):
+            return look._replace(status=look.found("stale", "Its files have changed."))
+    except SpecseekError as error:
+        return look._replace(status=look.failed(error))
+    if skipped:
+        more = f" and {len(skipped) - 1} more" if len(skipped) > 1 else ""
+        reason = f"Offline, so {shown_location(skipped[0].location)}{more} could not be checked."
+        return look._replace(status=look.found("unchecked", reason))
+    return look
+
+
+def _examined(look: _Look, index: Index, config: Config, offline: bool) -> SourceCheck:
+    if look.status.state == "broken":
+        return SourceCheck(look.status)
+    segment = _segment(index, look.record)
+    days = config.freshness.sunset_days
+    deprecated = (segment.spec.operations[at] for at, card in enumerate(segment.cards) if card.deprecated)
+    check = SourceCheck(look.status, sunsets=_sunsets(deprecated, days))
+    if look.status.state != "stale":
+        return check
+    if look.has_urls:
+        return check._replace(status=look.found("stale", "Its files have changed. Offline, so there is no diff."))
+    local = tuple(place for place in look.source.allow_refs if not (offline and is_url(place)))
+    try:
+        new = load_spec(replace(look.source, allow_refs=local))
+    except SpecseekError as error:
+        return check._replace(status=look.failed(error))
+    diff = diff_specs(segment.spec, new)
+    if reason := _objection(segment.spec, new, look.record, config):
+        status = look.found("held", reason)
+    elif diff.changes or _content(segment.spec) != _content(new):
+        what = summary(diff) if diff.changes else "only its texts or examples differ."
+        status = look.found("stale", f"Its source has changed: {what} Run `specseek index {look.record.name}`.")
+    else:
+        return check._replace(status=look.found("fresh", "Its files have changed, but say the same."))
+    routes = frozenset(operation.route for operation in new.operations)
+    return SourceCheck(status, diff.ignoring(config.freshness.ignore), _sunsets(new.operations, days), routes)
+
+
+def _objection(old: Spec, new: Spec, record: ApiRecord, config: Config) -> str:
+    """Why a service must not take up `new` by itself, if anything speaks against it."""
+    command = f"If that is right, run `specseek index {record.name}"
+    if len(new.operations) * 2 < record.operations:
+        return f"Its source went from {record.operations} operations to {len(new.operations)}. {command}`."
+    missing = {file.location for file in new.info.files if not file.sha256}
+    if lost := sorted(missing - {file.location for file in old.info.files if not file.sha256}):
+        return f"Its source refers to {shown_location(lost[0])}, which is missing. {command}`."
+    moved = [origin for origin in server_origins(new) if origin not in record.origins]
+    if moved and not config.api(record.name).base_url:
+        return f"Its source names a new server origin: {', '.join(moved)}. {command} --accept-origins`."
+    return ""
+
+
+def _sunsets(operations: Iterable[Operation], days: int) -> tuple[Sunset, ...]:
+    today = date.today()
+    dated = ((each.route, sunset_date(each.sunset)) for each in operations if each.deprecated)
+    near = (Sunset(route, day, (day - today).days) for route, day in dated if day and day - today <= timedelta(days))
+    return tuple(sorted(near, key=lambda sunset: (sunset.date, sunset.operation)))
+
+
+def _content(spec: Spec) -> str:
+    """All that the index takes from a spec, in no order and without where it came from."""
+    info = replace(spec.info, source=Source(""), dialect="", files=(), warnings=())
+    return _unordered(msgspec.to_builtins([info, list(spec.operations), dict(spec.schemas.named)]))
+
+
+def _unordered(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(sorted(f"{key!r}:{_unordered(item)}" for key, item in value.items())) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(sorted(map(_unordered, value))) + "]"
+    return repr(value)
