@@ -27,7 +27,7 @@ INVISIBLE = re.compile(
     "\U000e0000-\U000e0fff]"
 )
 _SENTENCE_END = re.compile(r"[.!?。！？](?:(?<=[。！？])|(?= |$)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.))")
-_WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z0-9])|(?:[A-Z]*[0-9]|[A-Z]?[a-z])[a-z0-9]*|[^\W\x00-\x7f]+")
+_WORD = re.compile(r"[A-Z]{2,12}s(?![a-z])|(?:[A-Z]{0,12}[0-9]|[A-Z]?[a-z])[a-z0-9]*|[A-Z]+(?![a-z])|[^\W\x00-\x7f]+")
 _LATIN_ACCENT = re.compile("[\xc0-\u024f]")
 _PLAIN_BYTES = (string.ascii_lowercase + " ").encode()
 
