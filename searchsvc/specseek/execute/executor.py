@@ -108,6 +108,7 @@ class Executor:
         key = _digest(runs.holder_of(caller), idempotency_key) if idempotency_key else None
         progress = Progress(source, secrets.token_hex(16), dry_run, background, durable=background or bool(key))
         identity = {"idempotency_key": key, "code_hash": _digest(source, str(dry_run)) if key else ""}
+        await self._facilities.current_index()
         try:
             async with self._driver.place() as claim:
                 ledger = Ledger(self._facilities, new_id("run"), caller, progress, claim, time.time())
@@ -179,7 +180,7 @@ class Executor:
     ) -> RunResult:
         """Carry the run on. With `elicited`, `approver` is the requester, and the person at its client has decided."""
         approval, row, name = await self._decidable(approval_id, approver, elicited)
-        self._check_sendable(row)
+        await self._check_sendable(row)
 
         def grant(connection: Connection, claim: str) -> Saved:
             approvals.approve(connection, approval, name, claim, self._limits)
@@ -265,11 +266,11 @@ class Executor:
         approval, row = await self.database.read(history.decidable, self._config, approver, approval_id, elicited)
         return approval, row, f"{approver.name} (elicitation)" if elicited else approver.name
 
-    def _check_sendable(self, row: Any) -> None:
+    async def _check_sendable(self, row: Any) -> None:
         """A process with the wrong index, config or environment must not use the approval up."""
         facilities, requester = self._facilities, Caller(row.caller, row.role)
         for grant in unpack(row.progress, Progress).proposed:
-            prepared = facilities.gateway.prepare(facilities.searcher.index, requester, grant.api, grant.call)
+            prepared = facilities.prepare(await facilities.current_index(), requester, grant.api, grant.call)
             if prepared.decision.effect == "deny":
                 raise prepared.decision.error()
             facilities.gateway.check_credentials(prepared, requester)

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from specseek.execute.gateway import Caller, Gateway, visible_apis
+from specseek.execute.gateway import Caller, Gateway, Prepared, visible_apis
 from specseek.execute.recipes import start_recipe
 from specseek.execute.records import Recipe, RequestEvent
 from specseek.execute.sandbox import Call, ChildPool
 from specseek.execute.store import Database, runs, state
+from specseek.index import Index
+from specseek.index.snapshot import unknown_api
 from specseek.settings import Config
 
 if TYPE_CHECKING:
@@ -53,6 +55,17 @@ class Facilities(msgspec.Struct, frozen=True):
 
     def api_names(self, caller: Caller) -> list[str]:
         return self.searcher.api_names(visible_apis(self.config, caller))
+
+    def prepare(self, index: Index, caller: Caller, api: str, call: dict[str, Any]) -> Prepared:
+        """A service that was given sources serves only those, whatever else its index holds."""
+        if api not in (names := self.api_names(caller)):
+            raise unknown_api(api, names)
+        return self.gateway.prepare(index, caller, api, call)
+
+    async def current_index(self) -> Index:
+        if not self.searcher.index.is_current():
+            await asyncio.to_thread(self.searcher.refresh)
+        return self.searcher.index
 
     def recipes_for(self, caller: Caller) -> dict[str, Recipe]:
         """Those whose APIs the caller can reach."""

@@ -51,9 +51,7 @@ class Stop(msgspec.Struct, frozen=True):
 class Run:
     def __init__(self, ledger: Ledger, facilities: Facilities) -> None:
         self.ledger, self._facilities, self._limits = ledger, facilities, facilities.config.execute
-        self._traffic = Traffic(
-            ledger, facilities.gateway, facilities.searcher.index, self._limits, facilities.on_request
-        )
+        self._traffic = Traffic(ledger, facilities)
         self._unanswered: dict[int, Call] = {}
         self._fresh: list[Call] = []  # made by the script, and not yet taken up
         self._held: dict[int, Held] = {}

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -11,13 +12,12 @@ from msgspec.structs import replace
 
 from specseek.errors import SpecseekError
 from specseek.execute import review
-from specseek.execute.gateway import Gateway, Prepared, Reply, SentError
+from specseek.execute.facilities import Facilities
+from specseek.execute.gateway import Prepared, Reply, SentError
 from specseek.execute.ledger import Ledger
 from specseek.execute.records import Failure, Proposal, Request, RequestEvent
 from specseek.execute.store import runs
 from specseek.execute.store.progress import Grant
-from specseek.index import Index
-from specseek.settings.execute import ExecuteSettings
 from specseek.snippets.values import Values
 
 _LARGE_BYTES = 50_000  # redacting more than this would hold up the event loop
@@ -37,16 +37,11 @@ class Held(msgspec.Struct, frozen=True):
 
 
 class Traffic:
-    def __init__(
-        self,
-        ledger: Ledger,
-        gateway: Gateway,
-        index: Index,
-        limits: ExecuteSettings,
-        observe: Callable[[RequestEvent], None] | None,
-    ) -> None:
-        self._ledger, self._gateway, self._index, self._limits, self._observe = ledger, gateway, index, limits, observe
-        self._turns = asyncio.Semaphore(limits.max_parallel_requests)
+    def __init__(self, ledger: Ledger, facilities: Facilities) -> None:
+        self._ledger, self._gateway, self._observe = ledger, facilities.gateway, facilities.on_request
+        self._index, self._limits = facilities.searcher.index, facilities.config.execute
+        self._prepare = functools.partial(facilities.prepare, self._index, ledger.caller)
+        self._turns = asyncio.Semaphore(self._limits.max_parallel_requests)
         self._reads: dict[str, asyncio.Future[Reply | Failure]] = {}
         self.committed: set[asyncio.Task[Any] | None] = set()  # tasks that must not be cancelled: a write is under way
         self.changed_resources: list[str] = []
@@ -55,7 +50,7 @@ class Traffic:
         """Decide at once, so that requests are judged in the order of their calls. Work that remains is returned."""
         ledger = self._ledger
         try:
-            prepared = self._gateway.prepare(self._index, ledger.caller, asked.api, asked.call)
+            prepared = self._prepare(asked.api, asked.call)
         except SpecseekError as error:
             self._refuse_unmatched(asked, Failure.of(error))
             return answer({"error": Failure.of(error)})
@@ -106,7 +101,7 @@ class Traffic:
     async def _is_stale(self, grant: Grant) -> bool:
         if grant.seen is None:
             return False
-        prepared = self._gateway.prepare(self._index, self._ledger.caller, grant.api, grant.call)
+        prepared = self._prepare(grant.api, grant.call)
         if not (looked := await self._look(prepared)):
             return True
         now = review.fields_of(looked[1])
@@ -122,7 +117,7 @@ class Traffic:
         """The resource behind a write, where a matching GET exists that the requester may send."""
         with contextlib.suppress(SpecseekError):
             if prepared.is_write and (call := self._gateway.current_state_call(prepared)):
-                reading = self._gateway.prepare(self._index, self._ledger.caller, prepared.api, call)
+                reading = self._prepare(prepared.api, call)
                 if reading.decision.effect == "allow" and not reading.is_write:
                     record = replace(self._record(reading, "unknown"), reason="to compare with a proposed write")
                     reply = await self._read(reading, record)

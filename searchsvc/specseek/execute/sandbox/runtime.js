@@ -255,11 +255,12 @@ function report() {
   }
   // Requests that were not awaited still finish, as in Node. Timers do not hold a run open.
   const over = failed || (ending && !waiting.size);
-  if (over && !failed && timer) log("[The script returned before a timer fired. To wait for one, await sleep(ms).]");
+  if (over && timer && ending === '{"value":null}') log("[The script returned before a timer fired. To wait for one, await sleep(ms).]");
   const turn = `{"calls":[${failed ? "" : calls}],"logs":${encode(logs)},"timer":${timer?.due ?? null}`;
   calls = [];
   logs = [];
-  return `${turn},"end":${over ? ending : null}}`;
+  // `join` gives a flat string. Concatenation may give a rope, which the Python binding cannot read.
+  return [turn, ',"end":', over ? ending : "null", "}"].join("");
 }
 
 /** The worker's one way in. Any order but these two is a limit that has stopped the script. */

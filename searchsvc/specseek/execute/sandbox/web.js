@@ -126,7 +126,10 @@ class URL {
     if (link.startsWith("/")) return this.origin + link;
     if (link.startsWith("?")) return this.origin + this.pathname + link;
     if (link.startsWith("#") || !link) return this.origin + this.pathname + this.search + link;
-    return this.origin + this.pathname.replace(/[^/]*$/, "") + link;
+    const folders = this.pathname.split("/").slice(1, -1);
+    const [, steps, rest] = /^((?:\.\.?\/)*)(.*)$/s.exec(link);
+    for (const _ of steps.matchAll(/\.\./g)) folders.pop();
+    return [this.origin, ...folders, rest].join("/");
   }
 
   set search(text) {
