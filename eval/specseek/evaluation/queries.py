@@ -5,7 +5,7 @@ import io
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -75,6 +75,18 @@ def read_queries(path: str | os.PathLike[str]) -> list[LabelledQuery]:
         queries[query.id] = query
     if not queries:
         raise _bad(file.name, "there are no queries", _FORMATS)
+    return list(queries.values())
+
+
+def read_query_files(files: Sequence[Path], default_scope: Sequence[str] = ()) -> list[LabelledQuery]:
+    """Several files as one set. An id that an earlier file has used gets its file's number."""
+    queries: dict[str, LabelledQuery] = {}
+    for number, file in enumerate(files, 1):
+        for query in read_queries(file):
+            identifier = query.id
+            while identifier in queries:
+                identifier = f"{number}:{identifier}"
+            queries[identifier] = replace(query, id=identifier, scope=query.scope or tuple(default_scope))
     return list(queries.values())
 
 

@@ -1,0 +1,45 @@
+"""One evaluation, from labelled queries to a report."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from specseek.evaluation.indexes import OnProgress, apis_named, with_model
+from specseek.evaluation.labels import check_labels
+from specseek.evaluation.queries import LabelledQuery
+from specseek.evaluation.report import Report, build_report
+from specseek.evaluation.runs import BASELINES, DEFAULT, run_queries
+from specseek.evaluation.trec import write_trec
+from specseek.search import VARIANTS, Searcher
+from specseek.settings import Config
+
+
+def evaluate(
+    queries: Sequence[LabelledQuery],
+    searcher: Searcher,
+    *,
+    title: str = "queries",
+    ablations: bool = False,
+    models: Sequence[str] = (),
+    trec: Path | None = None,
+    config: Config | None = None,
+    progress: OnProgress = None,
+    on_ranking: Callable[[str], None] = lambda name: None,
+) -> Report:
+    """The default ranking and the baselines; on request also each part turned off, and each of the other `models`."""
+    queries = check_labels(queries, searcher.index)
+    runs = {}
+    for variant in VARIANTS if ablations else (DEFAULT, *BASELINES):
+        on_ranking(variant)
+        runs[variant] = run_queries(searcher, queries, variant)
+    for model in models:
+        on_ranking(model)
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            apis = apis_named(queries) or searcher.api_names()
+            other = Searcher(with_model(searcher.index, apis, model, Path(folder), progress).folder, config=config)
+            name = Path(model).name
+            runs[f"default on {name}"] = run_queries(other, queries)
+            runs[f"vectors on {name}"] = run_queries(other, queries, "vectors")
+    if trec:
+        write_trec(trec, queries, runs)
+    return build_report(title, queries, runs)

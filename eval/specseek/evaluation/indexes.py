@@ -1,0 +1,79 @@
+"""Indexes made for one evaluation, apart from the user's own."""
+
+import hashlib
+import shutil
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+
+from specseek.corpus import corpus_dir
+from specseek.errors import InputError, UnavailableError
+from specseek.evaluation.queries import LabelledQuery
+from specseek.index import Index, Progress, build_index
+from specseek.index.manifest import SEGMENTS, changing, segment_path
+from specseek.settings import Config, cache_dir
+from specseek.spec import as_source, discover
+
+OnProgress = Callable[[Progress], None] | None
+
+
+def apis_named(queries: Iterable[LabelledQuery]) -> set[str] | None:
+    """The APIs that these queries search. None where one of them searches all."""
+    names: set[str] = set()
+    for query in queries:
+        if not query.scope:
+            return None
+        names.update(query.scope)
+    return names
+
+
+def index_specs(queries: Sequence[LabelledQuery], specs: Path, progress: OnProgress = None) -> Index:
+    """An index of just the specs that the queries name. It stays in the cache, so that a second run starts at once."""
+    available = _sources(specs)
+    wanted = apis_named(queries)
+    sources = {name: path for name, path in available.items() if wanted is None or name in wanted}
+    if missing := sorted((wanted or set()) - set(sources)):
+        place = next(query.place for query in queries if missing[0] in query.scope)
+        reason = f"{place}: {specs} has no spec for the API {missing[0]!r}."
+        raise InputError("unknown_api", reason, "Name the spec's file after the API, or map the name in a JSON file.")
+    key = hashlib.sha256(msgspec.json.encode(sorted(sources.items()))).hexdigest()[:16]
+    folder = cache_dir() / "eval-indexes" / key
+    if failed := build_index(sources, folder, config=Config(), progress=progress).failed:
+        raise failed[0].error
+    return Index.open(folder)
+
+
+def with_model(index: Index, apis: Iterable[str], model: str, folder: Path, progress: OnProgress = None) -> Index:
+    """A copy of these APIs in `folder`, embedded by `model` from the specs that the index stores."""
+    records = {name: index.apis[name] for name in sorted(apis)}
+    (folder / SEGMENTS).mkdir(parents=True)
+    for record in records.values():
+        shutil.copyfile(segment_path(index.folder, record), segment_path(folder, record))
+    with changing(folder) as manifest:
+        manifest.model, manifest.recipe, manifest.apis = index.manifest.model, index.manifest.recipe, records
+    build_index((), folder, model=model, config=Config(), progress=progress)
+    return Index.open(folder)
+
+
+def _sources(specs: Path) -> dict[str, str]:
+    """In a folder, a spec's name is its file's. A JSON file maps names to paths beside it, or else in the corpus."""
+    if specs.is_dir():
+        found = [Path(source.location) for source in discover(as_source(specs))]
+        sources = {path.stem: str(path) for path in found}
+        if twin := next((path for path in found if sources[path.stem] != str(path)), None):
+            reason = f"{twin} and {sources[twin.stem]} would both be named {twin.stem!r}."
+            raise InputError("name_collision", reason, "Map names to files in a JSON file, and give that to --specs.")
+        return sources
+    try:
+        mapped = msgspec.json.decode(specs.read_text(encoding="utf-8-sig"), type=dict[str, str])
+    except ValueError as error:
+        action = 'Give a folder of specs, or a JSON file such as {"github": "specs/github.json"}.'
+        raise InputError("bad_specs_map", f"{specs} does not map API names to files ({error}).", action) from error
+    beside = {name: specs.absolute().parent / path for name, path in mapped.items()}
+    absent = [name for name, path in beside.items() if not path.exists()]
+    if absent and not corpus_dir().is_dir():
+        reason = f"{mapped[absent[0]]} is not beside {specs.name}, and the corpus has not been fetched."
+        raise UnavailableError("corpus_missing", reason, "Run `specseek corpus`, or mend the path.")
+    in_corpus = {name: path for name in absent if (path := corpus_dir() / mapped[name]).exists()}
+    return {name: str(path) for name, path in (beside | in_corpus).items()}

@@ -1,0 +1,54 @@
+"""Judgements and rankings in the terms of trec_eval.
+
+trec_eval knows nothing of equally right operations. So each step is one relevant document, named after its first
+label, and the best-ranked operation of a step goes by that name in a run. Its recall is then the same as ours.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+from specseek.evaluation.queries import Label, LabelledQuery
+from specseek.evaluation.runs import Outcome, step_ranks
+
+
+def judged(query: LabelledQuery) -> list[str]:
+    """The relevant documents, one for each step."""
+    names: list[str] = []
+    for number, step in enumerate(query.needs, 1):
+        name = _document(step[0])
+        names.append(f"{name}~step{number}" if name in names else name)
+    return names
+
+
+def ranked(query: LabelledQuery, outcome: Outcome) -> list[str]:
+    steps = judged(query)
+    names = [name + "~again" * (name in steps) for name in (_document(hit.operation) for hit in outcome.hits)]
+    for name, rank in reversed(list(zip(steps, step_ranks(query, outcome), strict=True))):
+        if rank:
+            names[rank - 1] = name
+    return names
+
+
+def write_trec(folder: Path, queries: Sequence[LabelledQuery], runs: Mapping[str, Sequence[Outcome]]) -> None:
+    """`qrels.txt`, and `NAME.run` for each ranking. Scores fall with the rank, since trec_eval sorts by them."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lines = [f"{_token(query.id)} 0 {name} 1\n" for query in queries for name in judged(query)]
+    (folder / "qrels.txt").write_text("".join(lines), encoding="utf-8")
+    for system, outcomes in runs.items():
+        tag = re.sub(r"[^\w.-]+", "_", system)
+        lines = [
+            f"{_token(query.id)} Q0 {name} {rank} {len(outcome.hits) - rank + 1} {tag}\n"
+            for query, outcome in zip(queries, outcomes, strict=True)
+            for rank, name in enumerate(ranked(query, outcome), 1)
+        ]
+        (folder / f"{tag}.run").write_text("".join(lines), encoding="utf-8")
+
+
+def _document(label: Label) -> str:
+    return _token(f"{label.api}:{label.method}:{label.path}")
+
+
+def _token(text: str) -> str:
+    return quote(text, safe=":/{}#?=&@+,")
