@@ -15,7 +15,8 @@ import typer
 from specseek.cli.output import FOUND_SOMETHING, show, show_json, tell
 from specseek.errors import InputError, SpecseekError
 from specseek.execute import Failure, RunDetail, RunResult, RunSummary
-from specseek.execute.executor import Executor, local_operator
+from specseek.execute.executor import Executor
+from specseek.execute.gateway import local_operator
 from specseek.search import Searcher
 from specseek.settings import load_config
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from specseek.errors import InputError
+from specseek.errors import NotFoundError
 from specseek.execute.records import Cut
 from specseek.snippets import count_tokens
 
@@ -62,8 +62,8 @@ def _parse(handle: str) -> re.Match[str]:
     raise _bad_handle(handle)
 
 
-def _bad_handle(handle: str) -> InputError:
-    return InputError("invalid_handle", f"{handle[:80]!r} names no part of a result.", "Copy a `handle` from `cut`.")
+def _bad_handle(handle: str) -> NotFoundError:
+    return NotFoundError("invalid_handle", f"{handle[:80]!r} names no part of a result.", "Copy a `handle` from `cut`.")
 
 
 def _size(value: Any) -> int:
@@ -124,7 +124,7 @@ def _leading(value: Any, room: int, place: Place, start: int, cuts: list[Cut]) -
             room -= size
             continue
         if not taken and room >= _CUT_TOKENS:
-            name = _prefix(key, room // 2) if keyed else start
+            name = _prefix(str(key), room // 2) if keyed else start
             piece = _fit(part, room - (_size(name) + 2 if keyed else 0), place.inside(start, name), 0, cuts)
             taken.append((name, piece))
         break

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import getpass
 import hashlib
 import logging
 import math
@@ -41,14 +40,6 @@ logger = logging.getLogger(__name__)
 _SPARE_CHILDREN = 4
 _POLL_SECONDS = 0.2
 _CANCEL_SECONDS = 5
-
-
-def local_operator() -> Caller:
-    """The person at this machine, under their account's name where it has one."""
-    try:
-        return Caller(getpass.getuser())
-    except (KeyError, OSError):
-        return Caller("operator")
 
 
 class Executor:

@@ -53,13 +53,15 @@ class Traffic:
             prepared = self._prepare(asked.api, asked.call)
         except SpecseekError as error:
             self._refuse_unmatched(asked, Failure.of(error))
-            return answer({"error": Failure.of(error)})
+            answer({"error": Failure.of(error)})
+            return None
         if prepared.is_write and ledger.progress.dry_run:
             return self._plan(Held(prepared, asked.call), self._record(prepared, "planned"), answer)
         if prepared.decision.effect == "deny":
             failure = Failure.of(prepared.decision.error())
             ledger.audit_request("request", replace(self._record(prepared, "refused"), error=failure))
-            return answer({"error": failure})
+            answer({"error": failure})
+            return None
         grant = self._take_grant(prepared) if prepared.decision.effect == "ask" else None
         if prepared.decision.effect == "ask" and not grant:
             ledger.apis.add(prepared.api)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from specseek.errors import InputError, NotFoundError
+from specseek.errors import NotFoundError
 from specseek.execute.budget import fit, read_on
 from specseek.snippets import count_tokens
 from support.lab import AGENT, OTHER_AGENT, call
@@ -53,7 +53,7 @@ def test_small_members_survive_beside_a_large_one():
 
 @pytest.mark.parametrize("handle", ["", "run_1", "run_1.7:0", "run_1.0.0:0", "run_1:9", "run_1:-1"])
 def test_a_wrong_handle_is_named(handle):
-    with pytest.raises(InputError, match="names no part"):
+    with pytest.raises(NotFoundError, match="names no part"):
         read_on([1], handle, 200)
 
 

@@ -1,6 +1,6 @@
 """The one gateway that every request to an API passes: match, check, serialise, decide, send."""
 
-from specseek.execute.gateway.callers import Caller, may_approve, role_names, visible_apis
+from specseek.execute.gateway.callers import Caller, local_operator, may_approve, role_names, visible_apis
 from specseek.execute.gateway.gateway import Gateway
 from specseek.execute.gateway.intent import intent_of
 from specseek.execute.gateway.rates import RateCounter
@@ -20,6 +20,7 @@ __all__ = [
     "SentError",
     "intent_of",
     "is_secret_name",
+    "local_operator",
     "may_approve",
     "role_names",
     "visible_apis",

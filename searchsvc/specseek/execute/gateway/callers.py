@@ -1,5 +1,7 @@
 """Who is calling, and what their role lets them see."""
 
+import getpass
+
 import msgspec
 
 from specseek.settings import Config
@@ -12,6 +14,14 @@ _NOBODY = Role(apis=())
 class Caller(msgspec.Struct, frozen=True):
     name: str
     role: str | None = None  # None: the local operator
+
+
+def local_operator() -> Caller:
+    """The person at this machine, under their account's name where it has one."""
+    try:
+        return Caller(getpass.getuser())
+    except (KeyError, OSError):
+        return Caller("operator")
 
 
 def role_names(config: Config) -> list[str]:

@@ -21,7 +21,7 @@ _PRELUDE = ("values.js", "web.js", "source.js", "runtime.js")
 
 class Engine:
     def __init__(self, memory_mb: int, cpu_seconds: float) -> None:
-        import _quickjs
+        import _quickjs  # type: ignore[import-not-found]
 
         self.memory = memory_mb << 20
         self.cpu_seconds = cpu_seconds
