@@ -10,7 +10,12 @@ MAX_BATCH = 64
 MAX_TOKENS = 50_000
 MAX_WAIT_SECONDS = 60
 
-Query = Annotated[str, Meta(min_length=1, max_length=MAX_QUERY_CHARS, description="The task, in any language.")]
+# For the spec alone: search and execute refuse blank text themselves, in clearer words than a failed pattern has.
+_NOT_BLANK = {"pattern": r"[^\x00-\x20\x7f\x85\xa0\u1680\u2000-\u200f\u2028\u2029\u202f\u205f\u2060\u3000\ufeff]"}
+
+Query = Annotated[
+    str, Meta(max_length=MAX_QUERY_CHARS, description="The task, in any language.", extra_json_schema=_NOT_BLANK)
+]
 Name = Annotated[str, Meta(max_length=300)]
 Budget = Annotated[int, Meta(ge=MIN_TOKENS, le=MAX_TOKENS, description="The most tokens that the answer may take.")]
 
@@ -37,7 +42,7 @@ class BatchRequest(SearchOptions, frozen=True, kw_only=True):
 
 
 class ExecuteRequest(Shape, frozen=True, kw_only=True):
-    code: Annotated[str, Meta(min_length=1, description="JavaScript, with top-level `await` and `return`.")]
+    code: Annotated[str, Meta(description="JavaScript, with top-level `await`.", extra_json_schema=_NOT_BLANK)]
     dry_run: Annotated[bool, Meta(description="Perform the reads, and list the writes as a plan.")] = False
     background: Annotated[bool, Meta(description="Answer `running` at once, under the longer time limit.")] = False
     idempotency_key: Annotated[str, Meta(min_length=1, max_length=200)] | None = None

@@ -32,7 +32,14 @@ export function route(method, path, ...marks) {
   return el("span", { class: "route" }, badge, el("code", {}, parts), marks);
 }
 
-const TOKENS = /(?<comment>(?<!:)\/\/.*)|(?<string>"(?:[^"\\\n]|\\.)*")|(?<word>\b(?:await|const|let|return|true|false|null)\b)|(?<number>\b\d[\d.]*\b)/g;
+const KINDS = {
+  comment: /(?<!:)\/\/.*|\/\* .{0,400}? \*\//,
+  string: /"(?:[^"\\\n]|\\.)*"|`[^`]*`/,
+  label: /^[a-z]+\??(?: \([^()\n]*\))?:(?= )/,
+  word: /\b(?:await|const|let|return|true|false|null)\b/,
+  number: /\b\d[\d.]*\b/,
+};
+const TOKENS = new RegExp(Object.entries(KINDS).map(([kind, { source }]) => `(?<${kind}>${source})`).join("|"), "gm");
 const MOST_COLOURED = 50_000;
 
 export function code(text) {

@@ -56,7 +56,7 @@ function tabbed(views) {
 
 /** What each signal added to the score, as bars from a common zero. */
 function why(hit) {
-  const signals = Object.entries(hit.why ?? {}).sort((first, second) => second[1] - first[1]);
+  const signals = Object.entries(hit.why).sort((first, second) => second[1] - first[1]);
   const values = signals.map(([, value]) => value);
   const low = Math.min(0, ...values);
   const span = Math.max(0, ...values) - low || 1;
@@ -67,6 +67,6 @@ function why(hit) {
     const amount = `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
     return [el("span", {}, name.replaceAll("_", " ")), el("span", { class: "track" }, bar), el("code", {}, amount)];
   });
-  const lookups = hit.lookups?.length && el("p", { class: "muted" }, `Its ids come from ${hit.lookups.join(", ")}.`);
+  const lookups = hit.lookups.map((lookup) => el("p", { class: "muted" }, lookup.replaceAll("`", "")));
   return el("div", { class: "why" }, rows, lookups);
 }

@@ -91,7 +91,8 @@ function draw(preview, milliseconds) {
   const { results = [], confident } = preview?.answer ?? {};
   const verdict = confident ? pill("confident", "green") : pill("not confident", "amber");
   fill(byId("status"), preview && [`${counted(results.length, "result")} in ${Math.round(milliseconds)} ms`, verdict]);
-  fill(byId("search-notice"), preview?.answer.note && notice(confident ? "blue" : "amber", "", preview.answer.note));
+  const note = preview?.answer.note.replace(/\[[^\]]*\]/g, "").trim(); // what is in brackets concerns an agent's budget
+  fill(byId("search-notice"), note && notice("amber", "", note));
   fill(byId("hits"), results.map(hitCard));
   byId("more").hidden = results.length < limit || limit >= MAX_LIMIT;
   byId("agent-text").textContent = preview?.text ?? "";

@@ -57,7 +57,7 @@ def search_tool(apis: Sequence[ApiEntry], coming: Sequence[str]) -> Tool:
         "methods": _names("Only these HTTP methods."),
         "tags": _names("Only these tags of the spec."),
         "detail": _field("boolean", "Open one operation, with every field and response."),
-        "part": _field("string", "Open one part of that operation, as its detail names it."),
+        "part": _field("string", "Open one part of that operation: what a hit calls `describe part`."),
         "max_tokens": _budget(DEFAULT_TOKENS),
     }
     return Tool(

@@ -21,7 +21,7 @@ from mcp_types import (
 
 from specseek.errors import InputError, NotFoundError, SpecseekError
 from specseek.execute import Recipe, RunResult
-from specseek.execute.gateway import Caller
+from specseek.execute.gateway import Caller, local_operator
 from specseek.server.calls import Call
 from specseek.server.logs import log, new_request_id, request_id
 from specseek.server.service import Service
@@ -127,6 +127,5 @@ class _Tools:
 
 
 def _caller(context: Context) -> Caller:
-    from specseek.execute.executor import local_operator  # too heavy to come before the handshake
 
     return context.request.scope["caller"] if context.request else local_operator()

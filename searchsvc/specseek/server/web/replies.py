@@ -14,6 +14,8 @@ from specseek.server.calls import Call
 
 Body = TypeVar("Body")
 
+# To JSON Schema, and to clients that have one type of number, 5.0 is an integer.
+_DECODER = msgspec.json.Decoder(float_hook=lambda text: int(number) if (number := float(text)).is_integer() else number)
 _RETRY_SECONDS = 2
 _STATUSES: dict[type[errors.SpecseekError], int] = {
     UnknownCallerError: 401,
@@ -53,7 +55,7 @@ def invalid_request(reason: str) -> errors.InputError:
 async def read_body(request: Request, shape: type[Body]) -> Body:
     """The body is JSON whatever its Content-Type says, so that a bare `curl -d` works."""
     try:
-        return msgspec.json.decode((await request.body()).removeprefix(codecs.BOM_UTF8) or b"{}", type=shape)
+        return msgspec.convert(_DECODER.decode((await request.body()).removeprefix(codecs.BOM_UTF8) or b"{}"), shape)
     except msgspec.ValidationError as error:
         raise invalid_request(str(error).replace("$.", "")[:300]) from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

@@ -1,0 +1,145 @@
+"""The service against the plain stack and FastMCP, on the GitHub and Stripe specs, with no query cached.
+
+python benchmarks/service.py [http|mcp]
+"""
+
+import asyncio
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from mcp import Client, StdioServerParameters
+from mcp.client.stdio import stdio_client
+
+from environments import peer_python
+from load import queries_of, send_all, serve_command, write_config
+from plain import SPECS, PlainStack
+from specseek.index import build_index
+from specseek.settings import cache_dir
+
+APIS = {name: SPECS[name] for name in ("github", "stripe")}
+KEPT = cache_dir() / "benchmarks" / "service"  # both sides' indexes, which are not what is measured
+CONNECTIONS = 32
+WARM_UP = ["warm up", "and once more"]
+DEFAULT_FASTMCP_QUERIES = 5  # each takes it seconds
+
+
+def plain_stack(pipe, queries):
+    """In a process of its own: times the queries in process, then serves them as FastAPI's tutorial would."""
+    from fastapi import FastAPI
+    from pydantic import BaseModel
+
+    from specseek.cloudsim import running
+
+    if not (KEPT / "plain").exists():
+        PlainStack(APIS.values()).save(KEPT / "plain")
+    stack, app, latencies = PlainStack(saved=KEPT / "plain"), FastAPI(), []
+    for query in WARM_UP + queries:
+        started = time.perf_counter()
+        stack.search(query)
+        latencies.append(time.perf_counter() - started)
+
+    class Search(BaseModel):
+        query: str
+
+    @app.post("/v1/search")
+    def search(asked: Search):
+        return {"results": stack.search(asked.query)}
+
+    with running(app) as url:
+        pipe.send((median(latencies[len(WARM_UP) :]), url))
+        pipe.recv()
+
+
+def http_rows(options):
+    queries, many = queries_of("dev.jsonl", APIS), queries_of("train.jsonl")[::7][:1000]
+    ours, theirs = multiprocessing.Pipe()
+    plain = multiprocessing.get_context("spawn").Process(target=plain_stack, args=(theirs, queries), daemon=True)
+    plain.start()
+    theirs.close()
+    plain_p50, url = ours.recv()
+    asyncio.run(send_all(url, queries, CONNECTIONS))
+    plain_load = asyncio.run(send_all(url, many, CONNECTIONS))
+    ours.send("done")
+    plain.join()
+
+    with serve_command(*options, stderr=subprocess.DEVNULL) as site:
+        site.wait_until_ready()
+        time.sleep(3)  # it is still loading MCP and execute
+        asyncio.run(send_all(site.url, WARM_UP, 1))
+        p50 = median(asyncio.run(send_all(site.url, queries, 1)).latencies)
+        load = asyncio.run(send_all(site.url, many, CONNECTIONS))
+    rate, plain_rate = len(many) / load.seconds, len(many) / plain_load.seconds
+    yield "HTTP p50; the plain stack in process", ms(p50), ms(plain_p50), plain_p50 / p50, 2
+    rates = f"{rate:.0f} ({load.failed} errors)", f"{plain_rate:.0f} ({plain_load.failed} errors)"
+    yield (
+        f"requests a second at {CONNECTIONS} connections; the plain stack behind FastAPI",
+        *rates,
+        rate / plain_rate,
+        3,
+    )
+
+
+async def over_mcp(command, tool, queries, *, timed=True):
+    """Median seconds and bytes of a search, by the official client on stdio."""
+    server = StdioServerParameters(command=str(command[0]), args=list(map(str, command[1:])), env=dict(os.environ))
+    seconds, sizes = [], []
+    with open(os.devnull, "w") as nowhere:  # noqa: PTH123
+        async with Client(stdio_client(server, errlog=nowhere), validate_tool_results=False) as client:
+            for query in WARM_UP if timed else ():
+                await client.call_tool(tool, {"query": query})
+                await asyncio.sleep(1)
+            for query in queries:
+                started = time.perf_counter()
+                result = await client.call_tool(tool, {"query": query})
+                seconds.append(time.perf_counter() - started)
+                assert not result.is_error, result
+                # The text alone, though FastMCP also sends the same again as structured content.
+                sizes.append(sum(len(part.text.encode()) for part in result.content))
+    return median(seconds), median(sizes)
+
+
+def mcp_rows(options):
+    peer = [peer_python("fastmcp"), Path(__file__).with_name("service_fastmcp.py")]
+    for name, path in APIS.items():
+        # FastMCP finds nothing for Chinese, and an empty answer would be quick and small.
+        queries = [query for query in queries_of("dev.jsonl", [name]) if query.isascii()]
+        few = queries[:: len(queries) // DEFAULT_FASTMCP_QUERIES][:DEFAULT_FASTMCP_QUERIES]
+        command = [sys.executable, "-m", "specseek.cli", "mcp", name, *options]
+        seconds, size = asyncio.run(over_mcp(command, "search", queries))
+        peer_seconds, _ = asyncio.run(over_mcp([*peer, path, "fastest"], "search_tools", queries))
+        _, peer_size = asyncio.run(over_mcp([*peer, path, "default"], "search_tools", few, timed=False))
+        yield (
+            f"MCP round trip, {name}; FastMCP at its fastest",
+            ms(seconds),
+            ms(peer_seconds),
+            peer_seconds / seconds,
+            2,
+        )
+        sizes = f"{size / 1000:.1f} KB", f"{peer_size / 1000:,.1f} KB"
+        yield f"median answer, {name}; FastMCP's default ({len(few)} queries)", *sizes, peer_size / size, 5
+
+
+def ms(seconds):
+    return f"{seconds * 1000:.1f} ms"
+
+
+def main():
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["SPECSEEK_HOME"] = home
+        write_config(Path(home), "[server]\ncache_mb = 0\n[freshness]\ninterval_seconds = 0")
+        assert not build_index(APIS, KEPT / "index").failed
+        print("| measure; baseline | specseek | baseline | ratio | target |\n|---|--:|--:|--:|--:|")
+        parts = {"http": http_rows, "mcp": mcp_rows}
+        for part in sys.argv[1:] or parts:
+            for label, ours, theirs, ratio, target in parts[part](["--index", KEPT / "index"]):
+                print(f"| {label} | {ours} | {theirs} | {ratio:,.1f}x | {target}x |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,133 @@
+"""The console, in Chromium."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from support import require
+
+SCALE = "/applications/{id}/scale"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    require(program, "needs Chromium")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def page(browser):
+    """No page may have an error of script or policy, load from elsewhere, or run what a spec or an agent wrote."""
+    context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
+    page, faults = context.new_page(), []
+    page.on("pageerror", faults.append)
+    page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+    page.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url))
+    yield page
+    assert not faults and page.locator("main :is(img, script)").count() == 0
+    context.close()
+
+
+def sign_in(page, site, who, view):
+    page.goto(f"{site.url}/#{view}")
+    page.locator("#identity").click()
+    page.get_by_role("textbox", name="Token").fill(site.tokens[who])
+    page.keyboard.press("Enter")
+    expect(page.locator("#identity")).to_have_text(who)
+
+
+def test_search_by_keyboard(page, site):
+    page.goto(site.url)
+    expect(page.locator("#overview")).to_contain_text("payroll")
+    page.keyboard.type("scale an application")
+    preview = site.post("/v1/search/preview", query="scale an application").json()
+    expect(page.locator("#agent-text")).to_have_js_property("textContent", preview["text"])
+    expect(page.locator("#tokens")).to_have_text(f"{preview['tokens']:,} tokens")
+    first, hit = page.locator(".hit").first, preview["answer"]["results"][0]
+    expect(first).to_contain_text(SCALE)
+
+    for key in ("ArrowDown", "ArrowRight", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(first.locator(".copy")).to_have_text("Copied")
+    assert page.evaluate("navigator.clipboard.readText()") == hit["example"]
+    first.get_by_role("tab", name="curl").click()
+    expect(first.locator("pre")).to_contain_text("curl")
+    first.get_by_role("tab", name="Why").click()
+    expect(first.locator(".track")).to_have_count(len(hit["why"]))
+    page.keyboard.press("/")
+    expect(page.locator("#query")).to_be_focused()
+
+
+def test_the_filter_is_kept_in_the_address(page, site):
+    page.goto(f"{site.url}/?q=list")
+    expect(page.locator(".hit")).to_have_count(5)
+    expect(page.locator("#overview")).to_contain_text("payroll")
+    page.get_by_role("combobox").fill("payr")
+    page.keyboard.press("Enter")
+    expect(page.locator(".hit")).to_have_count(2)
+    page.reload()
+    expect(page.locator(".hit")).to_have_count(2)
+    page.get_by_role("button", name="Remove payroll").click()
+    expect(page.locator(".hit")).to_have_count(5)
+
+
+def test_the_filter_among_thousands_and_a_stale_one(page, site):
+    apis = [{"name": f"api-{n}", "title": "", "operations": n, "indexed_at": 0, "stale": ""} for n in range(2639)]
+    apis[263]["stale"] = "api-263 may be out of date."
+    page.route("**/v1/apis", lambda route: route.fulfill(json={"apis": apis}))
+    page.goto(site.url)
+    expect(page.locator("#stale")).to_contain_text("api-263 may be out of date.")
+    page.get_by_role("combobox").click()
+    expect(page.get_by_role("option")).to_have_count(40)
+    page.keyboard.type("api-263")
+    expect(page.get_by_role("option").first).to_have_text("api-263stale263")
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_hostile_text_stays_text_on_a_narrow_screen(page, site, scheme):
+    page.emulate_media(color_scheme=scheme)
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(f"{site.url}/?q=zebras")
+    expect(page.locator(".hit").first).to_contain_text("<img src=x")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    red = page.evaluate("parseInt(getComputedStyle(document.body).backgroundColor.slice(4))")
+    assert (red < 50) == (scheme == "dark")
+
+
+def test_it_asks_for_a_token_where_one_is_needed(page, team):
+    page.goto(team.url)
+    field = page.get_by_role("textbox", name="Token")
+    field.fill("wrong")
+    field.press("Enter")
+    expect(page.locator("#sign-in-notice")).to_contain_text("unknown or revoked")
+    field.fill(team.tokens["ops"])
+    field.press("Enter")
+    expect(page.locator("#overview")).to_contain_text("1 API,")
+
+
+def test_approve_deny_and_history(page, site, writes):
+    change = '{method: "PATCH", path: "/applications/app-1", body: {description: "<img src=x>"}}'
+    changing = site.post("/v1/execute", "bot", code=f"return cloudsim.request({change}) // \u202e").json()
+    site.post("/v1/execute", "bot", code='await cloudsim.request({method: "DELETE", path: "/applications/app-3"})')
+    sign_in(page, site, "lin", "approvals")
+
+    card = page.locator(".approval", has_text="PATCH")
+    expect(card.locator(".diff .green")).to_contain_text("<img src=x>")
+    expect(card).to_contain_text("// \\u{202e}")
+    assert not writes()
+    card.get_by_role("button", name="Approve").click()
+    expect(card).to_contain_text("The run finished.")
+
+    card = page.locator(".approval.destructive")
+    card.get_by_role("button", name="Deny").click()
+    expect(card).to_contain_text("Denied")
+    assert writes() == [("PATCH", "/applications/app-1")]
+
+    page.get_by_role("link", name="Runs").click()
+    row = page.locator(".run", has_text=changing["run_id"])
+    row.locator("summary").first.click()
+    expect(row).to_contain_text("decided by lin")
