@@ -39,7 +39,7 @@ def find_route(api: IndexedApi, call: Call, pinned: Pinned) -> Route:
     endpoint = api.endpoint(match.position)
     if "#" in call.path and "#" not in endpoint.operation.path:
         raise _bad_path("The path holds a #, so the rest would never be sent.", "Use encodeURIComponent on values.")
-    spare, typed, values = dict(call.params or {}), {}, match.values
+    spare, typed, values = dict(call.params or {}), dict[str, Any](), match.values
     if "{" in written:
         path, inline, typed = _filled(endpoint, match, path, inline, spare, pinned)
         endpoint, values = _after_filling(endpoint, match, typed, path + suffix)

@@ -1,0 +1,68 @@
+"""Writes one `[apis.NAME]` table into the config, and leaves the rest of the file as its owner wrote it."""
+
+import codecs
+import stat
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from filelock import FileLock
+from tomlkit.exceptions import TOMLKitError
+
+from specseek.errors import InputError
+from specseek.index.arrays import write_atomically
+from specseek.settings.config import read_tables
+from specseek.settings.places import home_dir, make_private
+
+
+def with_entry(tables: dict[str, Any], name: str, entry: dict[str, Any]) -> dict[str, Any]:
+    apis = tables.get("apis", {})
+    return tables | {"apis": apis | {name: apis.get(name, {}) | entry}}
+
+
+def write_entry(path: Path, name: str, entry: dict[str, Any]) -> None:
+    """Keys that `entry` lacks stay. The file changes in one step, and only if it then reads back as meant."""
+    make_private(path.parent)
+    path = path.resolve()  # a link, as into a folder of dotfiles, stays a link
+    with FileLock(make_private(home_dir()) / "config.lock"):
+        exists = path.exists()
+        meant = with_entry(read_tables(path) if exists else {}, name, entry)
+        before = path.read_bytes() if exists else b""
+        try:
+            text = _edited(before.decode("utf-8-sig").replace("\r\n", "\n"), name, entry)
+            faithful = tomllib.loads(text) == meant
+        except (TOMLKitError, ValueError):
+            faithful = False
+        if not faithful:
+            action = f"Add this by hand:\n{tomlkit.dumps({'apis': {name: entry}})}"
+            raise InputError("config_not_written", f"{path} is laid out in a way that cannot be edited safely.", action)
+        mark = codecs.BOM_UTF8 if before.startswith(codecs.BOM_UTF8) else b""
+        mode = stat.S_IMODE(path.stat().st_mode) if exists else 0o600
+        write_atomically(path, mark + (text.replace("\n", "\r\n") if b"\r\n" in before else text).encode())
+        path.chmod(mode)
+
+
+def _edited(text: str, name: str, entry: dict[str, Any]) -> str:
+    document = tomlkit.parse(text)
+    apis = document.get("apis", {})
+    values = {key: _inline(value) for key, value in entry.items()}
+    if name in apis:
+        apis[name].update(values)
+    elif isinstance(apis, tomlkit.items.InlineTable):
+        apis[name] = _inline(entry)
+    else:
+        # At the very end, so that no comment is parted from the table that it stands above.
+        lines = [f"{key} = {value.as_string()}\n" for key, value in values.items()]
+        head = text.rstrip("\n") + "\n\n" if text.strip() else ""
+        return f"{head}[apis.{tomlkit.key(name).as_string()}]\n{''.join(lines)}"
+    return tomlkit.dumps(document)
+
+
+def _inline(value: Any) -> tomlkit.items.Item:
+    if not isinstance(value, dict):
+        item: tomlkit.items.Item = tomlkit.item(value)
+        return item
+    table = tomlkit.inline_table()
+    table.update({key: _inline(inner) for key, inner in value.items()})
+    return table

@@ -1,0 +1,205 @@
+"""From a spec to a working, authenticated read: what `specseek add` does."""
+
+import asyncio
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, urljoin, urlsplit
+
+import msgspec
+
+from specseek.errors import ConflictError, InputError, SpecseekError
+from specseek.execute.gateway.callers import Caller
+from specseek.execute.gateway.config_entry import with_entry, write_entry
+from specseek.execute.gateway.gateway import Gateway
+from specseek.execute.gateway.intent import intent_of
+from specseek.execute.gateway.redaction import is_secret_name
+from specseek.index import Index, Progress, build_index, check_name
+from specseek.index.naming import configured_sources
+from specseek.index.snapshot import IndexPlace
+from specseek.settings import Config, config_path
+from specseek.settings.config import parse_config, read_tables
+from specseek.snippets import example_request, own_parameters, words_of
+from specseek.spec import Operation, SecurityScheme, Source, Spec, as_source, is_url, server_urls, shown_location
+
+_OPERATOR = Caller("operator")
+_VARIABLE = re.compile(r"[A-Z][A-Z0-9]{0,14}(?:_[A-Z0-9]{0,15})*")  # short upper-case words, which no key is made of
+_PREFIX_IN_PROSE = re.compile(r"""["'`]([A-Za-z-]{3,12}) ?["'`]|\b(bearer|token|key|bot) [<{\[$]|\b(bearer)\b""", re.I)
+_ABOUT_THE_CALLER = frozenset({"account", "me", "myself", "profile", "self", "user", "whoami"})
+_OPEN_TO_ALL = frozenset({"docs", "health", "healthz", "metrics", "ping", "ready", "status", "version"})
+_PLACES = {"type", "header", "query", "cookie", "username", "client_id"}
+
+
+class Trial(msgspec.Struct, frozen=True):
+    ok: bool
+    request: str = ""
+    status: int | None = None
+    error: dict[str, str] | None = None
+
+
+class Added(msgspec.Struct, frozen=True):
+    name: str
+    operations: int
+    warnings: int
+    config: str
+    entry: dict[str, Any]
+    trial: Trial | None  # None: not asked for, or the API has no read that needs no id
+
+
+def add_api(
+    name: str,
+    source: str,
+    settings: dict[str, Any],
+    *,
+    index: IndexPlace = None,
+    config_file: Path | None = None,
+    read: str | bool = True,
+    replace: bool = False,
+    progress: Callable[[Progress], None] | None = None,
+) -> Added:
+    """`settings` are keys of `[apis.NAME]`. `read` is the path to try, or whether to choose one.
+
+    The config is written once the spec has loaded, and stays even if the read fails.
+    """
+    path, given = config_path(config_file), as_source(source)
+    _refuse_secrets(given, settings)
+    if Path(given.location).is_dir():
+        raise InputError("bad_source", f"{given.location} is a folder.", "Name the spec's root file.")
+    tables = read_tables(path) if path.exists() else {}
+    known = {api: record.source for api, record in Index.open(index).apis.items()}
+    before = (known | configured_sources(parse_config(tables, path))).get(check_name(name))
+    if before and before.location != given.location and not replace:
+        reason = f"The name {name} already stands for {shown_location(before.location)}."
+        raise ConflictError("name_collision", reason, "Choose another name, or add --replace.")
+
+    def config_with(entry: dict[str, Any]) -> Config:
+        return parse_config(with_entry(tables, name, entry), path)
+
+    entry = {"spec": given.location, **settings}
+    if before and before.location == given.location and "spec" in tables.get("apis", {}).get(name, {}):
+        entry["spec"] = tables["apis"][name]["spec"]  # as its owner spelt it
+    draft = config_with({key: value for key, value in entry.items() if key != "auth"})
+    config_with(entry | {"auth": _ways(settings["auth"], [], "")[0]} if "auth" in settings else entry)
+    sources = {name: configured_sources(draft)[name]}
+    report = build_index(sources, index, config=draft, progress=progress, accept_origins=replace)
+    if report.failed:
+        raise report.failed[0].error
+    current = Index.open(index)
+    spec = current.spec(name)
+    entries = [entry]
+    if "auth" in settings:
+        base_url = draft.api(name).base_url or next(iter(server_urls(spec.info.servers, spec.info.source)), "")
+        entries = [entry | {"auth": auth} for auth in _ways(settings["auth"], _schemes_in_use(spec), base_url)]
+    write_entry(path, name, entries[0])
+    entry, trial = entries[0], None
+    if call := {"path": read} if isinstance(read, str) else read and _simplest_read(spec):
+        for candidate in entries:
+            attempt = asyncio.run(_try(config_with(candidate), current, name, call))
+            if trial is None or attempt.ok:
+                entry, trial = candidate, attempt
+            if attempt.status not in (401, 403):
+                break
+    if entry is not entries[0]:
+        write_entry(path, name, entry)
+    return Added(name, len(spec.operations), len(spec.info.warnings), str(path), entry, trial)
+
+
+def _refuse_secrets(source: Source, settings: dict[str, Any]) -> None:
+    """No message repeats what was given, since it may be the secret."""
+    names = [name for name, _ in parse_qsl(urlsplit(source.location).query)] if is_url(source.location) else []
+    if source.login or any(
+        is_secret_name(name) or name.lower().endswith(("key", "sig", "signature")) for name in names
+    ):
+        reason = "The spec's URL holds a login or a key, which would be stored in the config."
+        raise InputError("secret_given", reason, "Leave it out, and name a variable with --spec-auth-env.")
+    for auth in (settings.get("auth", {}), settings.get("spec_auth", {})):
+        variable, file = auth.get("env"), auth.get("file")
+        if variable and variable not in os.environ and not _VARIABLE.fullmatch(variable):
+            reason = "An option that takes a variable's name was given something else, perhaps the secret itself."
+            raise InputError("secret_given", reason, "Export the secret, and give the name: --auth-env MY_TOKEN.")
+        if file and not os.path.isfile(file):  # noqa: PTH113 - Path.is_file raises on a very long name
+            raise InputError("secret_given", "--auth-file names no file.", "Put the secret in a file, and name that.")
+        secret = os.environ.get(variable or "", "")
+        if re.search(r"\s\S{8}|\S{25}", auth.get("prefix", "")) or (len(secret) >= 8 and secret in str(auth)):
+            reason = "An option that is stored in the config seems to hold the secret."
+            raise InputError("secret_given", reason, "Give the secret only through --auth-env or --auth-file.")
+
+
+def _schemes_in_use(spec: Spec) -> list[SecurityScheme]:
+    """Those that a single secret can fill, the likeliest first."""
+    used = {name for operation in spec.operations for way in operation.security for name in way}
+
+    def rank(named: tuple[str, SecurityScheme]) -> tuple[bool, int]:
+        name, scheme = named
+        is_key = is_secret_name(scheme.name) or "key" in scheme.name.lower()
+        order = [
+            scheme.scheme == "bearer" or (scheme.location == "header" and scheme.name.lower() == "authorization"),
+            scheme.location == "header" and is_key,
+            scheme.location == "query" and is_key,
+            scheme.type in ("oauth2", "openIdConnect"),
+            scheme.scheme == "basic",
+            True,
+        ]
+        return name not in used, order.index(True)
+
+    return [scheme for _, scheme in sorted(spec.info.security_schemes.items(), key=rank) if not scheme.signed]
+
+
+def _ways(auth: dict[str, Any], schemes: list[SecurityScheme], base_url: str) -> list[dict[str, Any]]:
+    """`auth` with what the user left open taken from the spec. More than one where the spec leaves a prefix open."""
+    if "client_id" in auth and "token_url" not in auth:
+        named = [urljoin(base_url + "/", scheme.token_url) for scheme in schemes if scheme.token_url]
+        return [auth | {"token_url": named[0]} if named and is_url(named[0]) else auth]
+    scheme = schemes[0] if schemes else SecurityScheme("http", "bearer")
+    if not _PLACES & auth.keys():
+        if scheme.type == "apiKey" and scheme.name and scheme.location in _PLACES:
+            auth = auth | {scheme.location: scheme.name}
+        elif "prefix" in auth:
+            auth = auth | {"header": "Authorization"}
+        else:
+            auth = auth | {"type": "basic" if scheme.scheme == "basic" else "bearer"}
+    if "prefix" in auth or auth.get("header", "").lower() != "authorization":
+        return [auth]
+    said = _PREFIX_IN_PROSE.findall(scheme.description.replace("Authorization", ""))
+    prefixes = [*("".join(words) + " " for words in said[:1]), "Bearer ", "", "Token "]
+    return [auth | ({"prefix": prefix} if prefix else {}) for prefix in dict.fromkeys(prefixes)]
+
+
+def _simplest_read(spec: Spec) -> dict[str, Any] | None:
+    """One that needs no id, and most likely does need the credential."""
+
+    def rank(operation: Operation) -> tuple[object, ...]:
+        words = words_of(operation.path)[-1:]
+        required = sum(parameter.required for parameter in own_parameters(operation, spec))
+        is_open = not all(operation.security or [{}])
+        about_caller, open_to_all = _ABOUT_THE_CALLER.intersection(words), _OPEN_TO_ALL.intersection(words)
+        admin = "admin" in operation.path
+        return required, operation.deprecated, is_open, bool(open_to_all), admin, not about_caller, len(operation.path)
+
+    reads = [one for one in spec.operations if one.method == "GET" and "{" not in one.path and intent_of(one) == "read"]
+    call: dict[str, Any] | None = msgspec.to_builtins(example_request(min(reads, key=rank), spec)) if reads else None
+    return call
+
+
+async def _try(config: Config, index: Index, name: str, call: dict[str, Any]) -> Trial:
+    gateway, request = Gateway(config), f"GET {call['path']}"
+    try:
+        prepared = gateway.prepare(index, _OPERATOR, name, call)
+        request = f"GET {prepared.shown['url']}"
+        if prepared.is_write:
+            raise InputError("not_a_read", f"{prepared.operation.route} is a write.", "Name a read with --try.")
+        reply = await gateway.send(prepared, _OPERATOR)
+    except SpecseekError as error:
+        return Trial(False, request, error=error.as_dict())
+    finally:
+        await gateway.aclose()
+    if reply.ok:
+        return Trial(True, request, reply.status)
+    action = "Check --base-url, which includes the base path, or name another read with --try PATH."
+    if reply.status in (401, 403):
+        action = "Give the credential with --auth-env VARIABLE, and if needed --auth-header and --auth-prefix."
+    said = msgspec.json.encode(gateway.redactor().reply(prepared, reply)).decode()[:200]
+    failure = SpecseekError("read_failed", f"The API answered {reply.status}: {said} {reply.note}".strip(), action)
+    return Trial(False, request, reply.status, failure.as_dict())
