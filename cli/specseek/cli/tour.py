@@ -13,7 +13,8 @@ import msgspec
 
 from specseek.cloudsim import SPEC_PATH, running
 from specseek.execute import RunResult
-from specseek.execute.executor import Executor, local_operator
+from specseek.execute.executor import Executor
+from specseek.execute.gateway import local_operator
 from specseek.index import build_index
 from specseek.search import Hit, Searcher
 from specseek.settings import Config
