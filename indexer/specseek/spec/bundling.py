@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from specseek.spec.documents import Documents, Note
 from specseek.spec.pointers import Keys, pointer_to
+from specseek.spec.raw import is_ref
 
 # Under these keys, the next keys are the author's own names, and no keywords.
 _NAME_TABLES = frozenset(
@@ -40,9 +41,9 @@ class Bundle:
 
     def _copy(self, node: Any, keys: Keys, of_names: bool) -> Any:
         rewritten = {}
-        while isinstance(node, dict) and isinstance(node.get("$ref"), str):
+        while is_ref(node):
             target = self._documents.lookup(node, node["$ref"])
-            if target is None or (self._documents.follow(node) is None and isinstance(target.node, dict)):
+            if target is None or (is_ref(target.node) and self._documents.follow(node) is None):
                 break
             if target.location == self._documents.root.location:
                 rewritten = {"$ref": f"#{quote(target.pointer, safe='/$')}"}

@@ -11,11 +11,12 @@ from specseek.spec.limits import MAX_FILES
 from specseek.spec.model import Source, SourceFile
 from specseek.spec.parsing import parse
 from specseek.spec.pointers import containers, descend, keys_of, pointer_to
-from specseek.spec.raw import Raw, text
+from specseek.spec.raw import Raw, is_ref, sequence, text
 from specseek.spec.sources import SUFFIXES, absolute_path
 from specseek.spec.urls import is_url, origin_of, shown_location
 
 _PROJECT_MARKS = ((".git", ".hg", ".svn"), ("pyproject.toml", "package.json", "go.mod", "pom.xml", "Cargo.toml"))
+_SCOPE_MARKS = (b"$id", b"$self", b"$anchor", b"$dynamicAnchor")
 
 
 class Document(NamedTuple):
@@ -72,17 +73,18 @@ class Documents:
     def follow(self, node: Any) -> Raw | None:
         """The mapping that `node` is or refers to, with the ref's siblings laid over it. None where there is none."""
         chain: dict[int, Raw] = {}
-        while type(node) is dict and type(node.get("$ref")) is str:
+        while is_ref(node):
             if id(node) in self._followed:
                 node = self._followed[id(node)][1]
                 break
             if id(node) in chain:
-                self.warn(f"The $ref {node['$ref']!r} only leads back to itself.", node, "$ref")
+                self.warn(f"The $ref {node['$ref']!r} only leads back to itself.", node)
                 node = None
                 break
             chain[id(node)] = node
-            target = self.lookup(node, node["$ref"])
-            node = target and target.node
+            holder, node = node, self._behind(node)
+            if not isinstance(node, dict | bool | None):
+                self.warn(f"The $ref {holder['$ref']!r} leads to no mapping.", holder)
         found = node if type(node) is dict else None
         for link in reversed(chain.values()):
             if len(link) > 1:
@@ -98,13 +100,20 @@ class Documents:
             return None
         return target
 
-    def text_at(self, holder: Raw) -> str:
-        """The text that a ref stands for. Markdown and code files are not read: a spec gets no say over plain files."""
-        address = holder["$ref"].partition("#")[0]
-        if address and not address.lower().endswith(SUFFIXES):
-            return ""
+    def listed(self, node: Any) -> list[Any]:
+        """The list that `node` is or refers to."""
+        return sequence(self._behind(node) if is_ref(node) else node)
+
+    def prose(self, node: Any) -> str:
+        """The text that `node` is or refers to. Only JSON and YAML are read: a spec cannot pull in any file as text."""
+        if not is_ref(node):
+            return text(node)
+        address = node["$ref"].partition("#")[0]
+        return text(self._behind(node)) if not address or address.lower().endswith(SUFFIXES) else ""
+
+    def _behind(self, holder: Raw) -> Any:
         target = self.lookup(holder, holder["$ref"])
-        return text(target.node) if target else ""
+        return target and target.node
 
     def find(self, holder: Raw, ref: str) -> Target | str:
         """The target of a ref, or why it has none."""
@@ -185,7 +194,7 @@ class Documents:
             self.warn(f"The key {key!r} is written twice.", mapping, key)
         if is_root and is_url(fetched.base):
             self._origins.add(origin_of(fetched.base))
-        if not is_root or any(mark in fetched.content for mark in (b"$id", b"$anchor", b"$dynamicAnchor")):
+        if not is_root or any(mark in fetched.content for mark in _SCOPE_MARKS):
             self._note_scopes(document)
         return document
 
@@ -195,7 +204,8 @@ class Documents:
             del scopes[len(keys) + 1 :]
             scope = scopes[-1]
             if type(node) is dict:
-                if type(node.get("$id")) is str and (identifier := _identifier(scope, node["$id"])):
+                written = node.get("$id" if keys else "$self", node.get("$id"))
+                if type(written) is str and (identifier := _identifier(scope, written)):
                     scope = _Scope(document, identifier)
                     self._identified.setdefault(identifier, Target(node, document.location, pointer_to(keys)))
                 if type(anchor := node.get("$anchor", node.get("$dynamicAnchor"))) is str:
@@ -223,7 +233,7 @@ def _join(base: str, address: str) -> str:
         return absolute_path(address)
     if "://" in address:
         return address
-    return os.path.normpath(Path(base).parent / unquote(address).replace("\\", "/"))
+    return os.path.normpath(Path(base, "..", unquote(address).replace("\\", "/")))
 
 
 def _reachable_folders(source: Source) -> list[Path]:

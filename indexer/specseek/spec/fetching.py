@@ -128,10 +128,12 @@ class Fetcher:
             headers["Authorization"] = "Basic " + b64encode(unquote(f"{user}:{password}").encode()).decode()
         if auth := self._source.auth:
             secret = os.environ.get(auth.env, "").strip()
-            if not (secret and secret.isascii() and secret.isprintable()):
+            value = auth.prefix.lstrip() + secret
+            # The HTTP client would quote a malformed value in its error.
+            if not (secret and value.isascii() and value.isprintable()):
                 reason = f"{auth.env}, which holds the spec's auth header, is unset or is not one line of ASCII."
                 raise UnavailableError("spec_auth_missing", reason, "Set that environment variable.")
-            headers[auth.header] = auth.prefix + secret
+            headers[auth.header] = value
         return headers
 
 

@@ -15,7 +15,7 @@ from specseek.spec.flaws import distinct, placed
 from specseek.spec.limits import MAX_WARNINGS
 from specseek.spec.model import Flaw, Source, Spec, SpecInfo
 from specseek.spec.openapi import OpenApiReader
-from specseek.spec.raw import sequence, table, text
+from specseek.spec.raw import table, text
 from specseek.spec.resolver import Schemas
 from specseek.spec.sources import as_source, discover
 from specseek.spec.structure import structure_notes
@@ -35,7 +35,7 @@ def load_spec(source: Source | str | os.PathLike[str], *, validate: bool = True,
         schemas = Schemas(reader.schemas.named())
         security_schemes = reader.security_schemes()
         about = documents.follow(reader.root.get("info")) or {}
-        tags = [documents.follow(tag) or {} for tag in sequence(reader.root.get("tags"))]
+        tags = [documents.follow(tag) or {} for tag in documents.listed(reader.root.get("tags"))]
         if validate:
             documents.notes += structure_notes(reader.root, dialect, misplaced_refs=False)
         info = SpecInfo(
@@ -43,8 +43,8 @@ def load_spec(source: Source | str | os.PathLike[str], *, validate: bool = True,
             dialect=dialect,
             title=text(about.get("title")),
             version=documents.root.version or text(about.get("version")),
-            description=text(about.get("description")),
-            tags={text(tag["name"]): text(tag.get("description")) for tag in tags if "name" in tag},
+            description=documents.prose(about.get("description")),
+            tags={text(tag["name"]): documents.prose(tag.get("description")) for tag in tags if "name" in tag},
             servers=reader.servers,
             security_schemes=security_schemes,
             files=tuple(documents.files),

@@ -136,6 +136,7 @@ class Operation(Record, frozen=True):
     security: tuple[dict[str, tuple[str, ...]], ...] = ()  # alternatives, each of scheme name -> scopes
     code_samples: tuple[CodeSample, ...] = ()
     stability: str = ""  # such as alpha, beta or stable
+    stray_parameters: tuple[Parameter, ...] = ()  # declared for the path but not in it, so never sent
 
     @property
     def route(self) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Any, TypeVar, cast, get_args
 
 from msgspec.structs import replace
@@ -35,6 +36,7 @@ _LOCATIONS = get_args(Location)
 _STYLES = ("form", "simple", "label", "matrix", "cookie", "deepObject", "spaceDelimited", "pipeDelimited")
 # The standard says to ignore these as parameters: the body's type and the security schemes stand for them.
 _RESERVED_HEADERS = ("accept", "content-type", "authorization")
+_ANY_METHOD = "x-amazon-apigateway-any-method"
 _HTTP_METHOD = re.compile(r"[A-Za-z][\w-]*", re.ASCII)
 
 
@@ -98,6 +100,8 @@ class OpenApiReader:
 
     def _methods(self, item: Raw) -> Iterator[tuple[str, Any]]:
         yield from ((key.upper(), written) for key, written in item.items() if key.lower() in METHODS)
+        if _ANY_METHOD in item:
+            self.documents.warn("This operation names no HTTP method, and is left out.", item, _ANY_METHOD)
         for method, written in table(item.get("additionalOperations")).items():
             if _HTTP_METHOD.fullmatch(method):
                 yield method.upper(), written
@@ -106,8 +110,9 @@ class OpenApiReader:
 
     def _operation(self, method: str, path: str, raw: Raw, item: Raw) -> Operation:
         written = self._written_parameters(raw, item)
-        parameters = filter(None, (self._once(self._parameter, parameter) for parameter in written))
-        summary, description = text(raw.get("summary")), self._prose(raw.get("description"))
+        declared = filter(None, (self._once(self._parameter, parameter) for parameter in written))
+        parameters, stray = self._fitted_to_path(declared, path, raw or item)
+        summary, description = text(raw.get("summary")), self.documents.prose(raw.get("description"))
         if not summary and not description:
             summary, description = text(item.get("summary")), text(item.get("description"))
         return Operation(
@@ -119,25 +124,20 @@ class OpenApiReader:
             tags=texts(raw.get("tags")),
             deprecated=flag(raw.get("deprecated")),
             sunset=sunset_of(raw),
-            parameters=self._fitted_to_path(parameters, path, raw or item),
+            parameters=tuple(parameters),
             body=self._request_body(raw, written),
             responses=tuple(self._responses(raw)),
             servers=self._operation_servers(raw, item),
             security=_security(raw["security"]) if type(raw.get("security")) is list else self._security,
             code_samples=tuple(self._code_samples(raw)),
             stability=stability_of(raw),
+            stray_parameters=tuple(stray),
         )
-
-    def _prose(self, value: Any) -> str:
-        """Text, which some vendors keep behind a ref."""
-        if type(value) is dict and type(value.get("$ref")) is str:
-            return self.documents.text_at(value)
-        return text(value)
 
     def _written_parameters(self, raw: Raw, item: Raw) -> list[Raw]:
         """The path item's parameters, overridden by the operation's own."""
         merged = {}
-        for written in (*sequence(item.get("parameters")), *sequence(raw.get("parameters"))):
+        for written in chain(*(self.documents.listed(holder.get("parameters")) for holder in (item, raw))):
             if parameter := self.documents.follow(written):
                 location, name = text(parameter.get("in")).lower(), text(parameter.get("name"))
                 name = name.lower() if location == "header" else name
@@ -145,21 +145,24 @@ class OpenApiReader:
                     merged[location, name] = parameter
         return list(merged.values())
 
-    def _fitted_to_path(self, parameters: Iterable[Parameter], path: str, raw: Raw) -> tuple[Parameter, ...]:
-        """With exactly one path parameter for each `{name}` in the path."""
+    def _fitted_to_path(
+        self, parameters: Iterable[Parameter], path: str, raw: Raw
+    ) -> tuple[list[Parameter], list[Parameter]]:
+        """The parameters with exactly one for each `{name}` in the path, and those that have no place in it."""
         missing = {name.rstrip("+*"): name for name in TEMPLATE.findall(path)}
-        fitted = []
+        fitted, stray = [], []
         for parameter in parameters:
             if parameter.location != "path":
                 fitted.append(parameter)
             elif name := missing.pop(parameter.name.rstrip("+*"), None):
                 fitted.append(parameter if name == parameter.name else replace(parameter, name=name))
             else:
+                stray.append(parameter)
                 self.documents.warn(f"The path parameter {parameter.name!r} is not in {path}, and is left out.", raw)
         for name in missing.values():
             self.documents.warn(f"The path parameter {name!r} of {path} is not declared; it is taken as text.", raw)
             fitted.append(Parameter(name, "path", Schema(types=("string",)), "simple", explode=False, required=True))
-        return tuple(fitted)
+        return fitted, stray
 
     def _parameter(self, raw: Raw, header_name: str | None = None) -> Parameter | None:
         name = text(raw.get("name")) if header_name is None else header_name
@@ -177,7 +180,7 @@ class OpenApiReader:
             style=style,
             explode=explode,
             required=location == "path" or flag(raw.get("required")),
-            description=self._prose(raw.get("description")),
+            description=self.documents.prose(raw.get("description")),
             deprecated=flag(raw.get("deprecated")),
             allow_reserved=flag(raw.get("allowReserved")),
             media_type=content.media_type if content else "",
@@ -208,7 +211,11 @@ class OpenApiReader:
 
     def _body(self, raw: Raw) -> Body | None:
         contents = self._contents(raw)
-        return Body(contents, flag(raw.get("required")), self._prose(raw.get("description"))) if contents else None
+        return (
+            Body(contents, flag(raw.get("required")), self.documents.prose(raw.get("description")))
+            if contents
+            else None
+        )
 
     def _contents(self, raw: Raw) -> tuple[Content, ...]:
         if "content" not in raw:
@@ -235,7 +242,7 @@ class OpenApiReader:
     def _response(self, raw: Raw, status: str, produces: tuple[str, ...]) -> Response:
         written = self._entries(raw.get("headers")).items()
         headers = (self._once(self._parameter, header, name) for name, header in written)
-        description = self._prose(raw.get("description")) or text(raw.get("summary"))
+        description = self.documents.prose(raw.get("description")) or text(raw.get("summary"))
         return Response(status, description, self._response_contents(raw, produces), tuple(filter(None, headers)))
 
     def _response_contents(self, raw: Raw, produces: tuple[str, ...]) -> tuple[Content, ...]:
@@ -245,13 +252,13 @@ class OpenApiReader:
         return self._servers(raw) or self._servers(item) or self.servers
 
     def _servers(self, holder: Raw) -> tuple[Server, ...]:
-        servers = map(self._entries, sequence(holder.get("servers")))
+        servers = map(self._entries, self.documents.listed(holder.get("servers")))
         return tuple(_server(raw) for raw in servers if text(raw.get("url")))
 
     def _code_samples(self, raw: Raw) -> Iterator[CodeSample]:
         written = raw.get("x-codeSamples") or raw.get("x-code-samples")
-        for sample in map(self._entries, sequence(written)):
-            if source := self._prose(sample.get("source")):
+        for sample in map(self._entries, self.documents.listed(written)):
+            if source := self.documents.prose(sample.get("source")):
                 yield CodeSample(text(sample.get("lang")), source, text(sample.get("label")))
 
 

@@ -26,3 +26,8 @@ def table(value: Any) -> Raw:
 
 def sequence(value: Any) -> list[Any]:
     return value if type(value) is list else []
+
+
+def is_ref(value: Any) -> bool:
+    """A property that is named `$ref` holds a schema, where a ref holds text."""
+    return type(value) is dict and type(value.get("$ref")) is str

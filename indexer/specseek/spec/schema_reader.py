@@ -9,7 +9,7 @@ from typing import Any
 from specseek.spec.documents import Documents, Target
 from specseek.spec.lifecycle import LIFECYCLE_KEYS, stability_of, sunset_of
 from specseek.spec.pointers import keys_of
-from specseek.spec.raw import Raw, flag, sequence, table, text, texts
+from specseek.spec.raw import Raw, flag, is_ref, sequence, table, text, texts
 from specseek.spec.resolver import ANYTHING, NOTHING
 from specseek.spec.schema import Discriminator, Schema
 from specseek.spec.urls import is_url, origin_of
@@ -29,10 +29,6 @@ def _types(value: Any) -> tuple[str, ...]:
     # In YAML, `[string, null]` holds a null and not the word.
     names = ("null" if name is None else text(name) for name in sequence(value))
     return tuple(dict.fromkeys(known for name in names for known in _types(name)))
-
-
-def _values(value: Any) -> tuple[Any, ...] | None:
-    return tuple(sequence(value)) or None
 
 
 def _number(value: Any) -> int | float | None:
@@ -58,7 +54,7 @@ class SchemaReader:
             "format": ("format", text),
             "title": ("title", text),
             "description": ("description", text),
-            "enum": ("enum", _values),
+            "enum": ("enum", self._values),
             "default": ("default", lambda value: value),
             "properties": ("properties", self._properties),
             "required": ("required", lambda names: texts(sequence(names))),
@@ -82,7 +78,7 @@ class SchemaReader:
             "readOnly": ("read_only", flag),
             "writeOnly": ("write_only", flag),
             "deprecated": ("deprecated", flag),
-            "x-extensible-enum": ("extensible_enum", _values),
+            "x-extensible-enum": ("extensible_enum", self._values),
             "prefixItems": ("prefix_items", self._each),
             "contains": ("contains", self.read),
             "minContains": ("min_contains", _count),
@@ -116,6 +112,8 @@ class SchemaReader:
             fields["examples"] = (*([raw["example"]] if "example" in raw else ()), *sequence(raw.get("examples")))
         if raw.get("type") == "file" or fields.get("content_media_type") == "application/octet-stream":
             fields["format"] = "byte" if "contentEncoding" in raw else "binary"
+        if "properties" in raw and is_ref(raw["properties"]):
+            fields["all_of"] = (*fields.get("all_of", ()), self._moved_properties(raw["properties"]))
         if not _RARE.isdisjoint(raw):
             self._add_rare(raw, fields)
         return Schema(**fields)
@@ -128,6 +126,9 @@ class SchemaReader:
             named[name] = self.read(raw)
         return dict(sorted(named.items()))
 
+    def _values(self, raw: Any) -> tuple[Any, ...] | None:
+        return tuple(self._documents.listed(raw)) or None
+
     def _each(self, raws: Any) -> tuple[Schema, ...]:
         return tuple(map(self.read, sequence(raws)))
 
@@ -135,9 +136,14 @@ class SchemaReader:
         return self.read(raws[0]) if len(raws) == 1 else Schema(any_of=self._each(raws))
 
     def _properties(self, raws: Any) -> dict[str, Schema] | None:
-        if type(table(raws).get("$ref")) is str:
-            raws = self._documents.follow(raws)
-        return dict(zip(raws, map(self.read, raws.values()), strict=True)) if raws and type(raws) is dict else None
+        if not table(raws) or is_ref(raws):
+            return None
+        return dict(zip(raws, map(self.read, raws.values()), strict=True))
+
+    def _moved_properties(self, holder: Raw) -> Schema:
+        """A table of properties behind a ref becomes a base schema, so that it too is converted once and may cycle."""
+        target = self._documents.lookup(holder, holder["$ref"])
+        return Schema(ref=self._name(target and target._replace(node={"properties": target.node})))
 
     def _additional(self, raw: Any) -> Schema | bool:
         return self.read(raw) if type(raw) is dict else raw is not False
@@ -177,7 +183,7 @@ class SchemaReader:
         """A component that only points into another file lends that target its name, as bundling would."""
         aliases: dict[tuple[str, str], str] = {}
         for name, raw in sorted(self._components.items()):
-            if type(raw) is dict and len(raw) == 1 and not (text(raw.get("$ref")) or "#").startswith("#"):
+            if is_ref(raw) and len(raw) == 1 and not raw["$ref"].startswith("#"):
                 target = self._documents.find(raw, raw["$ref"])
                 if isinstance(target, Target) and target.location != self._root.location:
                     aliases.setdefault(target[1:], name)
@@ -190,7 +196,7 @@ class SchemaReader:
         if place not in self._names:
             name = self._aliases.get(place) or self._spelt_name(target)
             raw = target.node
-            if type(raw) is dict and type(raw.get("$ref")) is str and self._aliases:
+            if self._aliases and is_ref(raw):
                 aliased = self._documents.find(raw, raw["$ref"])
                 if isinstance(aliased, Target) and self._aliases.get(aliased[1:]) == name:
                     return self._name(aliased)

@@ -15,7 +15,7 @@ from specseek.spec.fetching import Fetcher
 from specseek.spec.limits import MAX_BYTES
 from specseek.spec.model import Source, SourceFile
 from specseek.spec.parsing import parse
-from specseek.spec.urls import is_url, origin_of, shown_location
+from specseek.spec.urls import is_url, origin_of
 
 SUFFIXES = (".json", ".yaml", ".yml")
 _DECLARATION = rb"""(?:openapi|swagger)["']?\s*:\s*["']?\d"""
@@ -38,7 +38,7 @@ def as_source(
         return Source(absolute_path(text), auth, allowed)
     if not origin_of(text):
         # All before the last @ is left out, since a malformed login cannot be told from the rest.
-        reason = f"{shown_location(text).rpartition('@')[2]} is not a usable http:// or https:// URL."
+        reason = f"{text.rpartition('@')[2].partition('?')[0]} is not a usable http:// or https:// URL."
         raise InputError("bad_source", reason, "Give a file, a folder or a URL.")
     parts = urlsplit(text)
     login, _, host = parts.netloc.rpartition("@")

@@ -11,7 +11,7 @@ import orjson
 from specseek.spec.checker import shortened
 from specseek.spec.documents import Note
 from specseek.spec.pointers import descend
-from specseek.spec.raw import Raw
+from specseek.spec.raw import Raw, is_ref, table
 
 if TYPE_CHECKING:
     from jsonschema_rs import ValidationError, Validator
@@ -31,7 +31,7 @@ def structure_notes(root: Raw, dialect: str, *, misplaced_refs: bool) -> Iterato
     for error in (cause for outer in validator.iter_errors(root) for cause in _causes(outer)):
         keys = error.instance_path
         node = _at(root, keys)
-        if isinstance(node, dict) and isinstance(node.get("$ref"), str) and error.kind.name != "const":
+        if is_ref(node):
             if misplaced_refs:
                 yield Note(_MISPLACED_REF, node)
         elif isinstance(node, dict | list):
@@ -49,11 +49,23 @@ def _validator(version: str) -> "Validator":
     assert package is not None and package.origin is not None
     path = Path(package.origin).parent / "resources" / "schemas" / f"v{version}" / "schema.json"
     schema = orjson.loads(path.read_bytes())
-    if version == "3.1":
-        # This edition of the schema misnames a link's `server` as `body`.
-        link = schema["$defs"]["link"]["properties"]
-        link["server"] = link.pop("body", link.get("server"))
+    _apply_errata(schema.get("$defs", {}), version)
     return validator_for(schema, validate_formats=False, offline=True)
+
+
+def _apply_errata(definitions: Raw, version: str) -> None:
+    """What the OpenAPI Initiative has corrected since the editions that the validator ships."""
+    if version == "3.1":
+        link = definitions["link"]["properties"]
+        link["server"] = link.pop("body", link.get("server"))
+        definitions["examples"]["not"] = {"required": ["example", "examples"]}
+    if version == "3.2":
+        token = {"pattern": "^[0-9A-Za-z!#$%&'*+.^_`|~-]+$"}
+        definitions["response"]["properties"]["headers"]["propertyNames"] = token
+        in_header = {"properties": {"in": {"const": "header"}}, "required": ["in"]}
+        definitions["parameter"].setdefault("allOf", []).append(
+            {"if": in_header, "then": {"properties": {"name": token}}}
+        )
 
 
 def _key(holder: Any, key: str | int) -> str | int:
@@ -92,4 +104,7 @@ def _causes(error: "ValidationError") -> Iterator["ValidationError"]:
 
 
 def _worded(error: "ValidationError") -> str:
+    excluded = table(getattr(error.kind, "schema", None)).get("required", ())
+    if len(excluded) > 1:
+        return f"{' and '.join(excluded)} may not be used together."
     return shortened(error.message).rstrip(".") + "."
