@@ -44,8 +44,12 @@ junk = st.recursive(
 )
 scalars = st.one_of(
     st.builds(lambda n, more: {"type": "string", "minLength": n, "maxLength": n + more}, *[st.integers(0, 30)] * 2),
-    st.builds(lambda p, n: {"type": "string", "pattern": p, "minLength": n}, st.sampled_from(PATTERNS), st.integers(0, 50)),
-    st.sampled_from(["date", "date-time", "time", "email", "uuid", "uri", "ipv4", "ipv6", "duration"]).map(lambda f: {**TEXT, "format": f}),
+    st.builds(
+        lambda p, n: {"type": "string", "pattern": p, "minLength": n}, st.sampled_from(PATTERNS), st.integers(0, 50)
+    ),
+    st.sampled_from(["date", "date-time", "time", "email", "uuid", "uri", "ipv4", "ipv6", "duration"]).map(
+        lambda f: {**TEXT, "format": f}
+    ),
     st.builds(
         lambda low, step: {"type": "integer", "exclusiveMinimum": low, "maximum": low + step, "multipleOf": step},
         st.integers(-99, 99),
@@ -56,7 +60,7 @@ scalars = st.one_of(
     st.sampled_from([TEXT, {"type": "integer"}, {"enum": [1, 2, 3]}]).map(
         lambda items: {"type": "array", "items": items, "minItems": 3, "uniqueItems": True}
     ),
-)  # fmt: skip
+)
 
 
 def composed(inner):

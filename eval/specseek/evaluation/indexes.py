@@ -30,9 +30,8 @@ def apis_named(queries: Iterable[LabelledQuery]) -> set[str] | None:
 
 def index_specs(queries: Sequence[LabelledQuery], specs: Path, progress: OnProgress = None) -> Index:
     """An index of just the specs that the queries name. It stays in the cache, so that a second run starts at once."""
-    available = _sources(specs)
     wanted = apis_named(queries)
-    sources = {name: path for name, path in available.items() if wanted is None or name in wanted}
+    sources = sources_in(specs, wanted)
     if missing := sorted((wanted or set()) - set(sources)):
         place = next(query.place for query in queries if missing[0] in query.scope)
         reason = f"{place}: {specs} has no spec for the API {missing[0]!r}."
@@ -56,10 +55,11 @@ def with_model(index: Index, apis: Iterable[str], model: str, folder: Path, prog
     return Index.open(folder)
 
 
-def _sources(specs: Path) -> dict[str, str]:
+def sources_in(specs: Path, wanted: set[str] | None) -> dict[str, str]:
     """In a folder, a spec's name is its file's. A JSON file maps names to paths beside it, or else in the corpus."""
     if specs.is_dir():
         found = [Path(source.location) for source in discover(as_source(specs))]
+        found = [path for path in found if wanted is None or path.stem in wanted]
         sources = {path.stem: str(path) for path in found}
         if twin := next((path for path in found if sources[path.stem] != str(path)), None):
             reason = f"{twin} and {sources[twin.stem]} would both be named {twin.stem!r}."
@@ -70,10 +70,12 @@ def _sources(specs: Path) -> dict[str, str]:
     except ValueError as error:
         action = 'Give a folder of specs, or a JSON file such as {"github": "specs/github.json"}.'
         raise InputError("bad_specs_map", f"{specs} does not map API names to files ({error}).", action) from error
-    beside = {name: specs.absolute().parent / path for name, path in mapped.items()}
-    absent = [name for name, path in beside.items() if not path.exists()]
-    if absent and not corpus_dir().is_dir():
-        reason = f"{mapped[absent[0]]} is not beside {specs.name}, and the corpus has not been fetched."
-        raise UnavailableError("corpus_missing", reason, "Run `specseek corpus`, or mend the path.")
-    in_corpus = {name: path for name in absent if (path := corpus_dir() / mapped[name]).exists()}
-    return {name: str(path) for name, path in (beside | in_corpus).items()}
+    return {name: _located(path, specs) for name, path in mapped.items() if wanted is None or name in wanted}
+
+
+def _located(path: str, specs: Path) -> str:
+    for folder in (specs.absolute().parent, corpus_dir()):
+        if (folder / path).exists():
+            return str(folder / path)
+    action = "Mend the path." if corpus_dir().is_dir() else "Run `specseek corpus`, or mend the path."
+    raise UnavailableError("spec_missing", f"{path} is neither beside {specs.name} nor in the corpus.", action)

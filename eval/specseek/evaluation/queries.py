@@ -180,13 +180,17 @@ def _label(row: dict[str, str], place: str) -> Label | None:
 
 def _rows(text: str, name: str) -> Iterator[tuple[str, dict[str, str]]]:
     """The filled rows below the header, each with all of the header's known columns."""
-    delimiter, header_line, columns = _header(text, name)
+    delimiter, header_line, headings = _header(text, name)
+    columns = _columns(headings)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     line = 1
     try:
         for cells in reader:
             row = {column: cells[at].strip() if at < len(cells) else "" for column, at in columns.items()}
             if line > header_line and any(row.values()) and _columns(cells) != columns:
+                if any(map(str.strip, cells[len(headings) :])):
+                    action = f"Put quotes around a text that holds {delimiter!r}, or give the column a heading."
+                    raise _bad(f"{name}, line {line}", "the row has more cells than the header", action)
                 if len(cells) <= columns["path"] and not row.get("method"):
                     action = "Remove it if it is a note. A query with no answer has empty cells for method and path."
                     raise _bad(f"{name}, line {line}", "the row ends before its path", action)
@@ -196,13 +200,13 @@ def _rows(text: str, name: str) -> Iterator[tuple[str, dict[str, str]]]:
         raise _bad(f"{name}, line {line}", str(error), "Look for a quote that is not closed.") from error
 
 
-def _header(text: str, name: str) -> tuple[str, int, dict[str, int]]:
-    """The delimiter, the header's line, and where each known column is. A title may stand above the header."""
+def _header(text: str, name: str) -> tuple[str, int, list[str]]:
+    """The delimiter, the header's line, and its cells. A title may stand above the header."""
     for number, line in enumerate(islice(io.StringIO(text, newline=""), _HEADER_WITHIN_ROWS), 1):
         for delimiter in ",;\t|":
-            columns = _columns(next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), []))
-            if "query" in columns and "path" in columns:
-                return delimiter, number, columns
+            cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
+            if {"query", "path"} <= _columns(cells).keys():
+                return delimiter, number, cells
     raise _bad(name, "no row has the headings query and path", _FORMATS)
 
 

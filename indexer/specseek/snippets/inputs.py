@@ -5,6 +5,7 @@ from specseek.spec import Operation, Parameter, Spec
 # The gateway or the HTTP client sets these, whatever a spec declares.
 _TRANSPORT_HEADERS = frozenset(
     {"accept", "authorization", "connection", "content-length", "content-type", "host", "proxy-authorization"}
+    | {"x-http-method", "x-http-method-override", "x-method-override"}
 )
 _SIGNING_HEADERS = frozenset(
     f"x-amz-{name}"

@@ -1,6 +1,6 @@
 """An operation's signature: the most that a model can learn about it from a given number of characters."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -15,7 +15,6 @@ COMPACT = Layout(indent=0, note_chars=90, enum_chars=110, pattern_chars=40, alte
 
 # A parameter's location -> the key of `request()` that takes it.
 _KEYS = {"path": "params", "query": "query", "querystring": "querystring", "header": "headers", "cookie": "cookies"}
-_MORE_LINE = len('\nmore: describe part "query", "body", "returns"')
 _DEEPEST = 5
 _TYPE_CHARS = 10
 _ENVELOPE_FIELDS = 6  # an answer with no more fields than this is mostly an envelope around the real one
@@ -31,10 +30,14 @@ class Section(NamedTuple):
 
 def signature(operation: Operation, spec: Spec, *, max_chars: int = 900) -> str:
     """Inputs, answer and auth, a line each. The last line names the parts that `describe` shows more of."""
-    text, cut = render(sections_of(operation, spec), facts_of(operation, spec), spec, max_chars - _MORE_LINE, COMPACT)
-    if parts := list(dict.fromkeys(part.partition(".")[0] for part in cut)):
-        text += "\nmore: describe part " + ", ".join(f'"{part}"' for part in parts[:3])
-    return shorten(text, max_chars)
+    sections = sections_of(operation, spec)
+    room = max_chars - len(_more([section.member.name for section in sections]))
+    text, cut = render(sections, facts_of(operation, spec), spec, room, COMPACT)
+    return shorten(text + _more(dict.fromkeys(part.partition(".")[0] for part in cut)), max_chars)
+
+
+def _more(parts: Collection[str]) -> str:
+    return "\nmore: describe part " + ", ".join(f'"{part}"' for part in parts) if parts else ""
 
 
 def sections_of(operation: Operation, spec: Spec) -> list[Section]:
@@ -181,7 +184,8 @@ def _auth(operation: Operation, spec: Spec) -> str:
         for name, scopes in requirement.items():
             if scheme := spec.info.security_schemes.get(name):
                 kind = "signature" if scheme.signed else scheme.scheme or scheme.type
-                kinds[f"{kind}({', '.join(scopes[:3])})" if scopes else kind] = None
+                short = [scope.rstrip("/").rpartition("/")[2] if "://" in scope else scope for scope in scopes[:3]]
+                kinds[f"{kind}({', '.join(short)})" if short else kind] = None
         if kinds or not requirement:
             choices[" + ".join(kinds) or "none"] = None
     return plain_text(" or ".join(choices), 100)

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, product
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -132,7 +132,8 @@ class Values:
         if enum := self._schemas.resolve(schema).enum:
             return [member for member in enum[: len(used) + 1] if member not in used]
         if isinstance(value, str):
-            return [value[: -len(str(len(used)))] + str(len(used))]
+            endings = map(str, range(len(used) + 1))
+            return [text for ending in endings if (text := value[: -len(ending)] + ending) not in used]
         return [not value] if isinstance(value, bool) else [max(used) + 1] if isinstance(value, int | float) else []
 
     def _alternative(self, written: Schema, schema: Schema, name: str, hints: list[Any], depth: int) -> Any:
@@ -143,8 +144,9 @@ class Values:
         shares = replace(rest, title="", description="", discriminator=None) != Schema()
         kinds = [kind.replace("integer", "number") for option in resolved for kind in option.types or ("any", "any")]
         may_overlap = len(schema.one_of) > 1 and len(set(kinds)) < len(kinds)
-        optional, tried = self._optional, []
-        for position in sorted(range(len(options)), key=lambda at: _misfit(resolved[at], hints)):
+        order, tried = sorted(range(len(options)), key=lambda at: _misfit(resolved[at], hints)), []
+        # The example's optional fields may be what makes two alternatives fit, so the second round goes without.
+        for optional, position in product((self._optional, 0) if hints else (self._optional,), order):
             self._optional = optional
             self._steps -= 5  # also ends a union that holds itself
             merged = self._schemas.resolve(Schema(all_of=(resolved[position], rest))) if shares else resolved[position]

@@ -1,0 +1,120 @@
+import importlib.util
+import json
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+from typer.testing import CliRunner
+
+from specseek.cli.main import app
+from specseek.cloudsim import SPEC_PATH
+from specseek.errors import InputError, UnavailableError
+from specseek.index import Index, build_index
+from specseek.search import VARIANTS
+from support import require, run_cli, write_spec
+
+READS = [path for path, item in json.loads(SPEC_PATH.read_bytes())["paths"].items() if "get" in item]
+MARKUP = "<img src=x onerror=alert(1)> | $x^{ 列出"
+QUERIES = f"""kind,query,method,path
+keyword,list databases,GET,/databases
+keyword,POST /applications/app-1/restart,POST,/applications/{{id}}/restart
+{MARKUP},{MARKUP} GET /applications/app-1/logs,DELETE,/databases/{{id}}
+none,book a table for two,,
+"""
+
+
+@pytest.fixture(scope="module")
+def index(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("index")
+    build_index({"cloudsim": SPEC_PATH}, folder)
+    return folder
+
+
+@pytest.fixture
+def queries(tmp_path):
+    (tmp_path / "q.csv").write_text(QUERIES, encoding="utf-8")
+    return tmp_path / "q.csv"
+
+
+def evaluate(*arguments):
+    done = CliRunner().invoke(app, ["eval", *map(str, arguments), "--json"], catch_exceptions=False)
+    return done.exit_code, json.loads(done.stdout)
+
+
+def test_a_run_is_saved_compared_and_gated(index, queries, tmp_path):
+    saved, summary = tmp_path / "out" / "run.json", tmp_path / "run.md"
+    status, report = evaluate(queries, "--index", index, "--report", saved, "--report", summary, "--ablations")
+    assert status == 0
+    assert list(report["systems"]) == list(VARIANTS)
+    assert [result["ranks"] for result in report["results"][:2]] == [[1], [1]]
+    assert report["metrics"]["recall@1"] == pytest.approx(2 / 3)
+    assert r"\<img src=x onerror=alert(1)\> \| \$x" in summary.read_text(encoding="utf-8")
+    assert evaluate(queries, "--index", index, "--compare", saved, "--min", "keyword:recall@1=1")[0] == 0
+
+    report["results"][2]["measures"] |= {"recall@5": 1, "mrr": 1}
+    saved.write_text(json.dumps(report))
+    done = run_cli("eval", queries, "--index", index, "--compare", saved, "--min", "recall@1=0.9")
+    assert done.returncode == 1
+    assert "recall@1 is 0.6667, below the minimum of 0.9" in done.stdout
+    assert "mrr fell from 1.000" in done.stdout
+
+
+def test_a_wrong_label_names_its_line_and_the_nearest_operation(index, queries):
+    queries.write_text("query,api,method,path\na,,GET,/database\nb,cloudsin,GET,/databases\n")
+    with pytest.raises(InputError) as caught:
+        evaluate(queries, "--index", index)
+    assert caught.value.reason.splitlines() == [
+        "q.csv, line 2: GET /database is not in the index; the nearest is cloudsim GET /databases.",
+        "q.csv, line 3: the index has no API named 'cloudsin'; the nearest is cloudsim.",
+    ]
+
+
+def test_only_impossible_requests_still_give_a_report(index, queries, tmp_path):
+    queries.write_text("query,method,path\nbook a table for two,,\n")
+    status, report = evaluate(queries, "--index", index, "--report", tmp_path / "r.html")
+    assert (status, "recall@5" in report["metrics"], "impossible-flagged" in report["metrics"]) == (0, False, True)
+
+
+def test_specs_are_indexed_apart_from_the_users_index(queries, tmp_path, monkeypatch):
+    monkeypatch.setattr("specseek.evaluation.indexes.cache_dir", lambda: tmp_path / "cache")
+    (specs := tmp_path / "specs").mkdir()
+    write_spec(specs / "pets.json", {"/pets": {"get": {"summary": "List pets", "responses": {}}}})
+    write_spec(specs / "unused.json", {})
+    (tmp_path / "map.json").write_text('{"pets": "specs/pets.json", "other": "nowhere.json"}')
+    queries.write_text("query,api,method,path\nmy animals,pets,GET,/pets\n")
+    monkeypatch.setenv("SPECSEEK_INDEX", str(tmp_path / "mine"))
+    for source in (specs, tmp_path / "map.json"):
+        assert evaluate(queries, "--specs", source)[1]["metrics"]["recall@1"] == 1
+    assert not Index.open().apis
+    assert [list(Index.open(folder).apis) for folder in tmp_path.glob("cache/*/*")] == [["pets"]]
+
+    monkeypatch.setenv("SPECSEEK_CACHE", str(tmp_path / "empty"))
+    queries.write_text("query,api,method,path\nx,other,GET,/x\n")
+    with pytest.raises(UnavailableError, match="specseek corpus"):
+        evaluate(queries, "--specs", tmp_path / "map.json")
+
+
+def test_another_model_runs_beside_ours_and_leaves_the_index_alone(index, queries):
+    require(importlib.util.find_spec("sentence_transformers"), "needs the extra `models`")
+    generation = Index.open(index).generation
+    systems = evaluate(queries, "--index", index, "--model", "sentence-transformers/all-MiniLM-L6-v2")[1]["systems"]
+    assert list(systems)[3:] == ["default on all-MiniLM-L6-v2", "vectors on all-MiniLM-L6-v2"]
+    assert systems["default on all-MiniLM-L6-v2"]["by_kind"]["keyword"]["measures"]["recall@1"]["value"] == 1
+    assert Index.open(index).generation == generation
+
+
+def test_the_html_report_stands_alone_and_keeps_text_as_text(index, queries, tmp_path):
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    require(program, "needs Chromium")
+    queries.write_text(QUERIES + "".join(f"{MARKUP},{MARKUP},GET,{path}\n" for path in READS), encoding="utf-8")
+    evaluate(queries, "--index", index, "--report", tmp_path / "r.html")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=program).new_page(viewport={"width": 400, "height": 800})
+        requests = []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto((tmp_path / "r.html").as_uri())
+        assert [url for url in requests if not url.startswith("data:")] == [page.url]
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True, True]
+        assert page.evaluate("document.documentElement.scrollWidth") == 400
+        miss = page.locator("details[open]").first.inner_text()
+    assert all(text in miss for text in (MARKUP, "Wanted", "What came", "meaning"))
