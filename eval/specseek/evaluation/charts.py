@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -15,7 +15,7 @@ from specseek.evaluation.runs import DEFAULT, DEPTH
 _COLORS = ("#1f5fbf", "#d9822b", "#6b9e78", "#9467bd", "#8c8c8c")
 _KINDS_DRAWN = 12
 # Text stays text, so that the browser's fonts draw Chinese, and a `$` in a name starts no formula.
-_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "specseek", "text.parse_math": False, "font.size": 10}
+_STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "specseek", "text.parse_math": False, "font.size": 10}
 
 
 class Chart(NamedTuple):

@@ -82,7 +82,8 @@ def curl(wire: Wire) -> str:
 
 def python(wire: Wire) -> str:
     headers = [f"{name!r}: {value!r}" for name, value in wire.headers.items()]
-    query, arguments = [], [f"{wire.method!r}", f"{wire.url!r}"]
+    query: list[str] = []
+    arguments = [repr(wire.method), repr(wire.url)]
     for location, name, prefix, variable in wire.credentials:
         value = f"os.environ[{variable!r}]"
         if location == "basic":
@@ -135,7 +136,7 @@ def _server(operation: Operation, spec: Spec) -> str:
 
 def _credentials(operation: Operation, spec: Spec) -> list[Credential]:
     """For the first way to authenticate that the operation lists."""
-    credentials = []
+    credentials: list[Credential] = []
     for key in next(filter(None, operation.security), {}):
         scheme = spec.info.security_schemes.get(key)
         variable = f"API_TOKEN_{len(credentials) + 1}" if credentials else "API_TOKEN"

@@ -151,12 +151,12 @@ def _find(part: str, operation: Operation, spec: Spec) -> Section:
     sections = sections_of(operation, spec)
     sections += [response_section(f"responses.{each.status}", each) for each in operation.responses if each.contents]
     choices = {section.member.name: section for section in sections}
-    known, rest, extra = "", part, _PROSE_PARTS
+    known, rest = "", part
     while True:
         # A field's name may hold dots itself, so the longest name that fits is taken.
         name = max((name for name in choices if rest == name or rest.startswith(name + ".")), key=len, default=None)
         if name is None:
-            close = [known + name for name in nearest(rest, [*choices, *extra], 8)]
+            close = [known + name for name in nearest(rest, [*choices, *(() if known else _PROSE_PARTS)], 8)]
             action = f"Try one of: {', '.join(close)}." if close else f"{known[:-1]} has no fields."
             raise NotFoundError("unknown_part", f"{operation.route} has no part {shorten(part, 200)!r}.", action)
         member, is_input, descriptions = choices[name]
@@ -164,7 +164,7 @@ def _find(part: str, operation: Operation, spec: Spec) -> Section:
             return Section(
                 Member(part, member.schema, plain_text(part, 200), member.description), is_input, descriptions
             )
-        known, rest, extra = f"{known}{name}.", rest[len(name) + 1 :], ()
+        known, rest = f"{known}{name}.", rest[len(name) + 1 :]
         choices = {
             field: Section(Member(field, schema, field, descriptions.get(field, "")), is_input, {})
             for field, schema in reversed(list(islice(_fields(member.schema, spec.schemas, 3), 20_000)))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from random import Random
 from re import _parser as regex_parser  # type: ignore[attr-defined]
+from string import ascii_letters, digits, whitespace
 from typing import Any
 
 from specseek.snippets.text import words_of
@@ -46,7 +47,7 @@ _BY_LAST_WORD = {"country": "US", "currency": "usd", "email": _BY_FORMAT["email"
 _CLASS_MEMBERS = {"L": "a", "Lu": "A", "Upper": "A", "N": "1", "Nd": "1", "Digit": "1", "Z": " ", "Zs": " ", "P": "_"}
 _UNICODE_CLASS = re.compile(r"\\([pP])\{(\w+)\}|\\x\{(\w{1,6})\}|\\.|\(\?<(?=[A-Za-z])", re.DOTALL)
 _PREFERRED = "a1A0bcdefxyzBZ29-_.:/@ +*#"
-_CATEGORIES = {"DIGIT": str.isdigit, "SPACE": str.isspace, "WORD": lambda char: char.isalnum() or char == "_"}
+_CATEGORIES = {"DIGIT": digits, "SPACE": whitespace, "WORD": ascii_letters + digits + "_"}
 
 
 def string_for(schema: Schema, name: str) -> str:
@@ -172,5 +173,5 @@ class _Speller:
 
 def _holds(kind: str, value: Any, char: str) -> bool:
     if kind == "CATEGORY":
-        return _CATEGORIES[str(value).rpartition("_")[2]](char) != ("_NOT_" in str(value))
+        return (char in _CATEGORIES[str(value).rpartition("_")[2]]) != ("_NOT_" in str(value))
     return bool(value == ord(char) if kind == "LITERAL" else kind == "RANGE" and value[0] <= ord(char) <= value[1])

@@ -225,7 +225,7 @@ def _number(schema: Schema, hints: list[Any], *, whole: bool) -> int | float:
         except msgspec.ValidationError:
             continue
         if _number_fits(schema, number):
-            return number  # type: ignore[no-any-return]
+            return number
     bounds = (schema.minimum, schema.exclusive_minimum, schema.maximum, schema.exclusive_maximum)
     edges = [edge for edge in bounds if edge is not None and abs(edge) < 1e300] or [1]
     step = Decimal(str(schema.multiple_of or 1))
