@@ -2,8 +2,10 @@ import asyncio
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
+import msgspec
 import pytest
 
 from specseek.search import Searcher
@@ -121,6 +123,16 @@ def test_overload_is_refused_with_retry_after(tmp_path, index):
         assert {response.headers.get("Retry-After") for response in responses} == {None, "1"}
         assert site.routes("scale an application")[0] == SCALE
         assert site.metric("specseek_searches_waiting") == 0
+
+
+def test_searches_at_once_get_what_each_would_get_alone(site, index):
+    asked = [(f"{verb} an application {n}", 1 + n % 2) for n in range(8) for verb in ("scale", "delete", "restart")]
+    asked[7] = (" ", 1)
+    with ThreadPoolExecutor(len(asked)) as threads:
+        responses = list(threads.map(lambda pair: site.post("/v1/search", query=pair[0], limit=pair[1]), asked))
+    assert problem(responses.pop(7), 422) and asked.pop(7)
+    searcher = Searcher(index)
+    assert [each.content for each in responses] == [msgspec.json.encode(searcher.search(q, limit=n)) for q, n in asked]
 
 
 def test_metrics_count_calls_failures_and_the_cache(site):

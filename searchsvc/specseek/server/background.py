@@ -35,7 +35,8 @@ def in_daemon_thread(work: Callable[[], None]) -> Future[None]:
 
     def run() -> None:
         try:
-            outcome.set_result(work())
+            work()
+            outcome.set_result(None)
         except Exception as error:
             outcome.set_exception(error)
 

@@ -132,6 +132,7 @@ class Catalog:
                         check_at = time.monotonic() + interval
                         self._check_sources(known)
                     self._read_statuses()
+                    self.failures = {name: error for name, error in self.failures.items() if name}
                 except Exception as error:
                     self._fail("", explained(error))
                 self._settled_at = 0
@@ -146,7 +147,6 @@ class Catalog:
             self.searcher.warm_up()
             self._take_up()
             self._warm = True
-        self.failures = {name: error for name, error in self.failures.items() if name}
         return self.searcher
 
     def _name_sources(self) -> tuple[dict[str, Source], list[str] | None]:

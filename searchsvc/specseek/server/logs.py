@@ -25,8 +25,8 @@ def new_request_id() -> str:
     return secrets.token_hex(8)
 
 
-def log(event: str, level: int = logging.INFO, *, error: BaseException | None = None, **fields: object) -> None:
-    _logger.log(level, event, exc_info=error, extra={"fields": fields})
+def log(event: str, level: int = logging.INFO, /, **fields: object) -> None:
+    _logger.log(level, event, extra={"fields": fields})
 
 
 class _JsonLines(logging.Handler):
@@ -82,7 +82,7 @@ def explained(error: Exception) -> SpecseekError:
     """What a caller is told of a failure. The traceback of an unforeseen one goes to the log alone."""
     if isinstance(error, SpecseekError):
         return error
-    log("internal_error", logging.ERROR, error=error)
+    _logger.error("internal_error", exc_info=error)
     if isinstance(error, OSError):
         return UnavailableError("os_error", f"{error.strerror or 'A file or socket failed'}.", "See the server's log.")
     return SpecseekError("internal_error", f"specseek failed with {type(error).__name__}.", "See the server's log.")

@@ -1,12 +1,11 @@
 """Searches on worker threads, behind a cache and a line of bounded length."""
 
 import asyncio
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -16,21 +15,34 @@ from specseek.server.cache import GenerationCache
 from specseek.settings.server import ServerSettings
 
 Result = TypeVar("Result")
+Options = tuple[tuple[str, Any], ...]
 
-# The encoder runs without the interpreter's lock and the rest of a search with it, so more threads only contend.
-_THREADS = min(os.cpu_count() or 1, 4)
+# One batch is encoded, on all processors and without the interpreter's lock, while the other is ranked with it.
+_BATCHES_AT_ONCE = 2
+_BATCH_SIZE = 16
 _BYTES_HELD_PER_BYTE_OF_JSON = 3
 
 
+class _Waiting(NamedTuple):
+    query: str
+    options: Options
+    answer: asyncio.Future[Answer]
+
+
 class Searches:
+    """A search on an idle service starts at once. Those that had to wait go together, which takes less CPU each."""
+
     def __init__(self, settings: ServerSettings) -> None:
         self._max_waiting = settings.max_waiting
         self._cache: GenerationCache[Answer] = GenerationCache(settings.cache_mb << 20)
-        self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="search")
+        self._threads = ThreadPoolExecutor(_BATCHES_AT_ONCE + 1, thread_name_prefix="search")
+        self._line: list[_Waiting] = []
+        self._batches = 0
         self.waiting = 0
 
     def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._line.clear()
+        self._threads.shutdown(wait=False)
 
     @contextmanager
     def place_in_line(self, count: int = 1) -> Iterator[None]:
@@ -42,21 +54,53 @@ class Searches:
         finally:
             self.waiting -= count
 
-    async def in_thread(self, work: Callable[[], Result]) -> Result:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+    def in_thread(self, work: Callable[[], Result]) -> asyncio.Future[Result]:
+        return asyncio.get_running_loop().run_in_executor(self._threads, work)
 
-    async def answers(
-        self, searcher: Searcher, queries: Sequence[str], options: dict[str, Any]
-    ) -> tuple[list[Answer], bool]:
+    async def answers(self, searcher: Searcher, queries: Sequence[str], options: Options) -> tuple[list[Answer], bool]:
         """The answers, and whether all came from the cache. `options` holds what the caller may see, so keys do too."""
-        generation = searcher.index.generation
-        asked = tuple(options.items())
-        known = {query: answer for query in queries if (answer := self._cache.get(generation, (query, asked)))}
-        missing = [query for query in dict.fromkeys(queries) if query not in known]
-        if missing:
-            found = await self.in_thread(partial(searcher.search_many, missing, **options))
-            for query, answer in zip(missing, found, strict=True):
-                known[query] = answer
-                size = _BYTES_HELD_PER_BYTE_OF_JSON * len(msgspec.json.encode((query, asked, answer)))
-                self._cache.put(generation, (query, asked), answer, size)
+        generation, loop = searcher.index.generation, asyncio.get_running_loop()
+        known = {query: answer for query in queries if (answer := self._cache.get(generation, (query, options)))}
+        missing = [_Waiting(query, options, loop.create_future()) for query in {*queries} - known.keys()]
+        self._line += missing
+        self._start_batches(searcher)
+        try:
+            for waiting in missing:
+                known[waiting.query] = answer = await waiting.answer
+                size = _BYTES_HELD_PER_BYTE_OF_JSON * len(msgspec.json.encode((waiting.query, options, answer)))
+                self._cache.put(generation, (waiting.query, options), answer, size)
+        finally:
+            for waiting in missing:
+                waiting.answer.cancel()
         return [known[query] for query in queries], not missing
+
+    def _start_batches(self, searcher: Searcher) -> None:
+        while self._batches < _BATCHES_AT_ONCE and (line := [each for each in self._line if not each.answer.done()]):
+            batch: list[_Waiting] = []
+            self._line = []
+            for each in line:
+                (batch if each.options == line[0].options and len(batch) < _BATCH_SIZE else self._line).append(each)
+            self._batches += 1
+            work = partial(_search_each, searcher, [each.query for each in batch], dict(batch[0].options))
+            self.in_thread(work).add_done_callback(partial(self._deliver, searcher, batch))
+
+    def _deliver(
+        self, searcher: Searcher, batch: list[_Waiting], work: asyncio.Future[Sequence[Answer | Exception]]
+    ) -> None:
+        self._batches -= 1
+        for waiting, outcome in zip(batch, work.result(), strict=True):
+            if waiting.answer.done():
+                continue
+            if isinstance(outcome, Exception):
+                waiting.answer.set_exception(outcome)
+            else:
+                waiting.answer.set_result(outcome)
+        self._start_batches(searcher)
+
+
+def _search_each(searcher: Searcher, queries: list[str], options: dict[str, Any]) -> Sequence[Answer | Exception]:
+    """One caller's bad query must not fail those of others."""
+    try:
+        return searcher.search_many(queries, **options)
+    except Exception as error:
+        return [error] if len(queries) == 1 else [_search_each(searcher, [query], options)[0] for query in queries]

@@ -75,7 +75,7 @@ class Service:
         options["visible"] = self._visible(call.caller)
         with self._searches.place_in_line(len(queries)):
             searcher = await self._searcher(call, asked.apis)
-            answers, call.cached = await self._searches.answers(searcher, queries, options)
+            answers, call.cached = await self._searches.answers(searcher, queries, tuple(options.items()))
         call.confident = all(answer.confident for answer in answers)
         call.api = next((hit.api for answer in answers for hit in answer.results), call.api)
         if call.tool != "preview":
@@ -107,6 +107,8 @@ class Service:
         return [name for name in self.catalog.absent if visible is None or name in visible]
 
     def staleness(self, api: str) -> str:
+        if api in self.catalog.failures:
+            return f"{api} may be out of date: its new source could not be indexed."
         return status.note if (status := self.catalog.stale.get(api)) else ""
 
     async def execute(self, call: Call, asked: ExecuteRequest) -> RunResult:

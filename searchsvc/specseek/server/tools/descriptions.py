@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 from mcp_types import Tool, ToolAnnotations
@@ -101,10 +102,10 @@ def execute_tool(settings: ExecuteSettings, recipes: Sequence[Recipe]) -> Tool:
 
 def _api_list(apis: Sequence[ApiEntry], coming: Sequence[str]) -> str:
     """With titles where they fit, else names alone, else the first names and a count."""
-    titled = [f"{api.name} ({plain_text(api.title, 50)})" if api.title else api.name for api in apis]
+    titled = (f"{api.name} ({plain_text(api.title, 50)})" if api.title else api.name for api in apis)
     names = [*(api.name for api in apis), *coming]
-    for entries in ([*titled, *coming], names):
-        if len(shown := _first(entries, _API_LIST_BYTES)) == len(entries):
+    for entries in (chain(titled, coming), names):
+        if len(shown := _first(entries, _API_LIST_BYTES)) == len(names):
             return ", ".join(shown) or "none is indexed yet"
     return f"{len(names)} in all; name the vendor in the query. Among them: {', '.join(shown)}"
 
