@@ -1,7 +1,7 @@
 """The baseline: sentence-transformers (all-MiniLM-L6-v2) and FAISS, used plainly.
 
 python benchmarks/plain.py index SPEC FOLDER
-python benchmarks/plain.py search FOLDER QUERY
+python benchmarks/plain.py search FOLDER_OF_FOLDERS QUERY
 """
 
 import json
@@ -41,8 +41,10 @@ class PlainStack:
 
         self.model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", device="cpu", **cached_only())
         if saved:
-            self.operations = json.loads((saved / "operations.json").read_bytes())
-            self.index = faiss.read_index(str(saved / "vectors.faiss"))
+            self.operations = [op for folder in saved for op in json.loads((folder / "operations.json").read_bytes())]
+            self.index, *others = (faiss.read_index(str(folder / "vectors.faiss")) for folder in saved)
+            for other in others:
+                self.index.merge_from(other)
             return
         self.operations = [operation for path in spec_paths for operation in operations_of(path)]
         vectors = self.model.encode([" ".join(op.values()) for op in self.operations], normalize_embeddings=True)
@@ -72,4 +74,4 @@ if __name__ == "__main__":
     if sys.argv[1] == "index":
         PlainStack([sys.argv[2]]).save(Path(sys.argv[3]))
     else:
-        print(PlainStack(saved=Path(sys.argv[2])).search(sys.argv[3]))
+        print(PlainStack(saved=sorted(Path(sys.argv[2]).iterdir())).search(sys.argv[3]))

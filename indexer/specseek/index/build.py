@@ -24,7 +24,17 @@ from specseek.index.snapshot import Index, IndexPlace, unknown_api
 from specseek.settings import Config, load_config
 from specseek.settings.apis import SpecAuth
 from specseek.settings.places import make_private
-from specseek.spec import Flaw, Source, Spec, SpecInfo, as_source, file_changed, load_spec, server_origins
+from specseek.spec import (
+    Flaw,
+    Source,
+    Spec,
+    SpecInfo,
+    as_source,
+    file_changed,
+    load_spec,
+    server_origins,
+    shown_location,
+)
 
 Guard = Callable[[str, Spec, ApiRecord | None], None]
 _PUBLISH_EVERY_SECONDS = 20
@@ -77,7 +87,7 @@ def build_index(
             try:
                 report.indexed.append(writer.update(name, source, meter.advance, accept_origins, guard))
             except _SourceError as failure:
-                report.failed.append(Failed(name, source.location, failure.error))
+                report.failed.append(Failed(name, shown_location(source.location), failure.error))
             if time.monotonic() > writer.published_at + _PUBLISH_EVERY_SECONDS:
                 writer.publish()
         writer.publish(with_catalog=True)
@@ -147,7 +157,7 @@ class _Writer:
         old = self._index.apis.get(name)
         info = None if accept_origins or not old else self._unchanged(old, source)
         if old and info:
-            return Indexed(name, source.location, old.operations, 0, False, info.warnings)
+            return Indexed(name, shown_location(source.location), old.operations, 0, False, info.warnings)
         self._encoder.warm_up()
         try:
             spec = load_spec(source)
@@ -163,7 +173,7 @@ class _Writer:
             title=spec.info.title,
             version=spec.info.version,
             operations=len(spec.operations),
-            source=source,
+            source=spec.info.source,
             indexed_at=time.time(),
             content_hash=hashlib.sha256(" ".join(file.sha256 for file in spec.info.files).encode()).hexdigest(),
             origins=old.origins if old and not is_readded else server_origins(spec),
@@ -173,7 +183,7 @@ class _Writer:
         changed = old is None or record != msgspec.structs.replace(old, indexed_at=record.indexed_at)
         if changed:
             self._unpublished[name] = record
-        return Indexed(name, source.location, record.operations, embedded, changed, spec.info.warnings)
+        return Indexed(name, shown_location(source.location), record.operations, embedded, changed, spec.info.warnings)
 
     def store(self, spec: Spec, arrays: Mapping[str, Array], advance: Callable[[float], None]) -> tuple[str, int]:
         """A segment is named for all that goes into it, so one that a stopped run left behind is taken as it is."""

@@ -5,13 +5,14 @@ from enum import IntEnum
 from itertools import chain, islice
 from typing import NamedTuple
 
-from specseek.index.routes import NOISE_SEGMENT
+from specseek.index.routes import telling_segments
 from specseek.index.terms import terms_in
 from specseek.snippets import plain_text, title_of, words_of
 from specseek.spec import Operation, Schema, Spec
 from specseek.spec.urls import TEMPLATE
 
 _DESCRIPTION_CHARS = 200
+_TEXT_SEGMENTS = 7
 _TEXT_INPUTS = 12
 _MOST_PROPERTIES = 400
 _MOST_CHOICES = 60
@@ -63,11 +64,8 @@ class Documents:
     def text(self, at: int) -> str:
         """What tells operations apart comes first, since the encoder reads only so far."""
         operation, title = self.operations[at], self.titles[at].rstrip(".")
-        path = " ".join(
-            "{}" if TEMPLATE.fullmatch(segment) else " ".join(words_of(TEMPLATE.sub("", segment)))
-            for segment in operation.path.split("/")
-            if segment and not NOISE_SEGMENT.fullmatch(segment)
-        )
+        segments = telling_segments(operation.path)[-_TEXT_SEGMENTS:]
+        path = " ".join(part if part == "{}" else " ".join(words_of(part)) for part in segments)
         description = plain_text(operation.description, _DESCRIPTION_CHARS).removeprefix(title).lstrip(". ")
         names = (member.name for member in self.inputs[at] if member.name not in self._everywhere)
         inputs = ", ".join(" ".join(words_of(name)) for name in islice(names, _TEXT_INPUTS))

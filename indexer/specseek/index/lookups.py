@@ -16,7 +16,6 @@ _HANDLE_WORDS = _ID_WORDS | {"key", "name", "number", "slug", "pk", "code"}
 _SEARCH_WORDS = frozenset({"search", "find", "query", "lookup", "autocomplete"})
 _LIST_WORDS = frozenset({"list", "all", "describe", "page"})
 _CALLER_WORDS = frozenset({"me", "self", "myself", "whoami"})
-_RPC_WORDS = frozenset({"action", "x", "amz", "target", "json"})
 _MOST_FINDERS = 200
 
 
@@ -114,7 +113,7 @@ class _Finders:
         segments, is_get = self._segments[at], documents.operations[at].method == "GET"
         if not segments or segments[-1] == "{}":
             return
-        last = [word for word in words_of(segments[-1].rpartition("=")[2]) if word not in _RPC_WORDS]
+        last = words_of(segments[-1])
         around = {*last, *words_of(segments[-2])} if len(segments) > 1 else set(last)
         if is_get and _CALLER_WORDS & set(last):
             yield from ((stem(noun), Relation.CALLER) for noun in ("user", "account"))

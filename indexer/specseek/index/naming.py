@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 from specseek.errors import InputError, SpecseekError
 from specseek.index.manifest import ApiRecord
 from specseek.settings import Config
-from specseek.spec import Source, as_source, discover, load_spec
+from specseek.spec import Source, as_source, discover, load_spec, shown_location
 
 Given = str | os.PathLike[str] | Source
 Sources = Given | Iterable[Given] | Mapping[str, Given]
@@ -67,7 +67,7 @@ def name_sources(
         except SpecseekError as error:
             if failed is None:
                 raise
-            failed.append(Failed(name or "", given.location if isinstance(given, Source) else str(given), error))
+            failed.append(Failed(name or "", shown_location(getattr(given, "location", str(given))), error))
     return _settle(wishes, set(known))
 
 
@@ -101,7 +101,7 @@ def _wishes(name: str | None, root: Source, known: Mapping[str, Source], known_a
         is_alone = name is not None and len(found) == 1
         fixed = name if is_alone else None if name else known_as.get(source.location)
         before = known.get(fixed or "")
-        if before and before.location == source.location and source == Source(source.location):
+        if before and before.location == source.location and not (root.auth or root.allow_refs or root.login):
             source = before  # with its auth header and allowed folders
         names = [check_name(fixed)] if fixed else _candidates(source, root, name)
         wishes.append(_Wish(source, names, bool(fixed or name)))

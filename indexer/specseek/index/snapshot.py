@@ -19,10 +19,10 @@ def unknown_api(name: str, known: Iterable[str]) -> NotFoundError:
     return NotFoundError("unknown_api", f"There is no API named {name[:100]!r}.", action)
 
 
-def _stamp(manifest: str) -> tuple[int, int, int] | None:
+def file_stamp(path: str) -> tuple[int, int, int] | None:
     try:
-        status = os.stat(manifest)  # noqa: PTH116 - it runs for every search, and a Path costs several times more
-    except FileNotFoundError:
+        status = os.stat(path)  # noqa: PTH116 - it runs for every search, and a Path costs several times more
+    except (FileNotFoundError, NotADirectoryError):
         return None
     return status.st_ino, status.st_mtime_ns, status.st_size
 
@@ -41,11 +41,11 @@ class Index:
     def open(cls, index: IndexPlace = None) -> "Index":
         """An index that does not exist yet is empty."""
         folder = index_dir(index)
-        stamp = _stamp(str(folder / MANIFEST))
+        stamp = file_stamp(str(folder / MANIFEST))
         return cls(folder, read_manifest(folder), stamp)
 
     def is_current(self) -> bool:
-        return _stamp(self._file) == self._stamp
+        return file_stamp(self._file) == self._stamp
 
     def segment(self, name: str) -> Segment:
         if name not in self._paths:

@@ -66,6 +66,8 @@ def parse_config(tables: dict[str, Any], path: Path) -> Config:
         if isinstance(tables.get(group), dict):
             for name, table in tables[group].items():
                 convert_table(table, kind, f"{path}, [{group}.{name}]")
+    if "file" in tables:
+        raise InputError("config_invalid", f"{path}: Object contains unknown field `file`.", _SEE_DOCS)
     return convert_table({**tables, "file": str(path)}, Config, str(path))
 
 

@@ -10,7 +10,7 @@ from specseek.index.postings import spread
 from specseek.search.matching import Matches
 from specseek.search.scope import Part, Scope
 
-_BY_MEANING = 48
+_BY_MEANING = 51  # past the largest limit, so that the limit never changes the order
 _BY_CLAUSE = 10
 _BY_TERMS = 16
 
@@ -25,7 +25,6 @@ class Candidates(NamedTuple):
 
 def pick_candidates(scope: Scope, vectors: Floats, matches: Matches, count: int, extra: Iterable[int]) -> Candidates:
     """At least `count` where the scope has that many, and always the `extra` ones."""
-    # Enough that the pages of a usual answer all come from the same candidates.
     by_meaning = max(_BY_MEANING, count)
     found = [_nearest(part, vectors, by_meaning) for part in scope.parts]
     cosines, nearest = (np.concatenate(arrays, axis=1) for arrays in zip(*found, strict=True))

@@ -1,8 +1,7 @@
 """What users teach: their own words for an API or an operation. It is read at search time, so indexing keeps it."""
 
 import re
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -11,9 +10,11 @@ import numpy as np
 from specseek.errors import InputError, NotFoundError
 from specseek.index import Index
 from specseek.index.arrays import Floats
+from specseek.index.encoder import Encoder
+from specseek.index.snapshot import file_stamp
 from specseek.search.query import Query
 from specseek.search.scope import Scope
-from specseek.settings.config import convert_table, read_tables
+from specseek.settings.config import Config, convert_table, read_tables
 from specseek.settings.section import Section
 
 
@@ -27,10 +28,11 @@ def _wording(phrase: str) -> re.Pattern[str]:
 
 
 class Phrases:
-    def __init__(self, path: Path, encode: Callable[[list[list[str]]], list[Floats]]) -> None:
-        self._path = path
-        self._encode = encode
-        tables = read_tables(path) if path.exists() else {}
+    def __init__(self, config: Config) -> None:
+        self._path = path = Path(config.locate(config.phrases))
+        self._vectors: Floats | None = None
+        self._stamp = file_stamp(str(path))
+        tables = read_tables(path) if self._stamp else {}
         self._apis = {name: convert_table(table, ApiPhrases, f"{path}, [{name}]") for name, table in tables.items()}
         self._synonyms = [
             (api, _wording(word), meaning)
@@ -45,6 +47,9 @@ class Phrases:
             for phrase in phrases
             if phrase.strip()
         ]
+
+    def is_current(self) -> bool:
+        return file_stamp(str(self._path)) == self._stamp
 
     def _route(self, api: str, text: str) -> tuple[str, str]:
         method, _, path = text.strip().partition(" ")
@@ -66,21 +71,19 @@ class Phrases:
     def translated(self, text: str, apis: Sequence[str]) -> str:
         for api, wording, meaning in self._synonyms:
             if api in apis and wording.search(text):
-                text = wording.sub(meaning.replace("\\", r"\\"), text)
+                text = wording.sub(f" {meaning} ".replace("\\", r"\\"), text)
         return text
 
     def apis_called_for(self, text: str) -> set[str]:
         return {api for api, _, _, wording in self._phrases if wording.search(text)}
 
-    @cached_property
-    def _vectors(self) -> Floats:
-        return np.vstack(self._encode([[phrase] for _, _, phrase, _ in self._phrases]))
-
-    def taught(self, query: Query, vectors: Floats, scope: Scope) -> dict[int, float]:
+    def taught(self, query: Query, vectors: Floats, scope: Scope, encoder: Encoder) -> dict[int, float]:
         """Operation -> how sure: wholly where the query holds the phrase, and in part where it says nearly that."""
         sure: dict[int, float] = {}
         if not self._phrases:
             return sure
+        if self._vectors is None:
+            self._vectors = np.vstack(encoder.encode_queries([[phrase] for _, _, phrase, _ in self._phrases]))
         parts = {part.api: part for part in scope.parts}
         cosines = np.einsum("pd,vd->pv", self._vectors, vectors).max(axis=1).tolist()
         for (api, route, _, wording), cosine in zip(self._phrases, cosines, strict=True):

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from specseek.errors import InputError, UnavailableError
@@ -160,11 +159,11 @@ class Searcher:
 
     def _prepared(self) -> _Ready:
         self.refresh()
-        if (ready := self._ready) and ready.index is self._index:
+        if (ready := self._ready) and ready.index is self._index and ready.phrases.is_current():
             return ready
         with self._preparing:
             index = self._index
-            if self._ready and self._ready.index is index:
+            if self._ready and self._ready.index is index and self._ready.phrases.is_current():
                 return self._ready
             if not index.apis:
                 reason = f"There is no API in the index at {index.folder}."
@@ -173,7 +172,7 @@ class Searcher:
             encoder.warm_up()
             if index.manifest.recipe != recipe_of(encoder):
                 index = self._index = upgraded(index, encoder, self._progress)
-            phrases = Phrases(Path(self._config.locate(self._config.phrases)), encoder.encode_queries)
+            phrases = Phrases(self._config)
             self._ready = _Ready(index, encoder, Router(index), phrases, _among(list(index.apis), self._only))
             return self._ready
 
@@ -193,7 +192,10 @@ class Searcher:
                 dict.fromkeys(sorted(ready.phrases.apis_called_for(query.text).intersection(allowed)), 0.0) | priors
             )
             scope = Scope(ready.index, priors, wanted)
-            told = {"pasted": pasted_operations(pasted, scope), "taught": ready.phrases.taught(query, rows, scope)}
+            told = {
+                "pasted": pasted_operations(pasted, scope),
+                "taught": ready.phrases.taught(query, rows, scope, ready.encoder),
+            }
             found.append(gather_evidence(query, scope, rows, count, told) if scope.size else None)
         return found
 

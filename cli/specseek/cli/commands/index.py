@@ -27,6 +27,7 @@ def index_sources(
         str | None, typer.Option(metavar="VARIABLE", help="Holds the header value that fetches a private spec.")
     ] = None,
     auth_header: Annotated[str, typer.Option(metavar="NAME", help="The header for --auth-env.")] = "Authorization",
+    auth_prefix: Annotated[str, typer.Option(metavar="TEXT", help="Goes before the value, as `Bearer `.")] = "",
     accept_origins: Annotated[
         bool, typer.Option("--accept-origins", help="Let execute follow the spec to servers that have changed.")
     ] = False,
@@ -36,17 +37,20 @@ def index_sources(
 ) -> None:
     """Add or update APIs from files, folders or URLs, and keep the rest. With no SOURCE: all in the config."""
     from specseek.cli.progress import showing_progress
-    from specseek.index import build_index
+    from specseek.index import Index, build_index
+    from specseek.search.phrases import Phrases
     from specseek.settings import load_config
     from specseek.settings.apis import SpecAuth
 
+    settings = load_config(config)
+    phrases = Phrases(settings)
     with showing_progress() as progress:
         report = build_index(
             sources or (),
             index,
             model=model,
-            config=load_config(config),
-            auth=SpecAuth(env=auth_env, header=auth_header) if auth_env else None,
+            config=settings,
+            auth=SpecAuth(env=auth_env, header=auth_header, prefix=auth_prefix) if auth_env else None,
             allow_refs=allow_refs or (),
             progress=progress,
             accept_origins=accept_origins,
@@ -57,6 +61,8 @@ def index_sources(
             show(
                 f"{api.name}: {api.operations} operations, {f'{api.embedded} embedded' if api.changed else 'unchanged'}"
             )
+    for unmatched in phrases.unmatched(Index.open(index)):
+        tell(f"warning: {unmatched}")
     for failure in report.failed:
         tell(f"error: {failure.name or failure.source}: {failure.error.reason}\n{failure.error.action}")
     if as_json:
@@ -69,8 +75,7 @@ def index_sources(
 
 def _tell_warnings(api: "Indexed") -> None:
     for flaw in api.warnings[:_WARNINGS_SHOWN]:
-        line = f":{flaw.line}" if flaw.line else ""
-        tell(f"warning: {flaw.file}{line} #{flaw.pointer}: {flaw.message}")
+        tell(f"warning: {flaw}")
     if (more := len(api.warnings) - _WARNINGS_SHOWN) > 0:
         tell(f"warning: {more} more in {api.name}; --json lists them all.")
 

@@ -1,3 +1,41 @@
+"""`specseek train`."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Literal
+
 import typer
 
+from specseek.cli.options import JsonOption
+from specseek.cli.output import show, show_json, tell
+
 app = typer.Typer()
+
+
+@app.command()
+def train(
+    data: Annotated[Path, typer.Argument(help="A folder with train*.jsonl and apis.json.", show_default=False)],
+    only: Annotated[Literal["adapter", "ranker"] | None, typer.Option(help="Leave the other as it is.")] = None,
+    seed: int = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Rebuild the adapter and the ranker, in place in this installation. Indexes then re-embed by themselves."""
+    from specseek.errors import UnavailableError
+
+    if not (find_spec("sentence_transformers") and find_spec("peft")):
+        reason = "Training needs sentence-transformers and peft."
+        raise UnavailableError("extra_missing", reason, "Install the extra: pip install '.[models]'")
+    from specseek.index.encoder.prepare import ADAPTER
+    from specseek.search.weights import WEIGHTS
+    from specseek.training.adapter import Recipe
+    from specseek.training.corpus import training_apis
+    from specseek.training.pipeline import train_adapter, train_ranker
+
+    apis, written = training_apis(data), []
+    if only != "ranker":
+        train_adapter(apis, Recipe(seed=seed), ADAPTER, tell)
+        written.append(str(ADAPTER))
+    if only != "adapter":
+        train_ranker(apis, seed, WEIGHTS, tell)
+        written.append(str(WEIGHTS))
+    show_json({"written": written}) if as_json else show("\n".join(written))

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from specseek.errors import UnavailableError
 from specseek.index.arrays import Floats, map_arrays, widen
-from specseek.index.encoder.prepare import ADAPTER, WEIGHTS, fingerprint_of, prepared_graph
+from specseek.index.encoder.prepare import ADAPTER, WEIGHTS, damaged, fingerprint_of, prepared_graph
 from specseek.index.encoder.tokens import MARK, Tokenizer
 
 _FIRST_POSITION = 2  # RoBERTa counts positions from after its padding id
@@ -83,7 +82,7 @@ class _Network:
             self._tokenizer = Tokenizer(graph.parent)
             weights = map_arrays(graph.with_name(WEIGHTS))
         except (RuntimeError, ValueError) as error:
-            raise self._damaged(error) from error
+            raise damaged(error) from error
         self._words = weights["embeddings.word_embeddings.weight"]
         self._positions = widen(weights["embeddings.position_embeddings.weight"][_FIRST_POSITION:])
         self._positions += widen(weights["embeddings.token_type_embeddings.weight"][0])
@@ -126,8 +125,4 @@ class _Network:
         try:
             return onnxruntime.InferenceSession(self._graph, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # its errors have no common base
-            raise self._damaged(error) from error
-
-    def _damaged(self, error: Exception) -> UnavailableError:
-        folder = self._graph.parent
-        return UnavailableError("model_damaged", f"Cannot load the encoder: {error}", f"Delete {folder} and try again.")
+            raise damaged(error) from error

@@ -40,8 +40,17 @@ def prepared_graph(adapter: Path | None, fingerprint: str) -> Path:
     if not graph.exists():
         from specseek.index.encoder.graph import build_graph
 
-        write_atomically(graph, build_graph(map_arrays(folder / WEIGHTS), map_arrays(adapter) if adapter else {}))
+        try:
+            weights = map_arrays(folder / WEIGHTS)
+        except ValueError as error:
+            raise damaged(error) from error
+        write_atomically(graph, build_graph(weights, map_arrays(adapter) if adapter else {}))
     return graph
+
+
+def damaged(error: Exception) -> UnavailableError:
+    action = f"Delete {model_folder()} and try again."
+    return UnavailableError("model_damaged", f"Cannot load the encoder: {error}", action)
 
 
 def fetch_model() -> Path:

@@ -1,0 +1,183 @@
+"""Trains a low-rank adapter so that a query, and each of its clauses, lies nearest to the operation that it needs."""
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from peft import LoraConfig, inject_adapter_in_model
+from torch.nn.functional import normalize
+
+from specseek.training.lesson import Example, Lesson
+
+_MARK, _PADDING = 0, 1
+_NEVER = -1e4
+
+
+@dataclass(frozen=True)
+class Recipe:
+    rank: int = 48
+    epochs: int = 4
+    learning_rate: float = 1e-3
+    scale: float = 30.0
+    apis_a_step: int = 4
+    queries_an_api: int = 24
+    documents_an_api: int = 80
+    hard_negatives: int = 4
+    strangers: int = 1  # queries of other APIs, which ought to find nothing
+    dropout: float = 0.1
+    seed: int = 0
+
+
+class Group(NamedTuple):
+    """Queries of one API and the documents that they are set against."""
+
+    documents: list[list[int]]
+    examples: list[Example]
+
+
+class Trainer:
+    def __init__(self, model: Any, recipe: Recipe) -> None:
+        """`model` is a SentenceTransformer, and is changed in place."""
+        torch.manual_seed(recipe.seed)
+        self.recipe = recipe
+        self.chance = random.Random(recipe.seed)
+        self.device = model.device
+        config = LoraConfig(
+            r=recipe.rank, lora_alpha=recipe.rank, target_modules=r"encoder\..*\.(query|key|value|dense)"
+        )
+        self.network = inject_adapter_in_model(config, model[0].auto_model.float())
+        for module in self.network.modules():
+            if isinstance(module, torch.nn.Dropout):
+                module.p = recipe.dropout
+        # The cosine at which "no operation does this" competes, which makes cosines comparable between queries.
+        self.threshold = torch.nn.Parameter(torch.tensor(0.5, device=self.device))
+
+    def fit(self, lessons: Sequence[Lesson], report: Callable[[str], None]) -> None:
+        recipe = self.recipe
+        trained = [self.threshold, *(each for each in self.network.parameters() if each.requires_grad)]
+        optimizer = torch.optim.AdamW(trained, recipe.learning_rate)
+        for epoch in range(recipe.epochs):
+            groups = [group for lesson in lessons for group in self.groups(lesson, lessons)]
+            self.chance.shuffle(groups)
+            self.network.train()
+            losses = []
+            for start in range(0, len(groups), recipe.apis_a_step):
+                done = (epoch + start / len(groups)) / recipe.epochs
+                optimizer.param_groups[0]["lr"] = recipe.learning_rate * min(done * 20 + 0.01, 1 - done)
+                loss = self.loss(groups[start : start + recipe.apis_a_step])
+                loss.backward()
+                torch.nn.utils.clip_grad_norm_(trained, 1.0)
+                optimizer.step()
+                optimizer.zero_grad()
+                losses.append(loss.detach())
+            report(f"epoch {epoch + 1} of {recipe.epochs}: loss {torch.stack(losses).mean():.3f}")
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """For each adapted weight, the two factors of its change."""
+        return {
+            f"{name}.weight.{side}": factor["default"].weight.detach().cpu().numpy().astype(np.float16)
+            for name, module in self.network.named_modules()
+            if hasattr(module, "lora_A")
+            for side, factor in (("down", module.lora_A), ("up", module.lora_B))
+        }
+
+    def encode(self, texts: Sequence[list[int]]) -> tuple[torch.Tensor, torch.Tensor]:
+        """Text, mark -> its vector, and which of those marks there are."""
+        counts = torch.tensor([text.count(_MARK) for text in texts])
+        marks = int(counts.max())
+        # A processor pays for every padded token, and a GPU for every call.
+        size = 2048 if self.device.type == "cuda" else 12
+        order = sorted(range(len(texts)), key=lambda at: len(texts[at]))
+        batches = ([texts[at] for at in order[start : start + size]] for start in range(0, len(order), size))
+        vectors = torch.cat([self._at_marks(batch, marks) for batch in batches])[torch.tensor(order).argsort()]
+        return normalize(vectors.float(), dim=-1), (torch.arange(marks) < counts[:, None]).to(self.device)
+
+    def _at_marks(self, texts: Sequence[list[int]], marks: int) -> torch.Tensor:
+        padded = np.full((len(texts), max(marks, *map(len, texts))), _PADDING)
+        for row, text in zip(padded, texts, strict=True):
+            row[: len(text)] = text
+        tokens = torch.from_numpy(padded).to(self.device)
+        places = (tokens == _MARK).byte().argsort(dim=1, descending=True, stable=True)[:, :marks]
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.device.type == "cuda"):
+            states = self.network(input_ids=tokens, attention_mask=tokens != _PADDING).last_hidden_state
+        return states.take_along_dim(places[..., None], dim=1)
+
+    def groups(self, lesson: Lesson, lessons: Sequence[Lesson]) -> Iterator[Group]:
+        recipe = self.recipe
+        mistaken = self.nearest(lesson)
+        order = self.chance.sample(range(len(lesson.examples)), len(lesson.examples))
+        count = -(-len(order) // recipe.queries_an_api)
+        for batch in (order[start::count] for start in range(count)):
+            right = [document for at in batch for step in lesson.examples[at].needs for document in step]
+            hard = [document for row in zip(*(mistaken[at] for at in batch), strict=True) for document in row]
+            others = self.chance.sample(range(len(lesson.documents)), len(lesson.documents))
+            chosen = list(dict.fromkeys(right + hard + others))[: max(recipe.documents_an_api, len(set(right)) + 16)]
+            places = {document: place for place, document in enumerate(chosen)}
+            examples = [
+                Example(tokens, [[places[document] for document in step] for step in needs])
+                for tokens, needs in (lesson.examples[at] for at in batch)
+            ]
+            for other in self.chance.sample(lessons, min(len(lessons), recipe.strangers)):
+                if other.api != lesson.api:
+                    examples.append(Example(self.chance.choice(other.examples).tokens, []))
+            yield Group([lesson.documents[document] for document in chosen], examples)
+
+    def nearest(self, lesson: Lesson) -> list[list[int]]:
+        """For each query the documents that the model now likes best. The wrong ones teach most."""
+        count = min(self.recipe.hard_negatives, len(lesson.documents))
+        if not count or len(lesson.documents) <= self.recipe.documents_an_api:
+            return [[] for _ in lesson.examples]
+        self.network.eval()
+        with torch.no_grad():
+            queries = self.encode([example.tokens for example in lesson.examples])[0][:, 0]
+            cosines = queries @ self.encode(lesson.documents)[0][:, 0].T
+        return list(cosines.topk(count).indices.tolist())
+
+    def loss(self, groups: Sequence[Group]) -> torch.Tensor:
+        """Each step must win among the API's operations, for the whole query and for at least one of its clauses."""
+        owners, right, rivals, weights = (torch.from_numpy(each).to(self.device) for each in _targets(groups))
+        cosines, has_view = self.cosines(groups)
+        cosines = torch.cat([cosines, self.threshold.expand(*cosines.shape[:2], 1)], dim=2)
+        logits = cosines[owners] * self.recipe.scale  # step, view, document
+        wins = logits.masked_fill(~right[:, None], _NEVER).logsumexp(dim=2)
+        wins = wins - logits.masked_fill(~rivals[:, None], _NEVER).logsumexp(dim=2)
+        if wins.shape[1] == 1:
+            return -(wins[:, 0] * weights).sum() / weights.sum()
+        has_clause = has_view[owners, 1:]
+        by_clause = wins[:, 1:].masked_fill(~has_clause, _NEVER).max(dim=1).values
+        is_split = has_clause[:, 0] & ~right[:, -1]
+        return -(torch.where(is_split, (wins[:, 0] + by_clause) / 2, wins[:, 0]) * weights).sum() / weights.sum()
+
+    def cosines(self, groups: Sequence[Group]) -> tuple[torch.Tensor, torch.Tensor]:
+        """Query, view, document."""
+        queries, has_view = self.encode([example.tokens for group in groups for example in group.examples])
+        documents = self.encode([document for group in groups for document in group.documents])[0][:, 0]
+        return queries @ documents.T, has_view
+
+
+def _targets(groups: Sequence[Group]) -> tuple[np.ndarray, ...]:
+    """For each step: its query, its right documents, all that it is set against, and its weight.
+
+    The last column stands for no operation. The right answers of a query's other steps are no rivals.
+    """
+    width = sum(len(group.documents) for group in groups) + 1
+    owners, right, rivals, weights = [], [], [], []
+    start = query = 0
+    for group in groups:
+        for example in group.examples:
+            steps = [[start + document for document in step] for step in example.needs] or [[width - 1]]
+            for step in steps:
+                row, field = np.zeros(width, bool), np.zeros(width, bool)
+                field[start : start + len(group.documents)] = field[-1] = True
+                field[[document for other in steps for document in other]] = False
+                row[step] = field[step] = True
+                owners.append(query)
+                right.append(row)
+                rivals.append(field)
+                weights.append(len(steps) ** -0.5)
+            query += 1
+        start += len(group.documents)
+    return np.array(owners), np.array(right), np.array(rivals), np.array(weights, np.float32)

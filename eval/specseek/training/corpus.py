@@ -1,0 +1,44 @@
+"""The training queries with their specs, and which of the APIs are kept from the adapter."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+from zlib import crc32
+
+from specseek.errors import InputError
+from specseek.evaluation import LabelledQuery, read_queries
+from specseek.evaluation.indexes import sources_in
+
+_ONE_HELD_OUT_IN = 7
+
+
+class TrainingApi(NamedTuple):
+    name: str
+    spec: str
+    queries: list[LabelledQuery]
+
+    @property
+    def is_held_out(self) -> bool:
+        """The ranker is fitted on these, where the adapter is no better than on a user's API."""
+        return crc32(self.name.encode()) % _ONE_HELD_OUT_IN == 0
+
+
+def training_apis(folder: Path) -> list[TrainingApi]:
+    """Reads `train*.jsonl`. An API that a `dev*.jsonl` measures is refused."""
+    queries: dict[str, list[LabelledQuery]] = defaultdict(list)
+    for path in sorted(folder.glob("train*.jsonl")):
+        for query in read_queries(path):
+            if len(query.scope) != 1:
+                raise InputError("bad_scope", f"{query.place}: a training query has one API.", "Mend its `scope`.")
+            queries[query.scope[0]].append(query)
+    if not queries:
+        action = "Give the folder corpora/agent-queries of a checkout."
+        raise InputError("no_training_data", f"{folder} holds no train*.jsonl.", action)
+    measured = {api for path in folder.glob("dev*.jsonl") for query in read_queries(path) for api in query.scope}
+    if both := sorted(measured & queries.keys()):
+        reason = f"{both[0]} has training queries, and is also measured on."
+        raise InputError("trained_on_test", reason, "Take its queries out of the training files.")
+    specs = sources_in(folder / "apis.json", set(queries))
+    if unknown := sorted(queries.keys() - specs.keys()):
+        raise InputError("unknown_api", f"apis.json names no spec for {unknown[0]}.", "Add it there.")
+    return [TrainingApi(name, specs[name], queries[name]) for name in sorted(queries)]

@@ -1,0 +1,33 @@
+import pytest
+
+from specseek.cloudsim import SPEC_PATH
+from specseek.evaluation import read_queries
+from specseek.evaluation.indexes import index_specs
+from specseek.index import build_index
+from specseek.search import Searcher
+from support import ROOT
+
+QUERIES = ROOT / "corpora" / "agent-queries"
+
+
+@pytest.fixture(scope="session")
+def cloudsim_index(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cloudsim")
+    build_index({"cloudsim": SPEC_PATH}, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cloudsim(cloudsim_index):
+    return Searcher(cloudsim_index)
+
+
+@pytest.fixture(scope="session")
+def dev_queries():
+    return read_queries(QUERIES / "dev.jsonl") + read_queries(QUERIES / "dev-impossible.jsonl")
+
+
+@pytest.fixture(scope="session")
+def vendors(guru, dev_queries):
+    """GitHub, Stripe, Kubernetes and DigitalOcean."""
+    return Searcher(index_specs(dev_queries, QUERIES / "apis.json").folder)
