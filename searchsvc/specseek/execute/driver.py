@@ -70,6 +70,8 @@ class Driver:
 
     def launch(self, ledger: Ledger) -> Driven:
         self.running[ledger.run_id] = driven = Driven(ledger)
+        if self.is_closing:
+            ledger.halt(runs.INTERRUPTED)
         self._tasks.add(task := asyncio.create_task(self._drive(driven)))
         task.add_done_callback(self._tasks.discard)
         return driven
@@ -123,13 +125,13 @@ class Driver:
             self._places.release()
             driven.stopped.set_result(result)
             await heartbeat
-        if result and self._on_run:
+        if result and result.status != "running" and self._on_run:
             self._on_run(result)
 
     async def _store(self, ledger: Ledger, stop: Stop) -> RunResult | None:
         if stop.result.status == "running":
             await ledger.release()
-            return None
+            return stop.result
         return stop.result if await ledger.close(stop.result, stop.audited, stop.approval) else None
 
     async def _store_later(self, ledger: Ledger, stop: Stop, told: RunResult) -> None:

@@ -8,7 +8,7 @@ import math
 import secrets
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, get_args
 
 import msgspec
 from msgspec.structs import replace
@@ -21,7 +21,7 @@ from specseek.execute.facilities import Facilities
 from specseek.execute.gateway import Caller, Gateway
 from specseek.execute.ledger import Ledger
 from specseek.execute.recipes import load_recipes
-from specseek.execute.records import Approval, Recipe, RequestEvent, RunDetail, RunResult, RunSummary
+from specseek.execute.records import Approval, Recipe, RequestEvent, RunDetail, RunResult, RunSummary, Status
 from specseek.execute.run import new_id
 from specseek.execute.sandbox import ChildPool
 from specseek.execute.store import Database, Tokens, approvals, runs
@@ -150,6 +150,8 @@ class Executor:
 
     async def runs(self, caller: Caller, *, limit: int = 50, status: str | None = None) -> list[RunSummary]:
         """The newest first."""
+        if status and status not in get_args(Status):
+            raise InputError("usage", f"There is no status {status[:40]!r}.", f"Use {', '.join(get_args(Status))}.")
         if not self.database.exists:
             return []
         return await self.database.read(history.list_runs, self._config, caller, limit, status)
@@ -193,7 +195,7 @@ class Executor:
 
     async def tidy(self) -> list[str]:
         """Expire what is old, and end runs that cannot carry on. Gives the stalled runs of tokens, which can."""
-        return await sweep(self.database, self._limits) if self.database.exists else []
+        return await sweep(self.database, self._limits, self._driver.running) if self.database.exists else []
 
     async def _keep_sweeping(self) -> None:
         while True:
@@ -240,7 +242,9 @@ class Executor:
         row = await self.database.read(runs.load, run_id)
         if own_only and not history.is_own(row, caller):
             raise runs.unknown_run(run_id)
-        return await self.database.write(runs.settle, run_id, self._limits) if runs.is_due(row) else row
+        if runs.is_due(row) and run_id not in self._driver.running:
+            return await self.database.write(runs.settle, run_id, self._limits)
+        return row
 
     async def _result_for(self, caller: Caller, row: Any) -> RunResult:
         """The caller's own result, or else what the audit lets another person see of it."""

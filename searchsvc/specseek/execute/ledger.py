@@ -8,7 +8,6 @@ from typing import Any
 
 import msgspec
 
-from specseek.errors import LimitError
 from specseek.execute import budget
 from specseek.execute.facilities import Facilities
 from specseek.execute.gateway import Caller
@@ -23,6 +22,12 @@ _UNSAFE_INTEGER = b"0" * 16
 _STEP_BYTES = 200  # what a step takes besides its event
 
 TAKEN_OVER = Failure("taken_over", "Another process has taken this run over.", "Poll it for its result.")
+
+
+def bounded(redacted: Any) -> Any:
+    """Cut only what is redacted already, since half of a secret would no longer be recognised."""
+    shown, cuts = budget.fit(redacted, AUDIT_TOKENS)
+    return {"cut": True, "start": shown} if cuts else shown
 
 
 class Ledger:
@@ -76,16 +81,16 @@ class Ledger:
 
     def journal(self, fields: dict[str, Any], call: int = 0, digest: str = "") -> None:
         """Add an event. The script gets events from the journal alone, in its order, live or in replay."""
-        elapsed = self.elapsed
-        event = msgspec.json.encode(
-            {"call": call, "now": int(time.time() * 1000), "elapsed": round(elapsed, 2), **fields}
-        )
+        elapsed, most = self.elapsed, self._limits.max_journal_mb << 20
+        head = {"call": call, "now": int(time.time() * 1000), "elapsed": round(elapsed, 2)}
+        event = msgspec.json.encode(head | fields) if self._journal_bytes <= most else b""
+        self._journal_bytes += len(event) + _STEP_BYTES
+        if self._journal_bytes > most:
+            reason = f"The answers to this run pass {self._limits.max_journal_mb} MB in all."
+            self.halt(failure := Failure("journal_limit", reason, "Ask for less, or split the work over runs."))
+            event = msgspec.json.encode(head | {"error": failure})  # a write must still count as answered
         if _has_long_integer(event):
             event = b'{"exact":true,' + event[1:]
-        self._journal_bytes += len(event) + _STEP_BYTES
-        if self._journal_bytes > self._limits.max_journal_mb << 20:
-            reason = f"The answers to this run pass {self._limits.max_journal_mb} MB in all."
-            self.halt(Failure.of(LimitError("journal_limit", reason, "Ask for less, or split the work over runs.")))
         self.steps.append(Step(msgspec.Raw(event), elapsed, call, digest))
         self.signal.set()
 
@@ -107,9 +112,7 @@ class Ledger:
             self._writes.pop(request.number, None)
 
     def for_audit(self, value: Any) -> Any:
-        """Redacted before it is cut, since half of a secret would no longer be recognised."""
-        shown, cuts = budget.fit(self.redactor.value(value), AUDIT_TOKENS)
-        return {"cut": True, "start": shown} if cuts else shown
+        return bounded(self.redactor.value(value))
 
     def failure_for_audit(self, failure: Failure) -> Failure:
         body = self.for_audit(failure.body)
@@ -153,7 +156,8 @@ class Ledger:
                     runs.ending_entry(self.caller, audited, packed["code"], self.started_at, self.progress.dry_run)
                 )
             if approval:
-                record = {"approval_id": approval.approval_id, "status": "asked", "requests": approval.requests}
+                record: dict[str, Any] = {"approval_id": approval.approval_id, "status": "asked"}
+                record["requests"] = [bounded(msgspec.to_builtins(proposal)) for proposal in approval.requests]
                 record["code_sha256"] = hashlib.sha256(packed["code"].encode()).hexdigest()
                 last.append(audit.Entry("approval", self.run_id, self.caller.name, record))
             else:

@@ -23,6 +23,7 @@ from specseek.execute.facilities import Facilities
 from specseek.execute.ledger import Ledger
 from specseek.execute.records import Approval, Failure, RunResult
 from specseek.execute.sandbox import Call, Child, Ending
+from specseek.execute.sandbox.child import unreadable
 from specseek.execute.store.progress import Grant
 from specseek.execute.traffic import Answer, Held, RequestCall, Traffic
 from specseek.snippets import js_global
@@ -79,7 +80,12 @@ class Run:
         for task in set(unfinished) - self._traffic.committed:
             task.cancel()
         await asyncio.gather(*unfinished, return_exceptions=True)
-        return self._paused(outcome) if isinstance(outcome, Grant) else await self._ended(outcome)
+        if isinstance(outcome, Grant):
+            return self._paused(outcome)
+        try:
+            return await self._ended(outcome)
+        except (msgspec.DecodeError, RecursionError) as error:
+            return await self._ended(Ending(error=Failure.of(unreadable(error))))
 
     async def _play(self) -> Ending | Grant:
         if self.ledger.progress.grants:
@@ -264,5 +270,7 @@ def _diverged() -> ConflictError:
 def _failure_of(error: BaseException) -> Failure:
     if isinstance(error, SpecseekError):
         return Failure.of(error)
+    if isinstance(error, msgspec.DecodeError):
+        return Failure.of(unreadable(error))
     logger.error("A run failed unexpectedly", exc_info=error)
     return Failure("internal_error", f"specseek failed with {type(error).__name__}.", "Please report this as a bug.")

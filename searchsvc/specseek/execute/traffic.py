@@ -14,7 +14,7 @@ from specseek.errors import SpecseekError
 from specseek.execute import review
 from specseek.execute.facilities import Facilities
 from specseek.execute.gateway import Prepared, Reply, SentError
-from specseek.execute.ledger import Ledger
+from specseek.execute.ledger import Ledger, bounded
 from specseek.execute.records import Failure, Proposal, Request, RequestEvent
 from specseek.execute.store import runs
 from specseek.execute.store.progress import Grant
@@ -80,11 +80,11 @@ class Traffic:
     async def propose(self, held: Held) -> Grant:
         """The request as a person is to see it, against the resource as it is now."""
         prepared, seen, diff = held.prepared, None, ""
-        shown = self._ledger.redactor.value(self._ledger.redactor.request(prepared))
+        shown = self._ledger.redactor.request(prepared)
         if looked := await self._look(prepared):
             reading, reply = looked
             seen = review.fields_of(reply)
-            current = self._ledger.redactor.value(self._ledger.redactor.reply(reading, reply)) if reply.ok else None
+            current = self._ledger.redactor.reply(reading, reply) if reply.ok else None
             if reply.ok or prepared.method == "PUT":
                 diff = await asyncio.to_thread(review.diff, prepared.method, shown["url"], current, shown.get("body"))
         path, reason = prepared.operation.path, prepared.decision.reason
@@ -201,7 +201,7 @@ class Traffic:
         self._tell_observer(record, reply.status, bool(reply.drift), started)
 
         def audited() -> Any:
-            return ledger.for_audit(ledger.redactor.reply(prepared, reply))
+            return bounded(ledger.redactor.reply(prepared, reply))
 
         response = await asyncio.to_thread(audited) if reply.size > _LARGE_BYTES else audited()
         return reply, replace(record, outcome="answered", status=reply.status, response=response)
@@ -246,14 +246,12 @@ class Traffic:
             prepared.method,
             prepared.operation.path,
             outcome,
-            url=ledger.redactor.value(shown["url"]),
+            url=shown["url"],
             write=prepared.is_write,
             destructive=prepared.destructive,
             decision=prepared.decision.effect,
             reason=prepared.decision.reason,
-            request=ledger.for_audit(
-                {name: shown[name] for name in ("headers", "body") if shown.get(name) not in (None, {})}
-            ),
+            request=bounded({name: shown[name] for name in ("headers", "body") if shown.get(name) not in (None, {})}),
         )
 
     def _refuse_unmatched(self, asked: RequestCall, failure: Failure) -> None:

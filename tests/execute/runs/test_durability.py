@@ -9,6 +9,7 @@ import pytest
 from specseek.cloudsim import SPEC_PATH
 from specseek.errors import ConflictError, InputError, NotFoundError, UnavailableError
 from specseek.execute.store import tables
+from specseek.execute.store.rates import SharedCounter
 from support.lab import AGENT, APPROVER, OPERATOR, OTHER_AGENT, call, until
 
 pytestmark = pytest.mark.anyio
@@ -76,6 +77,9 @@ async def test_a_process_that_has_lost_its_claim_cannot_write(bench):
     bench.lab.gate.set()
     results = [await executor.poll(run.run_id, AGENT, wait=60) for executor in (frozen, heir)]
     assert [result.status for result in results] == ["ok", "ok"] and bench.writes() == ["POST /notes"]
+    assert [request.outcome for request in (await heir.show(run.run_id, AGENT)).requests if request.write] == [
+        "answered"
+    ]
 
 
 @on_both
@@ -164,6 +168,13 @@ async def test_rate_limits_are_shared_between_processes(bench):
     # Three, since the minute may turn once in between.
     runs = [await executor.execute(call("lab", "GET", "/slow/0"), AGENT) for executor in executors]
     assert runs[0].status == "ok" and "rate_limited" in [run.error.code for run in runs if run.error]
+
+
+async def test_a_busy_process_never_gives_two_requests_one_number(bench):
+    counters = [SharedCounter(bench.executor().database) for _ in range(2)]
+    numbers = await asyncio.gather(*(counter.add("a", 1) for counter in counters * 200))
+    assert len(set(numbers)) == 400 and min(numbers) == 1 and max(numbers) <= 440
+    assert await counters[0].add("a", 2) == 1
 
 
 @on_both

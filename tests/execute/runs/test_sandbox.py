@@ -43,6 +43,8 @@ FORMS = {
     "return later();\nfunction later() { return 2 }": 2,
     "const a = 1;\nfunction unused() { throw new Error('called') }": None,
     "\ufeff'中文'": "中文",
+    "let n = 0;\nif (n) n = 1;\nelse\n  n = 2": None,
+    "async () => {\nlet n = 0;\n" + "n++;\n" * 4000 + "return n;\n}": 4000,
     "const state = 2, search = 3; state + search": 5,
 }
 
@@ -90,6 +92,11 @@ FAILURES = {
     "const a = {}; a.a = a; a": "script_error",
     "let a = []; for (let i = 0; i < 500; i++) a = [a]; a": "script_error",
     "({late: sleep(1)})": "script_error",
+    "10n ** 5000n": "script_error",
+    "lab.request({toJSON: () => 1})": "script_error",
+    "Array.prototype.at = () => 0; Object.prototype.toJSON = () => 1; throw 1": "script_error",
+    """Object.assign(WeakMap.prototype, {has: () => true, get: () => ({code: "\0", reason: "", action: ""})});
+        null.a""": "script_error",
     "import fs from 'fs'": "syntax_error",
     "await state.set(1, 2)": "invalid_call",
     "await apis.nowhere.request({method: 'GET', path: '/'})": "unknown_api",

@@ -1,13 +1,14 @@
 """The host's end of one sandbox. Nothing that comes from it is trusted."""
 
 import asyncio
+import re
 import time
 from collections.abc import Callable
 from typing import Literal
 
 import msgspec
 
-from specseek.errors import LimitError, SpecseekError
+from specseek.errors import InputError, LimitError, SpecseekError
 from specseek.execute.records import Failure
 from specseek.settings.execute import ExecuteSettings
 
@@ -35,6 +36,11 @@ class Turn(msgspec.Struct, frozen=True):
 
 
 _decode_turn = msgspec.json.Decoder(Turn).decode
+
+
+def unreadable(error: Exception) -> InputError:
+    reason = f"A value from the script cannot be read as JSON: {str(error)[:200]}."
+    return InputError("script_error", reason, "Return plain data, and leave the built-ins as they are.")
 
 
 class Child:
@@ -66,7 +72,9 @@ class Child:
                 f"The script's result, or the requests that it made at once, pass {self._limits.max_result_mb} MB.",
                 "Return only the fields that you need.",
             ) from None
-        except (asyncio.IncompleteReadError, OSError, RuntimeError, msgspec.DecodeError):
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise unreadable(error) from None
+        except (asyncio.IncompleteReadError, OSError, RuntimeError):
             # The system kills a child that is stuck where the engine cannot interrupt it.
             if self._busy_seconds + time.monotonic() - started >= self._limits.cpu_seconds:
                 return Turn([], [], end=Ending(error=self._explained(Failure("cpu_limit", "", ""))))
@@ -83,10 +91,12 @@ class Child:
         self._kill()
 
     def _explained(self, failure: Failure) -> Failure:
+        if not re.fullmatch(r"[a-z_]{1,40}", failure.code):
+            return Failure("script_error", "The script has tampered with how it reports errors.", "Leave built-ins be.")
         if failure.code == "cpu_limit":
             reason = f"The script used up its {self._limits.cpu_seconds:g} s of CPU time."
             return Failure(failure.code, reason, "Look for an endless loop. To wait, await sleep(ms).")
         if failure.code == "memory_limit":
             reason = f"The script used up its {self._limits.memory_mb} MB of memory."
             return Failure(failure.code, reason, "Keep only the fields that you need from each page.", failure.line)
-        return failure
+        return msgspec.structs.replace(failure, reason=failure.reason[:4000], action=failure.action[:4000])

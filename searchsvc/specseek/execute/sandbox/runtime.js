@@ -112,7 +112,7 @@ function call(kind, values, site = new Error().stack) {
 
 async function request(api, options) {
   const site = new Error().stack;
-  if (typeof options !== "object" || options === null) {
+  if (typeof options !== "object" || options === null || Array.isArray(options)) {
     throw new TypeError("request() takes one object: {method, path, query, headers, body}.");
   }
   const { method = "GET", path, full } = options;
@@ -263,8 +263,16 @@ function report() {
   return [turn, ',"end":', over ? ending : "null", "}"].join("");
 }
 
-/** The worker's one way in. Any order but these two is a limit that has stopped the script. */
+/** Touches the memory that every run needs, while nobody waits: a forked child has to copy each page on first use. */
+function rehearse() {
+  compile("const sum = await 1;\nsum + 1")().then(encode);
+  encode(parse('{"call": [1.5, "a"]}'), refuseRounded);
+  return new Error().stack.length;
+}
+
+/** The worker's one way in. Any order but these three is a limit that has stopped the script. */
 function step(order, text) {
+  if (order === "rehearse") return rehearse();
   if (order === "event") {
     try {
       return receive(text);

@@ -10,7 +10,7 @@ const FENCED = /^[ \t]*(`{3,})[ \t]*(?:js|javascript|mjs|node|ts|typescript)?[ \
 const CLOSING = /;(?:[\s;]|\/\/[^\n]*(?:\n|$)|\/\*(?:[^*]|\*(?!\/))*\*\/)*$/;
 const COMMENTS = /^(?:\s|\/\/[^\n]*\n|\/\*(?:[^*]|\*(?!\/))*\*\/)*/;
 const DECLARATION = /^(?:(?:async\s+)?function|class)\b/;
-const MAX_SPLITS = 5000;
+const MAX_SPLITS = 3000;
 
 function callerLine(stack) {
   for (const [, line] of String(stack).matchAll(/<input>:(\d+)/g)) {
@@ -38,29 +38,37 @@ function unfenced(text) {
 /** The code with its last statement returned, where that is an expression. The engine's own parser decides. */
 function returningLast(code) {
   for (const text of new Set([code.replace(CLOSING, ""), code])) {
-    let splits = 0;
-    for (let at = text.length - 1; at >= 0 && splits < MAX_SPLITS; at--) {
-      if (at && !";\n}".includes(text[at - 1])) continue;
-      splits++;
+    for (const at of splitsOf(text)) {
       const head = text.slice(0, at);
-      const tail = text.slice(at);
-      const statement = tail.replace(COMMENTS, "");
-      if (!/^\s*[^\s)\]}.,]/.test(statement) || !compiles(`(${tail}\n)`)) continue;
-      if (DECLARATION.test(statement) && head.replace(COMMENTS, "")) continue;
+      const statement = text.slice(at).replace(COMMENTS, "");
+      if (!/^\s*[^\s)\]}.,;]/.test(statement)) continue;
+      const isExpression = compiles(`(${statement}\n)`) && !(DECLARATION.test(statement) && head.replace(COMMENTS, ""));
+      if (!isExpression && !compiles(statement)) continue;
       // Without a semicolon, a line that opens like this continues the expression above it.
       if (/^[([`+\-/]/.test(statement) && at && compiles(`${head}.name`)) continue;
       // A declaration cannot be the body of a loop or an `if`, so this compiles only between whole statements.
-      const body = `${text.slice(0, -statement.length)}const last$ = []; last$[0] = (${statement}\n); return last$[0];`;
-      if (compiles(body)) return body;
+      const before = `${text.slice(0, -statement.length)}const last$ = [];`;
+      if (compiles(before)) return isExpression ? `${before} last$[0] = (${statement}\n); return last$[0];` : code;
     }
   }
+  return code;
+}
+
+/** Where the last statement may start, from the end. A very long one is found only if it is the whole script. */
+function* splitsOf(text) {
+  for (let at = text.length - 1, count = 0; at > 0 && count < MAX_SPLITS; at--) {
+    if (!";\n}".includes(text[at - 1])) continue;
+    count++;
+    yield at;
+  }
+  yield 0;
 }
 
 function withResult(code) {
   if (/(?:^|[\n;])\s*return\b[^\n}]*\s*$/.test(code.slice(-500))) return code;
   const declaresMain = /^(?:(?:async\s+)?function\s+main\s*\(|(?:const|let|var)\s+main\s*=)/m.test(code);
   if (declaresMain && !/(?<!function\s+)\bmain\s*\(|\(main\)/.test(code)) return `${code}\n;return main;`;
-  return returningLast(code) ?? code;
+  return returningLast(code);
 }
 
 function compile(text) {

@@ -4,18 +4,17 @@ Host and script take turns, one JSON line each: the host sends one event, and th
 further, then reports. What a script does is therefore fixed by the order of its events, which makes replay possible.
 """
 
-import contextlib
+# Every page that is loaded here makes each fork dearer, so this keeps to the interpreter's built-in modules.
+import _socket
+import gc
 import os
-import signal
-import socket
 import sys
-import threading
 import time
 from io import BufferedIOBase
-from pathlib import Path
 
 ENGINE_STACK = 4 << 20  # about 2,400 frames
 ORDER_BYTES = 9  # "+" or "-", then the child's number
+_SIGKILL = 9
 _PRELUDE = ("values.js", "web.js", "source.js", "runtime.js")
 
 
@@ -28,10 +27,14 @@ class Engine:
         self._thrown = _quickjs.JSException
         self._context = _quickjs.Context()
         self._context.set_max_stack_size(ENGINE_STACK)
-        prelude = "\n".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in _PRELUDE)
+        prelude = "\n".join(map(_source_of, _PRELUDE))
         self._step = self._context.eval(f'(() => {{"use strict";\n{prelude}\nreturn step;}})()')
 
     def serve(self, events: BufferedIOBase, turns: BufferedIOBase) -> None:
+        self._step("rehearse", "")
+        while self._context.execute_pending_job():
+            pass
+        self._context.gc()
         turns.write(b"\n")
         turns.flush()
         deadline = time.process_time() + self.cpu_seconds
@@ -63,6 +66,11 @@ class Engine:
         self._context.set_time_limit(left)
 
 
+def _source_of(name: str) -> str:
+    with open(os.path.join(os.path.dirname(__file__), name), encoding="utf-8") as file:  # noqa: PTH118, PTH120, PTH123
+        return file.read()
+
+
 def confine(engine: Engine) -> None:
     """A second fence behind the engine's own, where the platform has one. macOS refuses some of these limits."""
     if sys.platform != "win32":
@@ -76,9 +84,10 @@ def confine(engine: Engine) -> None:
             (resource.RLIMIT_NOFILE, 0),
             (resource.RLIMIT_NPROC, 0),
         ):
-            with contextlib.suppress(ValueError, OSError):
+            try:
                 resource.setrlimit(kind, (most, most))
-        os.nice(5)  # runaway scripts must not starve the service
+            except (ValueError, OSError):
+                continue
 
 
 def serve_forks(engine: Engine) -> None:
@@ -88,27 +97,28 @@ def serve_forks(engine: Engine) -> None:
     """
     import resource  # noqa: F401 (loaded once here, for all children)
 
-    orders = socket.socket(fileno=sys.stdin.fileno())
+    orders = _socket.socket(fileno=sys.stdin.fileno())
     children: dict[bytes, int] = {}
     try:
         while True:
-            order, sockets, _, _ = socket.recv_fds(orders, ORDER_BYTES, 1)
+            order, attached, _, _ = orders.recvmsg(ORDER_BYTES, _socket.CMSG_LEN(4))
             if not order:
                 return
-            if sockets:
-                children[order[1:]] = _fork(engine, sockets[0], orders)
-                os.close(sockets[0])
+            if attached:
+                channel = int.from_bytes(attached[0][2], sys.byteorder)
+                children[order[1:]] = _fork(engine, channel, orders)
+                os.close(channel)
             elif pid := children.pop(order[1:], 0):
-                os.kill(pid, signal.SIGKILL)
+                os.kill(pid, _SIGKILL)
                 children[b"dying %d" % pid] = pid
             _reap(children)
     finally:
         for pid in children.values():
-            os.kill(pid, signal.SIGKILL)
+            os.kill(pid, _SIGKILL)
             os.waitpid(pid, 0)
 
 
-def _fork(engine: Engine, channel: int, orders: socket.socket) -> int:
+def _fork(engine: Engine, channel: int, orders: _socket.socket) -> int:
     if pid := os.fork():
         return pid
     try:
@@ -132,6 +142,8 @@ def main(mode: str, engine_folder: str, memory_mb: str, cpu_seconds: str) -> Non
         # A run may be replayed on another machine, so it must not see this one's time zone.
         os.environ["TZ"] = "UTC0"
         time.tzset()
+        os.nice(5)  # runaway scripts must not starve the service
+    gc.disable()
     engine = Engine(int(memory_mb), float(cpu_seconds))
     if mode == "fork":
         serve_forks(engine)
@@ -144,6 +156,8 @@ if __name__ == "__main__":
     if sys.argv[1] == "fork":
         main(*sys.argv[1:])
     else:
+        import threading
+
         # On Windows the main thread's stack is smaller than the engine's.
         threading.stack_size(4 * ENGINE_STACK)
         thread = threading.Thread(target=main, args=sys.argv[1:])

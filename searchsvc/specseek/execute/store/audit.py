@@ -93,10 +93,19 @@ def export(connection: Connection, wanted: Filter) -> Iterator[dict[str, Any]]:
 
 def requests_of(connection: Connection, run_id: str) -> list[Request]:
     """A run's requests. A write whose outcome was never recorded stays "unknown"."""
-    query = select(audit.c.record).where(audit.c.run_id == run_id, audit.c.event.in_(("sending", "request")))
-    records = connection.scalars(query.order_by(audit.c.seq))
-    requests = (msgspec.json.decode(record, type=Request) for record in records)
-    return sorted({request.number: request for request in requests}.values(), key=lambda request: request.number)
+    query = select(audit).where(audit.c.run_id == run_id, audit.c.event.in_(("sending", "request")))
+    requests: list[Request] = []
+    open_writes: dict[int, Request] = {}
+    for row in connection.execute(query.order_by(audit.c.seq)):
+        request = msgspec.json.decode(row.record, type=Request)
+        if row.event == "sending":
+            open_writes[request.number] = request
+            continue
+        # Reads are kept apart: a process that has lost its claim may have given one the number of its heir's write.
+        if request.write and request.outcome != "planned":
+            open_writes.pop(request.number, None)
+        requests.append(request)
+    return sorted([*requests, *open_writes.values()], key=lambda request: request.number)
 
 
 def ending_of(connection: Connection, run_id: str) -> dict[str, Any]:

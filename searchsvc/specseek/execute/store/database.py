@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import os
+import sqlite3
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -34,6 +35,7 @@ class Database:
         self._threads = ThreadPoolExecutor(1 if self._file else _POSTGRES_CONNECTIONS, "specseek-database")
         self._opening = threading.Lock()
         self._engine: Engine | None = None
+        self._closed = False
 
     @property
     def exists(self) -> bool:
@@ -44,18 +46,17 @@ class Database:
     def transaction(self, *, write: bool = True, durable: bool = False) -> Iterator[Connection]:
         """A `durable` one survives a power cut. On SQLite the others are quicker, and survive a crash only."""
         try:
-            with self._open().connect() as connection:
+            with self._open().connect() as connection, connection.begin():
                 if self._file:
                     driver: Any = connection.connection.driver_connection
                     driver.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
-                    connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+                    driver.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 elif not write:
                     connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
                 yield connection
-                connection.commit()
         except exc.IntegrityError:
             raise
-        except (exc.DBAPIError, exc.TimeoutError) as error:
+        except (exc.DBAPIError, exc.TimeoutError, sqlite3.Error) as error:
             raise self._unavailable(str(getattr(error, "orig", error))) from None
 
     async def read(self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -72,7 +73,8 @@ class Database:
             connection.exec_driver_sql("SELECT 1")
 
     def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._closed = True
+        self._threads.shutdown(wait=False)
         if self._engine:
             self._engine.dispose()
 
@@ -81,6 +83,8 @@ class Database:
             with self.transaction(**how) as connection:
                 return work(connection)
 
+        if self._closed:
+            raise self._unavailable("this process is stopping")
         try:
             async with asyncio.timeout(_WAIT_SECONDS):
                 return await asyncio.get_running_loop().run_in_executor(self._threads, transact)

@@ -1,5 +1,8 @@
 """The gateway's rate counter, shared by every process on the database."""
 
+import asyncio
+from collections import Counter, defaultdict, deque
+
 from sqlalchemy import Connection, text
 
 from specseek.execute.store.database import Database
@@ -7,21 +10,36 @@ from specseek.execute.store.tables import rates
 
 # Both databases take this as it is. SQLAlchemy would compile its own upsert anew for every request.
 _COUNT = text(
-    "INSERT INTO rates (name, minute, requests) VALUES (:name, :minute, 1) "
-    "ON CONFLICT (name, minute) DO UPDATE SET requests = rates.requests + 1 RETURNING requests"
+    "INSERT INTO rates (name, minute, requests) VALUES (:name, :minute, :block) "
+    "ON CONFLICT (name, minute) DO UPDATE SET requests = rates.requests + :block RETURNING requests"
 )
 
 
 class SharedCounter:
+    """Each request gets a number of its own, so no limit is ever passed. A busy process takes its numbers in blocks of
+    a tenth of what it has used this minute, which is the most that can go to waste."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._window = 0
+        self._used: Counter[str] = Counter()
+        self._spare: defaultdict[str, deque[int]] = defaultdict(deque)
+        self._fetching: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def add(self, key: str, window: int) -> int:
-        return await self._database.write(_count, key, window)
+        if window != self._window:
+            self._window, self._used, self._spare = window, Counter(), defaultdict(deque)
+        self._used[key] += 1
+        spare, block = self._spare[key], max(self._used[key] // 10, 1)
+        async with self._fetching[key]:
+            if not spare:
+                last = await self._database.write(_count, key, window, block)
+                spare.extend(range(last - block + 1, last + 1))
+            return spare.popleft()
 
 
-def _count(connection: Connection, name: str, minute: int) -> int:
-    return int(connection.execute(_COUNT, {"name": name, "minute": minute}).scalar_one())
+def _count(connection: Connection, name: str, minute: int, block: int) -> int:
+    return int(connection.execute(_COUNT, {"name": name, "minute": minute, "block": block}).scalar_one())
 
 
 def expire(connection: Connection, now: float) -> None:

@@ -112,7 +112,7 @@ def save(connection: Connection, point: Checkpoint) -> bool | None:
     cancelled: bool | None = connection.scalar(_SAVE, {"run_id": point.run_id, "claim": point.claim, **columns})
     if cancelled is None:
         # What was really sent and answered belongs in the audit, whoever has the run now.
-        audit.append(connection, [entry for entry in point.entries if entry.event == "request"])
+        audit.append(connection, [entry for entry in point.entries if entry.sent])
         return None
     if point.steps:
         rows = [{"run_id": point.run_id, "position": at, "entry": pack(step)} for at, step in point.steps.items()]

@@ -1,6 +1,7 @@
 """Expiry, and the end of runs whose process or approval has gone. Any number of processes may do this at once."""
 
 import time
+from collections.abc import Container
 
 from sqlalchemy import Connection
 
@@ -9,10 +10,15 @@ from specseek.execute.store.database import Database
 from specseek.settings.execute import ExecuteSettings
 
 
-async def sweep(database: Database, limits: ExecuteSettings) -> list[str]:
-    """The stalled runs that any replica may carry on. The operator's own wait for the operator to poll them."""
+async def sweep(database: Database, limits: ExecuteSettings, alive: Container[str] = ()) -> list[str]:
+    """The stalled runs that any replica may carry on. The operator's own wait for the operator to poll them.
+
+    `alive` are this process's own, whose claims may have lapsed only because the machine or the database was away.
+    """
     stalled = []
     for run_id in await database.write(_expire, limits):
+        if run_id in alive:
+            continue
         row = await database.write(runs.settle, run_id, limits)
         if runs.is_due(row) and row.role is not None:
             stalled.append(run_id)
