@@ -17,7 +17,7 @@ from specseek.execute.gateway.checking import Problems, fields_of, nested, parse
 from specseek.execute.gateway.indexed import Endpoint, IndexedApi
 from specseek.execute.gateway.parameters import refuse_method_override
 from specseek.execute.gateway.records import BYTES
-from specseek.spec import Content, Encoding, Schema
+from specseek.spec import Body, Content, Encoding, Schema
 from specseek.spec.wire import form_pairs, is_json, query_pairs, styled_field, text_of
 
 FORM = "application/x-www-form-urlencoded"
@@ -40,28 +40,26 @@ def encode_body(endpoint: Endpoint, value: Any, asked: str, pinned: Pinned, prob
     api, body = endpoint.api, endpoint.operation.body
     if value is None and not (body and "null" in api.types(body.contents[0].schema)):
         value = UNSET
-    if body is None and value in (UNSET, {}, ""):
-        return None
-    if body is None:
+    if body is None and value not in (UNSET, {}, ""):
         problems.add("it takes no body")
-    elif value is UNSET:
-        schema = body.contents[0].schema
-        if not (body.required and "object" in api.types(schema)) and not _pins_in(api, schema, pinned):
-            if body.required:
-                problems.add("the body is required")
-            return None
-        value = {}
+    elif body is None or (value is UNSET and not _needs_fields(api, body, pinned, problems)):
+        return None
+    value = {} if value is UNSET else value
     content, media_type = _choose(endpoint, value, asked, problems)
     essence = _essence(media_type)
     if is_json(essence):
-        return _as_json(api, content, media_type, value, pinned, problems)
-    if essence == FORM or essence.startswith("multipart/"):
-        return _as_fields(api, content, media_type, value, pinned, problems)
-    for name, pin in _pins_in(api, content.schema, pinned).items():  # no pin can be enforced inside such a body
-        raise pinned_error(name, pin)
-    if isinstance(value, dict | list) and not _is_file(value):
+        encoded = _as_json(api, content, media_type, value, pinned, problems)
+    elif essence == FORM or essence.startswith("multipart/"):
+        encoded = _as_fields(api, content, media_type, value, pinned, problems)
+    elif isinstance(value, dict | list) and not _is_file(value):
         raise problems.error(f"a body of type {essence} is given as a string or as bytes")
-    return Encoded(media_type, _data_of(value, problems), value, content.schema)
+    else:
+        encoded = Encoded(media_type, _data_of(value, problems), value, content.schema)
+    if pinned and (isinstance(encoded.value, str) or _is_file(encoded.value)):  # a pin cannot be enforced inside text
+        for offered in body.contents if body else ():
+            for name, pin in _pins_in(api, offered.schema, pinned).items():
+                raise pinned_error(name, pin)
+    return encoded
 
 
 def described(value: Any) -> Any:
@@ -77,6 +75,16 @@ def described(value: Any) -> Any:
     except ValueError:
         return value
     return value | {BYTES: f"{len(data)} bytes, SHA-256 {hashlib.sha256(data).hexdigest()}"}
+
+
+def _needs_fields(api: IndexedApi, body: Body, pinned: Pinned, problems: Problems) -> bool:
+    """Whether a body that was left out is to be sent as an object without fields of the caller's."""
+    schema = body.contents[0].schema
+    if (body.required and "object" in api.types(schema)) or _pins_in(api, schema, pinned):
+        return True
+    if body.required:
+        problems.add("the body is required")
+    return False
 
 
 def _choose(endpoint: Endpoint, value: Any, asked: str, problems: Problems) -> tuple[Content, str]:
@@ -110,6 +118,8 @@ def _misfit(api: IndexedApi, content: Content, value: Any) -> int:
         return not essence.startswith("multipart/")
     if essence == "application/json-patch+json" and len(types) < 2:
         return -1 if isinstance(value, list) else 1
+    if isinstance(value, str) and essence.startswith("text/plain") and parsed_or_kept(value) is value:
+        return -1
     if isinstance(value, str):
         return structured and not (is_json(essence) and (types <= {"string"} or parsed_or_kept(value) is not value))
     kind = "object" if isinstance(value, dict) else "array" if isinstance(value, list) else None

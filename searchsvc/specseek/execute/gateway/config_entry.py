@@ -48,7 +48,13 @@ def _edited(text: str, name: str, entry: dict[str, Any]) -> str:
     apis = document.get("apis", {})
     values = {key: _inline(value) for key, value in entry.items()}
     if name in apis:
+        # Comments at a table's end are about the next one, so new keys go above them.
+        body = apis[name].value.body if isinstance(apis[name], tomlkit.items.Table) else []
+        closing = []
+        while body and body[-1][0] is None:
+            closing.append(body.pop())
         apis[name].update(values)
+        body.extend(reversed(closing))
     elif isinstance(apis, tomlkit.items.InlineTable):
         apis[name] = _inline(entry)
     else:

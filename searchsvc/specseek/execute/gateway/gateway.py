@@ -18,8 +18,7 @@ from specseek.execute.gateway.connections import Connections, Incoming, Outgoing
 from specseek.execute.gateway.credentials import Attached, Credentials, auths_for
 from specseek.execute.gateway.current import current_state_call
 from specseek.execute.gateway.indexed import IndexedApi
-from specseek.execute.gateway.policy import judge
-from specseek.execute.gateway.preparing import prepare
+from specseek.execute.gateway.preparing import prepare, verdict_on
 from specseek.execute.gateway.rates import MemoryCounter, RateCounter, take_turn
 from specseek.execute.gateway.records import Prepared, Reply, SentError
 from specseek.execute.gateway.redactor import Redactor
@@ -158,7 +157,7 @@ class Gateway:
         target = urlsplit(request.url)
         if match := api.matcher.match(request.method, f"{target.path.removeprefix(base_path)}?{target.query}"):
             endpoint = api.endpoint(match.position)
-            intent, decision = judge(self._config, caller, api.name, endpoint.operation, match.values, endpoint.intent)
+            intent, decision = verdict_on(self._config, caller, endpoint, match.values, target.query)
             if intent != "read" or decision.effect != "allow":
                 return f"The redirect was not followed: {decision.reason}"
         return ""

@@ -52,6 +52,7 @@ _ZH_VERBS = (
     "启用|禁用|停用|开启|关闭|取消|执行|触发|绑定|解绑|扩容|缩容|部署|回滚|同步|生成|退出"
 )
 _ZH_LEADING = re.compile(f"(?:批量|强制|手动|立即|永久|彻底|一键|(?:根据|通过).{{1,12}}?)?(?:{_ZH_VERBS})")
+_ZH_NOUN = re.compile("(?:部署|发布|同步|执行|提交)(?:列表|历史|详情|日志|记录|状态)")
 _ZH_TRAILING = re.compile(f"(?:{_ZH_VERBS})(?:接口)?$")
 
 _ACTION_PARAMETERS = _words("act action cmd command do method op operation")
@@ -103,6 +104,8 @@ def _said_by(operation: Operation) -> Intent | None:
 
 
 def _of_title(title: str, path_ending: list[str], *, doubtful: bool) -> Intent | None:
+    if _ZH_NOUN.match(title):
+        return "read"
     if verb := _ZH_LEADING.match(title) or (not _ZH_READING.search(title) and _ZH_TRAILING.search(title)):
         return "destroy" if verb[1] else "write"
     if _ZH_READING.search(title):

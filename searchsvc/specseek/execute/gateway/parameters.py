@@ -148,7 +148,8 @@ class Parameters:
         declared = self._endpoint.declared["query"]
         unknown = {name: value for name, value in values.items() if name not in declared and name not in self._suffix}
         for name, parameter in declared.items() if unknown else ():
-            if parameter.style == "form" and parameter.explode and "object" in self._api.types(parameter.schema):
+            spreads = parameter.style == "form" and parameter.explode and not parameter.media_type
+            if spreads and "object" in self._api.types(parameter.schema):
                 # Its properties are query parameters in their own right.
                 properties = self._api.properties(parameter.schema)
                 own = {key: unknown.pop(key) for key in list(unknown) if key in properties or not properties}

@@ -2,12 +2,12 @@
 
 import functools
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from specseek.execute.gateway.callers import Caller
-from specseek.execute.gateway.intent import Intent
+from specseek.execute.gateway.intent import Intent, gravest
 from specseek.execute.gateway.records import Decision
 from specseek.settings import Config
 from specseek.settings.apis import Effect
@@ -60,8 +60,9 @@ def judge(
     return Verdict(intent, _decision(effect, f"{subject}, and {why}." if why else f"{subject}.", intent, remedy))
 
 
-def strictest(verdicts: Iterable[Verdict]) -> Verdict:
-    return max(verdicts, key=lambda verdict: (_BY_STRICTNESS.index(verdict.decision.effect), verdict.intent != "read"))
+def strictest(verdicts: Sequence[Verdict]) -> Verdict:
+    decision = max((one.decision for one in verdicts), key=lambda decision: _BY_STRICTNESS.index(decision.effect))
+    return Verdict(gravest(one.intent for one in verdicts), decision)
 
 
 def route_matches(pattern: str, operation: Operation) -> bool:

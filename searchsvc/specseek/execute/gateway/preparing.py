@@ -2,15 +2,15 @@
 
 import hashlib
 from typing import Any
-from urllib.parse import quote, unquote_plus
+from urllib.parse import parse_qsl, quote, unquote_plus
 
 import msgspec
 
 from specseek.errors import InputError
-from specseek.execute.gateway.bodies import Encoded, described, encode_body
+from specseek.execute.gateway.bodies import described, encode_body
 from specseek.execute.gateway.callers import Caller, role_of
 from specseek.execute.gateway.calls import Call, Pinned
-from specseek.execute.gateway.checking import Problems, fields_of
+from specseek.execute.gateway.checking import Problems
 from specseek.execute.gateway.credentials import auths_for
 from specseek.execute.gateway.indexed import Endpoint, IndexedApi
 from specseek.execute.gateway.intent import gravest, intent_in
@@ -46,7 +46,8 @@ def prepare(config: Config, api: IndexedApi, caller: Caller, call: Call) -> Prep
             raise problems.error("the body's type has a control character")
     if len(base_url) + len(route.path) + len(query) > MAX_URL_CHARS:
         raise InputError("invalid_request", f"The URL is longer than {MAX_URL_CHARS:,} characters.", "Ask for less.")
-    intent, decision = _verdict(config, caller, route, query, body)
+    readings = filter(None, [(endpoint, route.values), decoded_route(route)])
+    intent, decision = strictest([verdict_on(config, caller, *one, query, body and body.value) for one in readings])
     found: set[str] = set()
     shown = {
         "api": api.name,
@@ -76,17 +77,12 @@ def prepare(config: Config, api: IndexedApi, caller: Caller, call: Call) -> Prep
     )
 
 
-def _verdict(config: Config, caller: Caller, route: Route, query: str, body: Encoded | None) -> Verdict:
-    arguments: list[tuple[str, Any]] = list(route.values.items())
-    for name, value in fields_of(query).items():
-        arguments += [(name, item) for item in (value if isinstance(value, list) else [value])]
-    if body and isinstance(body.value, dict):
-        arguments += body.value.items()
-    verdicts = []
-    for endpoint, values in filter(None, [(route.endpoint, route.values), decoded_route(route)]):
-        intent = gravest([endpoint.intent, intent_in(endpoint.operation, arguments)])
-        verdicts.append(judge(config, caller, endpoint.api.name, endpoint.operation, values, intent))
-    return Verdict(gravest(verdict.intent for verdict in verdicts), strictest(verdicts).decision)
+def verdict_on(
+    config: Config, caller: Caller, endpoint: Endpoint, values: dict[str, str], query: str, body: Any = None
+) -> Verdict:
+    arguments = [*values.items(), *parse_qsl(query), *(body.items() if isinstance(body, dict) else ())]
+    intent = gravest([endpoint.intent, intent_in(endpoint.operation, arguments)])
+    return judge(config, caller, endpoint.api.name, endpoint.operation, values, intent)
 
 
 def _shown_path(route: Route, found: set[str]) -> str:

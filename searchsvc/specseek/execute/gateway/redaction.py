@@ -29,10 +29,8 @@ _KINDS_OF_KEY = frozenset(
 )
 _KINDS_OF_CURSOR = frozenset({"continuation", "cursor", "next", "page", "pagination", "paging", "skip", "sync"})
 _FORMS_OF_VALUE = frozenset({"b64", "base64", "confirm", "confirmation", "data", "hash", "pem", "string", "value"})
-_ASSIGNMENT = re.compile(
-    r"""(?<![\w-])(?P<name>[\w-]{2,64}+)(?:["'`]?\]?\s{0,9}[:=]\s{0,9}(?P<quote>["'`])"""
-    r"""(?=(?P<quoted>(?:(?!(?P=quote))[^\\\n]|\\.){1,8192}+)(?P=quote))|=(?=(?P<bare>[^\s&;"'`<>]{1,8192}+)))"""
-)
+_ASSIGNED = re.compile(r"""(?<![\w-])([\w-]{2,64}+)["'`]?\]?\s{0,9}[:=]\s{0,9}(?=["'`])|(?<=[?&])([\w-]{2,64}+)=""")
+_VALUE = re.compile(r"""(["'`])((?:(?!\1|\$\{)[^\\\n]|\\.)++)(?=\1)|((?:(?!\$\{)[^\s&#"'`<>])++)""")
 
 
 @functools.lru_cache(maxsize=8192)
@@ -139,10 +137,17 @@ def hidden(value: Any, found: set[str]) -> Any:
     return REDACTED
 
 
-def secrets_assigned_in(text: str) -> set[str]:
-    """The values of `password: "..."` and `token=...` in code, a log line or a URL."""
-    return {
-        match["quoted"] or match["bare"]
-        for match in _ASSIGNMENT.finditer(text)
-        if is_secret_name(match["name"]) and (match["quoted"] or text[match.start() - 1 : match.start()] in "?&")
-    }
+def without_assigned_secrets(value: Any, found: set[str]) -> Any:
+    """Without the values of `password: "..."` and `?token=...` in code, log lines and URLs. They join `found`."""
+
+    def change(text: str) -> str:
+        pieces, done = [], 0
+        for name in _ASSIGNED.finditer(text):
+            is_secret = name.start() >= done and is_secret_name(name[1] or name[2])
+            if is_secret and (literal := _VALUE.match(text, name.end())):
+                start, end = literal.span(2 if literal[1] else 3)
+                pieces += [text[done:start], hidden(text[start:end], found)]
+                done = end
+        return "".join(pieces) + text[done:]
+
+    return _map_texts(value, change, everywhere=False)

@@ -6,7 +6,7 @@ from typing import Any
 from specseek.execute.gateway.answers import json_schema_of
 from specseek.execute.gateway.bodies import described
 from specseek.execute.gateway.records import Prepared, Reply
-from specseek.execute.gateway.redaction import REDACTED, Secrets, secrets_assigned_in, without_secret_fields
+from specseek.execute.gateway.redaction import REDACTED, Secrets, without_assigned_secrets, without_secret_fields
 
 # Each remembered value is looked for in all that follows, so their number bounds the work.
 _MAX_FROM_ANSWERS = 200
@@ -25,23 +25,26 @@ class Redactor:
 
     def request(self, prepared: Prepared) -> dict[str, Any]:
         self._remember(prepared.secret_values, _MAX_REMEMBERED)
-        shown: dict[str, Any] = self._scrub(prepared.shown)
-        return shown
+        shown: dict[str, Any] = self._credentials.scrub(prepared.shown)
+        # Not in the path, or a script could hide what it touches by calling its name a password.
+        path, mark, query = shown["url"].partition("?")
+        query, headers, body = self._met.scrub([query, shown["headers"], shown["body"]])
+        return shown | {"url": path + mark + query, "headers": headers, "body": body}
 
     def reply(self, prepared: Prepared, reply: Reply) -> Any:
         """The body alone."""
         self._remember(prepared.secret_values, _MAX_REMEMBERED)
-        found = secrets_assigned_in(reply.body) if isinstance(reply.body, str) else set()
+        found: set[str] = set()
+        body = without_assigned_secrets(reply.body, found) if isinstance(reply.body, str) else described(reply.body)
         schema = json_schema_of(prepared.operation, reply.status)
-        body = without_secret_fields(described(reply.body), found, schema, prepared.indexed.shapes)
+        body = without_secret_fields(body, found, schema, prepared.indexed.shapes)
         self._remember(found, _MAX_FROM_ANSWERS)
         return self._scrub(body)
 
     def value(self, value: Any) -> Any:
         """Any text or JSON value: code, logs, a result, an error."""
-        texts = [value] if isinstance(value, str) else value if isinstance(value, list) else []
-        found = {secret for text in texts if isinstance(text, str) for secret in secrets_assigned_in(text)}
-        value = without_secret_fields(value, found)
+        found: set[str] = set()
+        value = without_assigned_secrets(without_secret_fields(value, found), found)
         self._remember(found, _MAX_REMEMBERED)
         return self._scrub(value)
 

@@ -1,0 +1,160 @@
+import asyncio
+import base64
+import json
+from urllib.parse import parse_qsl, quote
+
+import httpx2
+import msgspec
+import pytest
+
+from specseek.errors import InputError
+from specseek.execute.gateway import Caller, SentError, credentials
+from support.gateway import OPERATOR, answer
+
+SECRET = 's3cr3t/"+&值'
+
+
+@pytest.fixture(autouse=True)
+def _secret(monkeypatch):
+    monkeypatch.setenv("SECRET", SECRET)
+
+
+def basic(pair):
+    return "Basic " + base64.b64encode(pair.encode()).decode()
+
+
+async def echo(seen):
+    said = {"url": f"{seen.path}?{seen.query}", "headers": seen.headers, SECRET: [SECRET]}
+    return answer(400, said, x_echo=quote(SECRET, safe=""))
+
+
+@pytest.mark.parametrize(
+    ("auth", "place", "sent"),
+    [
+        ("", "authorization", f"Bearer {SECRET}"),
+        ('header = "Authorization", prefix = "token ",', "authorization", f"token {SECRET}"),
+        ('header = "X-Key",', "x-key", SECRET),
+        ('cookie = "sid",', "cookie", f"sid={SECRET}"),
+        ('query = "key",', "key", SECRET),
+        ('username = "ann",', "authorization", basic(f"ann:{SECRET}")),
+        ('type = "basic",', "authorization", basic(f"{SECRET}:")),
+    ],
+)
+def test_a_credential_is_sent_and_never_comes_back(shop_with, api, auth, place, sent):
+    shop = shop_with(f'auth = {{ {auth} env = "SECRET" }}')
+    api.answers = [echo]
+    reply = shop.send("GET", "/items")
+    assert (api.seen[0].headers | dict(api.seen[0].pairs))[place] == sent
+    for text in (msgspec.json.encode(reply).decode(), repr(shop.prepare("GET", "/items"))):
+        assert "s3cr3t" not in text
+        assert sent.split()[-1] not in text
+    assert reply.body["headers"]["accept"] == "application/json"
+
+
+def test_an_echo_in_text_is_scrubbed_and_one_in_binary_is_withheld(shop_with, api):
+    shop = shop_with('auth = { env = "SECRET" }')
+    escaped = json.dumps(SECRET, ensure_ascii=False).replace("/", "\\/")
+    api.answers = [answer(200, f"<p>{escaped}</p>".encode()), answer(200, b"\xff" + SECRET.encode())]
+    assert shop.send("GET", "/items").body == '<p>"[redacted]"</p>'
+    assert shop.error("GET", "/items").code == "credential_in_answer"
+
+
+def test_a_short_secret_leaves_other_words_alone(shop_with, api, monkeypatch):
+    monkeypatch.setenv("SECRET", "min")
+    api.answers = [answer(200, {"min": "admin", "said": "bad password min"})]
+    body = shop_with('auth = { username = "a", env = "SECRET" }').send("GET", "/items").body
+    assert body == {"min": "admin", "said": "bad password [redacted]"}
+
+
+def test_a_file_is_read_as_people_save_it_and_may_be_rotated(shop_with, api, home):
+    shop = shop_with('auth = [{ file = "token.txt" }, { header = "X-App", env = "SECRET" }]')
+    for content in (b"\xef\xbb\xbffirst\r\n", b"second\n"):
+        (home / "token.txt").write_bytes(content)
+        shop.send("GET", "/items")
+    assert [seen.headers["authorization"] for seen in api.seen] == ["Bearer first", "Bearer second"]
+    assert api.seen[0].headers["x-app"] == SECRET
+
+
+@pytest.mark.parametrize(
+    ("auth", "said"),
+    [('env = "UNSET_ONE"', "UNSET_ONE is not set"), ('file = "none"', "cannot be read"), ('env = "TWO"', "one line")],
+)
+def test_a_missing_credential_sends_nothing(shop_with, api, monkeypatch, auth, said):
+    monkeypatch.setenv("TWO", "a\nb")
+    error = shop_with(f"auth = {{ {auth} }}").error("GET", "/items")
+    assert (error.code, api.seen) == ("credential_missing", [])
+    assert said in error.reason
+
+
+def test_nothing_is_filled_in_that_the_config_does_not_name(shop, api):
+    api.answers = [answer(401)]
+    assert "No credential is configured" in shop.send("GET", "/items").note
+    assert set(api.seen[0].headers) == {"host", "user-agent", "accept", "accept-encoding"}
+
+
+def test_a_role_has_its_own_credential(shop_with, api, monkeypatch):
+    monkeypatch.setenv("READER", "reader-key")
+    shop = shop_with(
+        'auth = { env = "SECRET" }\n[roles.reader]\nauth.shop = { env = "READER" }\n[roles.guest]\nauth.shop = []'
+    )
+    for role in ("reader", "agent", "guest"):
+        shop.send("GET", "/items", Caller("x", role))
+    assert [seen.headers.get("authorization") for seen in api.seen] == ["Bearer reader-key", f"Bearer {SECRET}", None]
+
+
+@pytest.mark.parametrize(
+    "auth",
+    ['token = "x"', 'env = "A", file = "b"', 'env = "A", header = "a", query = "b"', 'env = "A", type = "oauth2"'],
+)
+def test_a_muddled_auth_is_refused(shop_with, auth):
+    with pytest.raises(InputError, match=r"apis\.shop"):
+        shop_with(f"auth = {{ {auth} }}")
+
+
+@pytest.fixture
+def oauth(shop_with, elsewhere):
+    elsewhere.answers = [answer(200, {"access_token": f"access-token-{n}", "expires_in": 600}) for n in range(1, 4)]
+    auth = f'client_id = "me", env = "SECRET", token_url = "{elsewhere.url}/token", scopes = ["a", "b"]'
+    return shop_with(f'writes = "allow"\nauth = {{ {auth} }}')
+
+
+def tokens_at(api):
+    return [seen.headers["authorization"][-1] for seen in api.seen]
+
+
+def test_oauth2_fetches_one_token_and_renews_it_in_time(oauth, api, elsewhere, monkeypatch):
+    async def several():
+        return await asyncio.gather(*(oauth.gateway.send(oauth.prepare("GET", "/items"), OPERATOR) for _ in range(3)))
+
+    oauth.run(several())
+    assert [seen.body for seen in elsewhere.seen] == [b"grant_type=client_credentials&scope=a+b"]
+    assert elsewhere.seen[0].headers["authorization"] == basic("me:" + quote(SECRET, safe=""))
+    later = credentials.time.time() + 590
+    monkeypatch.setattr(credentials, "time", type("time", (), {"time": lambda: later}))
+    api.answers = [echo]
+    assert oauth.send("GET", "/items").body["headers"]["authorization"] == "Bearer [redacted]"
+    assert tokens_at(api) == ["1", "1", "1", "2"]
+
+
+def test_a_refused_token_is_replaced_and_only_a_read_is_repeated(oauth, api):
+    api.answers = [answer(401), answer(200), answer(401)]
+    assert oauth.send("GET", "/items").ok
+    assert oauth.send("POST", "/items/search").status == 401
+    assert oauth.send("POST", "/items/search").ok
+    assert tokens_at(api) == ["1", "2", "2", "3"]
+
+
+def test_a_token_server_may_want_the_secret_in_the_body_or_refuse(oauth, api, elsewhere):
+    elsewhere.answers[:0] = [answer(401, {"error": f"bad {SECRET}"})] * 3
+    error = oauth.error("POST", "/items/search")
+    assert (isinstance(error, SentError), error.code, api.seen) == (False, "token_refused", [])
+    assert "bad [redacted]" in error.reason
+    assert oauth.send("GET", "/items").ok
+    assert dict(parse_qsl(elsewhere.seen[-1].body.decode()))["client_secret"] == SECRET
+
+
+def test_a_spec_cannot_aim_the_clients_secret_at_another_origin(shop_with, api):
+    sent = []
+    shop = shop_with('auth = { client_id = "me", env = "SECRET" }', transport=httpx2.MockTransport(sent.append))
+    assert "names no token_url; the spec has https://login.example/token" in shop.error("GET", "/items").reason
+    assert not sent
