@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import Generic, NamedTuple, TypeVar
 
+import msgspec
+
 T = TypeVar("T")
 _MOST_COMPARISONS = 40_000  # past this, what differs counts as removed and added
 
@@ -48,3 +50,16 @@ class Pairing(NamedTuple, Generic[T]):
             if at_old in removed and at_new in added:
                 pairs.append((removed.pop(at_old), added.pop(at_new)))
         return Pairing(pairs, list(removed.values()), list(added.values()))
+
+
+def unordered_text(model: object) -> str:
+    """The same for two parts of the model that differ only in the order of their lists and tables."""
+    return _unordered(msgspec.to_builtins(model))
+
+
+def _unordered(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(sorted(f"{key!r}:{_unordered(item)}" for key, item in value.items())) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(sorted(map(_unordered, value))) + "]"
+    return repr(value)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -14,6 +14,7 @@ from specseek.freshness.changes import Diff
 from specseek.freshness.compare import diff_specs
 from specseek.freshness.formats import summary
 from specseek.freshness.lifecycle import sunset_date
+from specseek.freshness.pairing import unordered_text
 from specseek.freshness.statuses import SourceStatus, State, read_statuses, store_statuses
 from specseek.index import ApiRecord, Index, build_index
 from specseek.index.manifest import segment_path
@@ -206,12 +207,4 @@ def _sunsets(operations: Iterable[Operation], days: int) -> tuple[Sunset, ...]:
 def _content(spec: Spec) -> str:
     """All that the index takes from a spec, in no order and without where it came from."""
     info = replace(spec.info, source=Source(""), dialect="", files=(), warnings=())
-    return _unordered(msgspec.to_builtins([info, list(spec.operations), dict(spec.schemas.named)]))
-
-
-def _unordered(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ",".join(sorted(f"{key!r}:{_unordered(item)}" for key, item in value.items())) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ",".join(sorted(map(_unordered, value))) + "]"
-    return repr(value)
+    return unordered_text([info, list(spec.operations), dict(spec.schemas.named)])

@@ -3,11 +3,10 @@
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from specseek.freshness.keywords import covers, json_text, type_name
-from specseek.freshness.pairing import Pairing
+from specseek.freshness.pairing import Pairing, unordered_text
 from specseek.freshness.shapes import ANYTHING, Shape, constraints, lead, shape_of
 from specseek.spec import Schema, Schemas
 
@@ -62,6 +61,9 @@ def pair_branches(old: list[Branch], new: list[Branch], schemas: tuple[Schemas, 
     pairing = Pairing.of(old, new).by(_name).by(_spelling)
     removed, added = _flattened(pairing.removed, schemas[0]), _flattened(pairing.added, schemas[1])
     pairing = Pairing(pairing.pairs, removed, added).by(_name).by(_spelling).by(_title, if_unique=True)
+    # Among equally likely pairs, the order in which a spec lists its branches must not decide.
+    pairing.removed.sort(key=_spelling)
+    pairing.added.sort(key=_spelling)
     left = (*pairing.removed, *pairing.added)
     traits = {id(branch): (_traits(branch), _tags(branch)) for branch in left}
     # A single schema became the likeliest branch, however unlike. So did the last branch left, unless both are named.
@@ -82,8 +84,8 @@ def _name(branch: Branch) -> str:
     return branch.name
 
 
-def _spelling(branch: Branch) -> bytes:
-    return msgspec.json.encode([constraints(branch.shape.schema), branch.shape.branches], order="sorted")
+def _spelling(branch: Branch) -> str:
+    return unordered_text([constraints(branch.shape.schema), branch.shape.branches])
 
 
 def _title(branch: Branch) -> Hashable:

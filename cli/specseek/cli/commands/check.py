@@ -1,3 +1,52 @@
+"""`specseek check`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from specseek.cli.options import ApisOption, ConfigOption, IndexOption, JsonOption
+from specseek.cli.output import FOUND_SOMETHING, show, show_json, tell
+
 app = typer.Typer()
+
+
+@app.command()
+def check(
+    apis: ApisOption = None,
+    offline: Annotated[bool, typer.Option("--offline", help="Touch no network, and say what was left out.")] = False,
+    live: Annotated[bool, typer.Option("--live", help="Call the real API's reads, and check its answers.")] = False,
+    queries: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Labelled queries that must keep their answers.")
+    ] = None,
+    health: Annotated[
+        bool | None, typer.Option("--health/--no-health", help="Score each spec. By default, unless the index is huge.")
+    ] = None,
+    min_score: Annotated[float | None, typer.Option(min=0, max=100, help="Exit 1 under this health score.")] = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write one HTML page.")] = None,
+    as_json: JsonOption = False,
+    index: IndexOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Tell whether the index, its specs and the live APIs still agree."""
+    if offline:
+        os.environ["HF_HUB_OFFLINE"] = "1"  # the hub's client reads this when it is imported
+
+    from specseek.evaluation import read_queries
+    from specseek.evaluation.check import CheckOptions, run_check
+    from specseek.evaluation.check_report import as_html, as_text
+    from specseek.index import Index
+    from specseek.settings import load_config
+
+    labelled = [query for path in queries or () for query in read_queries(path)]
+    options = CheckOptions(apis or (), offline, live, health, min_score, labelled)
+    if report:
+        report.parent.mkdir(parents=True, exist_ok=True)
+    found = run_check(Index.open(index), load_config(config), options, tell)
+    if report:
+        report.write_text(as_html(found), encoding="utf-8")
+        tell(f"Wrote {report}.")
+    show_json(found) if as_json else show(as_text(found))
+    if not found.ok:
+        raise typer.Exit(FOUND_SOMETHING)

@@ -1,0 +1,252 @@
+"""Calls an API's reads through the gateway, and holds each answer against the spec."""
+
+import asyncio
+import re
+import time
+from collections import defaultdict
+from contextlib import suppress
+from typing import Any, Literal
+
+import msgspec
+
+from specseek.errors import BusyError, SpecseekError
+from specseek.execute.gateway import BYTES, Caller, Gateway, Reply, intent_of
+from specseek.execute.gateway.answers import json_schema_of, response_for
+from specseek.execute.gateway.calls import Pinned
+from specseek.health.fields import FieldChecker, FieldKind
+from specseek.health.identifiers import Binding, Identifiers, items_in, wire_path
+from specseek.index import Index
+from specseek.settings import Config
+from specseek.snippets import own_parameters
+from specseek.snippets.values import Values
+from specseek.spec import Operation
+from specseek.spec.urls import TEMPLATE
+from specseek.spec.wire import is_json
+
+Kind = Literal["vanished-route", "undocumented-status", "wrong-body"] | FieldKind
+
+_ORDER = "vanished-route undocumented-status wrong-body missing-field retyped-field invalid-value null-field".split()  # noqa: SIM905
+_CALLER = Caller("specseek-check")
+_MAX_BYTES = 4 * 2**20
+_MOST_FAILURES_IN_A_ROW = 3
+_REFUSALS = {401: "it needs a credential", 402: "it needs payment", 403: "the credential may not read it"}
+_REFUSALS |= dict.fromkeys((502, 503, 504), "it is unavailable")
+_ARGUMENT_PLACES = {"query": "query", "header": "headers", "cookie": "cookies"}
+
+
+class Drift(msgspec.Struct, frozen=True):
+    kind: Kind
+    place: str
+    message: str
+    operations: list[str]
+
+
+class Unreached(msgspec.Struct, frozen=True):
+    operation: str
+    reason: str
+
+
+class LiveCheck(msgspec.Struct, frozen=True):
+    requests: int
+    checked: list[str]
+    drift: list[Drift]  # worst first
+    unreached: list[Unreached]  # of the GET operations; no other is ever called
+
+
+async def check_live(index: Index, api: str, config: Config) -> LiveCheck:
+    gateway = Gateway(config)
+    try:
+        return await _Probe(gateway, index, api, config).run()
+    finally:
+        await gateway.aclose()
+
+
+class _Skip(Exception):
+    """Why one operation cannot be checked."""
+
+
+class _Probe:
+    def __init__(self, gateway: Gateway, index: Index, api: str, config: Config) -> None:
+        self._gateway, self._index, self._api, self._settings = gateway, index, api, config.freshness
+        self._spec = index.spec(api)
+        self._pinned = Pinned(config.api(api).pin)
+        self._fields = FieldChecker(self._spec.schemas)
+        self._identifiers = Identifiers()
+        self._answered: dict[str, Operation] = {}  # with a success, by wire path
+        self._drift: dict[tuple[Kind, str, str], dict[str, None]] = defaultdict(dict)
+        self._requests = self._failures = 0
+        self._next_turn = 0.0
+        self._stopped = ""
+
+    async def run(self) -> LiveCheck:
+        reads = [each for each in self._spec.operations if each.method == "GET"]
+        waiting = sorted(reads, key=lambda each: (each.path.count("{"), each.path.count("/")))
+        checked: list[str] = []
+        unreached: dict[str, str] = {}
+        # An id may come from an answer further down the list.
+        while waiting:
+            lacking = []
+            for operation in waiting:
+                try:
+                    bindings = self._bindings(operation)
+                    if isinstance(bindings, str):
+                        lacking.append(operation)
+                        raise _Skip(f"No answer gave a value for {{{bindings}}}. Create such a thing, or `pin` one.")
+                    await self._check(operation, bindings)
+                except _Skip as skip:
+                    unreached[operation.route] = str(skip)
+                else:
+                    checked.append(operation.route)
+                    unreached.pop(operation.route, None)
+            waiting = lacking if len(lacking) < len(waiting) else []
+        drift = [Drift(*key, list(routes)) for key, routes in self._drift.items()]
+        drift.sort(key=lambda each: (_ORDER.index(each.kind) if each.kind in _ORDER else len(_ORDER), each.place))
+        return LiveCheck(self._requests, checked, drift, [Unreached(*each) for each in unreached.items()])
+
+    def _bindings(self, operation: Operation) -> list[Binding] | str:
+        if self._stopped:
+            raise _Skip(self._stopped)
+        if intent_of(operation) != "read":
+            raise _Skip("It is a GET that changes something.")
+        if operation.success and any("event-stream" in each.media_type for each in operation.success.contents[:1]):
+            raise _Skip("It answers with an endless stream.")
+        schemas = {
+            each.name: self._spec.schemas.resolve(each.schema)
+            for each in operation.parameters
+            if each.location == "path"
+        }
+        is_whole = {name: "integer" in schema.types for name, schema in schemas.items()}
+        fixed = {name: schema.enum[0] for name, schema in schemas.items() if schema.enum}
+        pins = {name: pin for name in schemas if (pin := self._pinned.get(name)) is not None}
+        return self._identifiers.bindings(operation.path, is_whole, fixed, pins)
+
+    def _arguments(self, operation: Operation) -> dict[str, dict[str, Any]]:
+        """What else the operation requires: an id from a list where there is one, and else a guess."""
+        arguments: dict[str, dict[str, Any]] = defaultdict(dict)
+        values = Values(self._spec.schemas)
+        for each in own_parameters(operation, self._spec):
+            if each.required and each.location in _ARGUMENT_PLACES and self._pinned.get(each.name) is None:
+                schema = self._spec.schemas.resolve(each.schema)
+                known = None if schema.enum else self._identifiers.value_for(each.name, "integer" in schema.types)
+                value = values.of(each.schema, each.name, each.examples) if known is None else known
+                arguments[_ARGUMENT_PLACES[each.location]][each.name] = value
+        return arguments
+
+    async def _check(self, operation: Operation, bindings: list[Binding]) -> None:
+        failures: list[tuple[Binding, Reply]] = []
+        skip, has_answered = None, False
+        for binding in bindings:
+            try:
+                reply = await self._get(operation, binding.values)
+            except _Skip as error:
+                skip = skip or error
+                continue
+            if reply.status in _REFUSALS:
+                skip = skip or _Skip(f"It answered {reply.status}: {_REFUSALS[reply.status]}.")
+                break
+            if not reply.ok:
+                failures.append((binding, reply))
+                continue
+            has_answered = True
+            self._answered[wire_path(operation.path)] = operation
+            self._identifiers.learn(operation.path, binding.values, reply.body)
+            self._check_answer(operation, reply)
+            # An empty list shows nothing of its items, and gives no ids.
+            if items_in(reply.body) != []:
+                break
+        if not has_answered:
+            if not failures:
+                raise skip or _Skip("It could not be called.")
+            await self._check_failure(operation, *max(failures, key=lambda failure: failure[0].is_sure))
+
+    def _check_answer(self, operation: Operation, reply: Reply) -> None:
+        response, schema = response_for(operation, reply.status), json_schema_of(operation, reply.status)
+        if response is None or (reply.ok and response.status == "default" and operation.success != response):
+            if operation.responses:
+                self._report(operation, "undocumented-status", f"answered {reply.status}, which is not in the spec")
+        elif schema is not None and reply.ok:
+            media_type = reply.headers.get("content-type", "").partition(";")[0].strip()
+            is_parsed = isinstance(reply.body, dict | list) and BYTES not in reply.body
+            if is_parsed or (is_json(media_type) and reply.size):
+                for kind, place, message in self._fields.mismatches(schema, reply.body, "body"):
+                    self._report(operation, kind, message, place)
+            elif is_json(media_type) or not any(each.media_type == media_type for each in response.contents):
+                resolved = self._spec.schemas.resolve(schema)
+                if (resolved.properties or resolved.items) and reply.status != 204:
+                    what = (media_type[:60] or "text") if reply.size else "nothing"
+                    self._report(operation, "wrong-body", f"answered with {what}, where the spec says JSON")
+
+    async def _check_failure(self, operation: Operation, binding: Binding, reply: Reply) -> None:
+        status = reply.status
+        is_guess = not binding.is_sure or bool(self._arguments(operation))
+        is_documented = response_for(operation, status) is not None
+        if status in (405, 410, 501) and not any(each.status == str(status) for each in operation.responses):
+            self._report(operation, "vanished-route", f"answered {status}")
+        elif status == 404 and not is_guess and await self._is_gone(operation, binding, reply):
+            self._report(operation, "vanished-route", "answered 404")
+        elif is_guess and status < 500:
+            raise _Skip(f"It answered {status} to values that were only a guess.")
+        elif not is_documented:
+            self._check_answer(operation, reply)
+        else:
+            raise _Skip(f"It answered {status}, as the spec allows. {reply.note}".strip())
+
+    async def _is_gone(self, operation: Operation, binding: Binding, reply: Reply) -> bool:
+        """Whether a 404 means that the route is gone, and not that there is nothing at it just now."""
+        shape = wire_path(operation.path)
+        # A thing that was just listed is there.
+        if not binding.values or shape.rstrip("/").endswith("{}"):
+            return bool(binding.values) or self._gives_list(operation) or not response_for(operation, 404)
+        parent = self._answered.get(shape[: shape.rindex("{}") + 2])
+        if parent:
+            # A route that is there looks up its parent first, and so tells a real one from one that is made up.
+            made_up = (*binding.values[:-1], _unlike(binding.values[-1]))
+            with suppress(_Skip):
+                own, parents = await self._get(operation, made_up), await self._get(parent, made_up)
+                if (own.status, own.body) != (404, reply.body):
+                    return False
+                if parents.status == 404 and parents.body != reply.body:
+                    return True
+        return self._gives_list(operation) or not response_for(operation, 404)
+
+    def _gives_list(self, operation: Operation) -> bool:
+        """A list with nothing in it is empty, not missing."""
+        contents = operation.success.contents if operation.success else ()
+        return any(self._spec.schemas.resolve(each.schema).items for each in contents)
+
+    async def _get(self, operation: Operation, values: tuple[Any, ...]) -> Reply:
+        if self._requests >= self._settings.live_max_requests:
+            self._stopped = f"The limit of {self._requests} requests (live_max_requests) was reached."
+        if self._stopped:
+            raise _Skip(self._stopped)
+        params = dict(zip(TEMPLATE.findall(operation.path), values, strict=True))
+        call = {"method": "GET", "path": operation.path, "params": params, **self._arguments(operation)}
+        try:
+            prepared = self._gateway.prepare(self._index, _CALLER, self._api, call)
+        except SpecseekError as error:
+            raise _Skip(str(error)) from None
+        if prepared.is_write or prepared.operation.route != operation.route or prepared.decision.effect != "allow":
+            raise _Skip(prepared.decision.reason if prepared.decision.effect != "allow" else "It is no plain read.")
+        await asyncio.sleep(self._next_turn - time.monotonic())
+        self._next_turn = time.monotonic() + 1 / self._settings.live_requests_per_second
+        self._requests += 1
+        try:
+            reply = await self._gateway.send(prepared, _CALLER, max_bytes=_MAX_BYTES)
+        except SpecseekError as error:
+            self._failures += 1
+            if self._failures >= _MOST_FAILURES_IN_A_ROW or isinstance(error, BusyError):
+                self._stopped = str(error)
+            raise _Skip(str(error)) from None
+        self._failures = 0
+        if reply.status == 429:
+            self._stopped = "The API answered 429, so no more requests were sent. Lower live_requests_per_second."
+            raise _Skip(self._stopped)
+        return reply
+
+    def _report(self, operation: Operation, kind: Kind, message: str, place: str = "") -> None:
+        self._drift[kind, place or operation.route, message][operation.route] = None
+
+
+def _unlike(value: Any) -> Any:
+    """An id of the same form that names nothing."""
+    return 2**31 - 2 if isinstance(value, int) else re.sub(r"\w{1,6}$", lambda end: "9" * len(end[0]), value)
