@@ -17,6 +17,7 @@ from specseek.errors import InputError, SpecseekError
 from specseek.execute import Failure, RunDetail, RunResult, RunSummary
 from specseek.execute.executor import Executor
 from specseek.execute.gateway import local_operator
+from specseek.execute.traffic import FOR_A_DIFF
 from specseek.search import Searcher
 from specseek.settings import load_config
 
@@ -92,6 +93,7 @@ def run_text(run: RunDetail) -> str:
     lines += [f"  | {line}" for line in run.code.strip().splitlines()] + [""]
     for request in run.requests:
         decided = f"approved by {request.approver}" if request.approver else request.decision
+        decided = "for the diff" if request.reason == FOR_A_DIFF else "" if request.outcome == "planned" else decided
         lines.append(f"{request.number}. {request.api}: {request.line()}" + (f" [{decided}]" if decided else ""))
         lines += [f"   {request.error.reason}"] if request.error else []
     for approval in run.approvals:

@@ -136,7 +136,9 @@ class Approval(msgspec.Struct, frozen=True):
         parts = [f"{who} asks you to approve {what}, in run {self.run_id}.", self.note, f"Code:\n{code}"]
         for proposal in self.requests:
             mark = "DESTRUCTIVE  " if proposal.destructive else ""
-            request = msgspec.json.format(msgspec.json.encode(proposal.request)).decode()
+            headers = "".join(f"{name}: {value}\n" for name, value in proposal.request["headers"].items())
+            body = msgspec.json.format(msgspec.json.encode(proposal.request["body"])).decode()
+            request = (headers + ("" if body == "null" else body)).rstrip()
             parts += [f"{mark}{proposal.api}: {proposal.method} {proposal.url}\n{request}", proposal.diff]
         return "\n\n".join(part for part in parts if part)
 

@@ -1,4 +1,4 @@
-"""What an approver sees of a write's effect, and whether the resource has changed since."""
+"""A write's effect before it is sent: its diff, its likely answer, and whether its resource has changed since."""
 
 import difflib
 import hashlib
@@ -8,6 +8,8 @@ from typing import Any
 import msgspec
 
 from specseek.execute.gateway import Reply
+from specseek.snippets.values import Values
+from specseek.spec import Operation, Schema, Schemas
 
 _MAX_LINES = 2000  # difflib is quadratic, and nobody reads more
 
@@ -45,6 +47,19 @@ def _merged(current: Any, change: Any) -> Any:
     if isinstance(current, dict) and isinstance(change, dict):
         return current | {name: _merged(current.get(name), value) for name, value in change.items()}
     return change
+
+
+def made_up_reply(operation: Operation, schemas: Schemas, current: Any, sent: Any) -> Reply:
+    """An answer in the spec's shape, so that a dry run gets past a write whose result it uses."""
+    success = operation.success
+    status = int(success.status) if success and success.status.isdecimal() else 200
+    schema = schemas.resolve(success.contents[0].schema if success and success.contents else Schema())
+    if status == 204 or "array" in schema.types:
+        return Reply(status, {}, None if status == 204 else [])
+    known = current if isinstance(current, dict) else {}
+    parts = (schema.properties or {}).items()
+    body = {name: known[name] if name in known else Values(schemas).of(part, name) for name, part in parts}
+    return Reply(status, {}, (body or known) | (sent if isinstance(sent, dict) else {}))
 
 
 def fields_of(reply: Reply) -> dict[str, str]:

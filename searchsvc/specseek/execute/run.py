@@ -248,8 +248,8 @@ class Run:
         if any(request.decision == "deny" for request in plan):
             note += " The policy denies some of them, so the real run would be refused."
         elif progress.staged and not ending.error:
-            order = {request.url: at for at, request in reversed(list(enumerate(plan)))}
-            approval = self._ask(sorted(progress.staged, key=lambda grant: order.get(grant.proposal.url, 0)), plan=True)
+            staged = sorted(progress.staged, key=lambda numbered: numbered[0])
+            approval = self._ask([grant for _, grant in staged], plan=True)
             command = f"`specseek approve {approval.approval_id}`"
             note += f" To run it for real, a person approves the plan: {command}."
         progress.staged = []

@@ -18,10 +18,11 @@ from specseek.execute.ledger import Ledger, bounded
 from specseek.execute.records import Failure, Proposal, Request, RequestEvent
 from specseek.execute.store import runs
 from specseek.execute.store.progress import Grant
-from specseek.snippets.values import Values
 
 _LARGE_BYTES = 50_000  # redacting more than this would hold up the event loop
 _RESTLESS_SECONDS = 1.1  # a clock that counts seconds has moved by then
+
+FOR_A_DIFF = "Read by specseek, to compare with a proposed write."
 
 Answer = Callable[[dict[str, Any]], None]
 
@@ -79,14 +80,21 @@ class Traffic:
 
     async def propose(self, held: Held) -> Grant:
         """The request as a person is to see it, against the resource as it is now."""
-        prepared, seen, diff = held.prepared, None, ""
-        shown = self._ledger.redactor.request(prepared)
-        if looked := await self._look(prepared):
-            reading, reply = looked
-            seen = review.fields_of(reply)
-            current = self._ledger.redactor.reply(reading, reply) if reply.ok else None
-            if reply.ok or prepared.method == "PUT":
-                diff = await asyncio.to_thread(review.diff, prepared.method, shown["url"], current, shown.get("body"))
+        return await self._proposal(held, await self._look(held.prepared))
+
+    async def _proposal(self, held: Held, looked: tuple[Prepared, Reply] | None) -> Grant:
+        prepared, redactor, seen, diff = held.prepared, self._ledger.redactor, None, ""
+        shown = redactor.request(prepared)
+
+        def compare(reading: Prepared, reply: Reply) -> tuple[dict[str, str], str]:
+            current, url = redactor.reply(reading, reply) if reply.ok else None, redactor.request(reading)["url"]
+            comparable = reply.ok or prepared.method == "PUT"
+            return review.fields_of(reply), review.diff(
+                prepared.method, url, current, shown["body"]
+            ) if comparable else ""
+
+        if looked:
+            seen, diff = await asyncio.to_thread(compare, *looked)
         path, reason = prepared.operation.path, prepared.decision.reason
         proposal = Proposal(
             prepared.api, prepared.method, path, shown["url"], shown, reason, prepared.destructive, diff
@@ -121,7 +129,7 @@ class Traffic:
             if prepared.is_write and (call := self._gateway.current_state_call(prepared)):
                 reading = self._prepare(prepared.api, call)
                 if reading.decision.effect == "allow" and not reading.is_write:
-                    record = replace(self._record(reading, "unknown"), reason="to compare with a proposed write")
+                    record = replace(self._record(reading, "unknown"), reason=FOR_A_DIFF)
                     reply = await self._read(reading, record)
                     if isinstance(reply, Reply) and (reply.ok or reply.status in (404, 410)):
                         return reading, reply
@@ -214,28 +222,16 @@ class Traffic:
             )
 
     async def _plan(self, held: Held, record: Request, answer: Answer) -> None:
-        progress = self._ledger.progress
+        progress, current = self._ledger.progress, None
         if held.prepared.decision.effect == "ask":
-            grant = await self.propose(held)
-            progress.staged.append(grant)
+            looked = await self._look(held.prepared)
+            grant = await self._proposal(held, looked)
+            progress.staged.append((record.number, grant))
+            current = looked[1].body if looked and looked[1].ok else None
         progress.plan.append(record)
         self._ledger.audit_request("request", record)
-        answer(_event(self._stand_in(held)))
-
-    def _stand_in(self, held: Held) -> Reply:
-        """A made-up answer in the spec's shape, so that a dry run gets past a write whose result it uses."""
-        success, sent = held.prepared.operation.success, held.call.get("body")
-        status = int(success.status) if success and success.status.isdecimal() else 200
-        body: Any = None if status == 204 else {}
-        if success and success.contents:
-            schemas = self._index.spec(held.prepared.api).schemas
-            schema = schemas.resolve(success.contents[0].schema)
-            body = [] if "array" in schema.types else {}
-            if schema.properties:
-                body = {name: Values(schemas).of(part, name) for name, part in schema.properties.items()}
-        return Reply(
-            status=status, headers={}, body=body | sent if isinstance(body, dict) and isinstance(sent, dict) else body
-        )
+        schemas = self._index.spec(held.prepared.api).schemas
+        answer(_event(review.made_up_reply(held.prepared.operation, schemas, current, held.call.get("body"))))
 
     def _record(self, prepared: Prepared, outcome: Any) -> Request:
         ledger = self._ledger

@@ -214,6 +214,14 @@ async def test_one_approval_covers_a_plan_of_thirty_writes(bench):
     assert sent == [proposal.request["body"] for proposal in plan.requests]
 
 
+async def test_a_plan_can_use_what_an_earlier_write_would_answer(bench):
+    executor = bench.executor()
+    scale = call("cloudsim", "POST", "/applications/app-2/scale", "{replicas: 5}")
+    code = f"const app = await {scale}; await {call('lab', 'POST', '/notes', '{app}')}"
+    run = await executor.execute(code, AGENT, dry_run=True)
+    assert (await executor.approve(run.approval_id, APPROVER)).status == "ok" and len(bench.writes()) == 2
+
+
 async def test_what_a_plan_did_not_hold_asks_again(bench):
     executor = bench.executor()
     size = f"(await {call('lab', 'GET', '/documents/plain')}).size"

@@ -34,7 +34,6 @@ class Engine:
         self._step("rehearse", "")
         while self._context.execute_pending_job():
             pass
-        self._context.gc()
         turns.write(b"\n")
         turns.flush()
         deadline = time.process_time() + self.cpu_seconds

@@ -42,6 +42,6 @@ class Progress(msgspec.Struct):
     requests: int = 0  # numbers given out
     secrets: list[str] = []  # what redaction has learnt
     plan: list[Request] = []
-    staged: list[Grant] = []  # for the plan, while the dry run lasts
+    staged: list[tuple[int, Grant]] = []  # by request number, while the dry run lasts
     proposed: list[Grant] = []  # waiting for a person
     grants: list[Grant] = []  # approved, and not yet used
