@@ -78,6 +78,7 @@ def composed(inner):
         ),
         inner.map(lambda value: {"type": "object", "additionalProperties": value, "minProperties": 2}),
         st.builds(lambda a, b: {"allOf": [record(["a"], a=a), record(["b"], b=b)]}, inner, inner),
+        several.map(lambda items: {"type": "array", "prefixItems": items, "minItems": len(items)}),
         several.map(lambda options: {"anyOf": options}),
         several.map(lambda options: {"oneOf": tagged(options)}),
         inner.map(lambda a: record(a=a, b=TEXT) | {"oneOf": [{"required": ["a"]}, {"required": ["b"]}]}),

@@ -59,7 +59,10 @@ def test_a_small_operation_is_shown_whole():
     ]
 
 
-def test_alternatives_maps_and_cycles():
+def test_alternatives_maps_tuples_and_cycles():
+    assert signature(*load_operation(taking({"prefixItems": [TEXT, {"type": "number"}]}))).startswith(
+        "body: [string, number]\n"
+    )
     schemas = {"Tree": record(["kids"], kids={"type": "array", "items": ref("Tree")})}
     body = {"oneOf": [ref("Tree"), {"type": "object", "additionalProperties": TEXT}, {"type": "null"}]}
     text = signature(*load_operation(taking(body), schemas=schemas))

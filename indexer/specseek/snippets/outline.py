@@ -14,6 +14,7 @@ from specseek.spec import Schema, Schemas
 
 _MORE = len(", …999 more")
 _SCALARS = {("string",), ("integer",), ("boolean",), ("number",)}
+_MAX_TUPLE = 8
 _MAX_WRAPPERS = 4  # arrays, maps and unions inside one another
 
 
@@ -200,6 +201,9 @@ class Outline:
         return ["object" if schema.additional else "{}"]
 
     def _array(self, schema: Schema, place: Place, wrappers: int) -> list[str | Group]:
+        if schema.prefix_items:
+            each = [[", ", *self._inner(item, place, wrappers)] for item in schema.prefix_items[:_MAX_TUPLE]]
+            return ["[", *[piece for item in each for piece in item][1:], "]"]
         items = self._inner(schema.items, place, wrappers) if schema.items else ["any"]
         if any(isinstance(piece, str) and ("|" in piece or " & " in piece) for piece in items):
             items = ["(", *items, ")"]
@@ -226,6 +230,6 @@ def implied_type(schema: Schema) -> str:
     """The type of a schema that names none, from the keywords that it uses."""
     if schema.properties is not None or schema.required or isinstance(schema.additional, Schema):
         return "object"
-    if schema.items is not None:
+    if schema.items is not None or schema.prefix_items:
         return "array"
     return "string" if schema.pattern or schema.format or schema.min_length else "any"

@@ -15,8 +15,8 @@ _BLOCK_TAGS = (
     "admonition|article|aside|blockquote|br|caption|center|dd|details|div|dl|dt|figure|fullname|h[1-6]|hr|iframe|img|"
     "important|li|note|ol|p|para|pre|section|summary|svg|table|tbody|td|tfoot|th|thead|tr|ul"
 )
-_UNSHOWN = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1\s*>|\Z)", re.DOTALL | re.IGNORECASE)
-_TAG = re.compile(rf"</?(?:{_INLINE_TAGS}|({_BLOCK_TAGS}))(?:\s[^<>]*|/)?(?:>|\Z)", re.IGNORECASE)
+_UNSHOWN = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style)\b[^<]*+</\1\s*>", re.DOTALL | re.IGNORECASE)
+_TAG = re.compile(rf"</?(?:{_INLINE_TAGS}|({_BLOCK_TAGS}))(?:\s[^<>]*+|/)?>", re.IGNORECASE)
 _LINK = re.compile(r"!?\[([^\[\]]*)\]\((?:[^()]|\([^()]*\))*+(?:\)|\Z)")
 _LINE_MARKS = re.compile(r"^[ \t]*+(?:#{1,6} |>+(?: |$)(?:\[![A-Z]+\])?|```\w*|\* |[-=*_|: ]{3,}+$)", re.MULTILINE)
 _EMPHASIS = re.compile(r"(?<![\x21-\x27\x29-\x7e])([*_]{1,3})(?=[^\s*_])([^*\n]{1,200}?)(?<=\S)\1(?![A-Za-z0-9*_])")

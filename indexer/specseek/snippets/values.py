@@ -109,18 +109,18 @@ class Values:
             yield from (f"key{number}" for number in range(1, _MAX_STEPS))
 
     def _array(self, schema: Schema, name: str, hints: list[Any], depth: int) -> list[Any]:
-        items = schema.items or Schema()
         # Specs often give one item as the example of a list.
         given = next((hint for hint in hints if isinstance(hint, list) and hint), [h for h in hints if h != []][:1])
-        count = max(schema.min_items or 0, 1 if depth < 6 else 0)
+        count = max(schema.min_items or 0, len(schema.prefix_items), 1 if depth < 6 else 0)
         if given and not isinstance(given[0], dict | list):
             count = max(count, min(len(given), 2))
         values: list[Any] = []
         for position in range(count if schema.max_items is None else min(count, schema.max_items)):
             if self._steps < 0:
                 break
+            items = (schema.prefix_items[position:] or (schema.items or Schema(),))[0]
             value = self.of(items, name, given[position : position + 1], depth + 1)
-            if value in values and position >= (schema.min_items or 0):
+            if value in values and position >= max(schema.min_items or 0, len(schema.prefix_items)):
                 break
             if value in values and schema.unique_items:
                 value = self.of(items, f"{name} {position}", self._others(items, value, values), depth + 1)
