@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from msgspec.structs import asdict
 
-from specseek.spec.pointers import descend, pointer_to
+from specseek.spec.pointers import pointer_to
 from specseek.spec.resolver import ANYTHING, Schemas
 from specseek.spec.schema import Schema
 
@@ -89,7 +89,7 @@ class _Node:
                 for keyword, choices in (("oneOf", self._schema.one_of), ("anyOf", self._schema.any_of)):
                     if choices and not found:
                         found = self._choose(keyword, choices, value)
-            except (RecursionError, ValueError):
+            except (RecursionError, ValueError, KeyError):
                 found = [Problem("", "depth", "The value is nested too deeply to check, or is not JSON.")]
             verdicts[key] = (value, found)
         return verdicts[key][1]
@@ -99,8 +99,8 @@ class _Node:
         for error in islice(validator.iter_errors(value), MAX_PROBLEMS):
             pointer, keyword = pointer_to(error.instance_path), error.kind.name
             if keyword == _CALLBACK:
-                child = self._checker.node(children[int(error.message)], self._side)
-                inner = child.problems(descend(value, error.instance_path))
+                position, identity = map(int, error.message.split())
+                _, inner = _verdicts.get()[self._checker.node(children[position], self._side), identity]
                 found += [problem._replace(pointer=pointer + problem.pointer) for problem in inner]
             else:
                 found.append(Problem(pointer, keyword, shortened(error.message)))
@@ -135,7 +135,7 @@ class _Node:
 
             def validate(self, instance: Any) -> None:
                 if checker.node(children[self.position], side).problems(instance):
-                    raise ValueError(self.position)
+                    raise ValueError(f"{self.position} {id(instance)}")
 
         written = self._written(self._schema, children)
         return Draft202012Validator(written, keywords={_CALLBACK: Callback}, offline=True), children

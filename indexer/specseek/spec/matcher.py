@@ -15,6 +15,7 @@ class Match(NamedTuple):
 class _Route(NamedTuple):
     position: int
     method: str
+    spelt: list[str]
     segments: list[list[str]]  # each as literal, name, literal, ..., literal
     conditions: dict[str, str]  # what follows `?` or `#` in the spec's path
     final_slash: bool
@@ -39,7 +40,9 @@ class PathMatcher:
         self._root = _Node()
         for position, (method, path) in enumerate(routes):
             segments, conditions, final_slash = _split(path)
-            route = _Route(position, method.upper(), [TEMPLATE.split(s) for s in segments], conditions, final_slash)
+            route = _Route(
+                position, method.upper(), segments, list(map(TEMPLATE.split, segments)), conditions, final_slash
+            )
             self._add(route)
 
     def match(self, method: str, path: str) -> Match | None:
@@ -70,7 +73,7 @@ class PathMatcher:
             values = _values(route, pieces, given)
             if values is not None:
                 # A template may be spelt out as it is, which tells `/a/{id}` from `/a/{name}`.
-                verbatim = bool(values) and all(value == f"{{{name}}}" for name, value in values.items())
+                verbatim = written == route.spelt
                 met = sum(key in given for key in route.conditions)
                 literal = [(len(parts) > 1, -sum(map(len, parts[::2]))) for parts in route.segments]
                 greedy = len(segments) - len(route.segments)

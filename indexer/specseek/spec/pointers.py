@@ -18,7 +18,7 @@ def descend(node: Any, keys: Iterable[str | int]) -> Any:
     """Raises LookupError where the keys lead nowhere."""
     for key in keys:
         if isinstance(node, dict):
-            node = node[key]
+            node = node[str(key)]
         elif isinstance(node, list) and str(key).isdecimal() and len(str(key)) < 10:
             node = node[int(key)]
         else:

@@ -149,9 +149,9 @@ class SchemaReader:
         return self.read(raw) if type(raw) is dict else raw is not False
 
     def _excluded(self, raw: Any) -> Schema | None:
-        """Keywords that the model lacks must not turn `not` into "nothing at all"."""
+        """A broken ref must not turn `not` into "nothing at all"."""
         schema = self.read(raw)
-        return schema if schema != ANYTHING or raw in ({}, True) else None
+        return None if not isinstance(raw, dict | bool) or (is_ref(raw) and schema.ref is None) else schema
 
     def _add_rare(self, raw: Raw, fields: dict[str, Any]) -> None:
         if "const" in raw:

@@ -76,7 +76,7 @@ def _key(holder: Any, key: str | int) -> str | int:
 def _at(node: Any, keys: Sequence[str | int]) -> Any:
     for key in keys:
         try:
-            node = descend(node, [_key(node, key)])
+            node = descend(node, [key])
         except LookupError:
             break
     return node

@@ -37,6 +37,8 @@ def parse_yaml(text: str, name: str) -> Parsed:
                 raise
             return _Builder(_python_events(text), name).document()
     except yaml.MarkedYAMLError as error:
+        if "maximum nesting depth" in str(error.problem):
+            raise too_deep(name) from None
         line, column = (error.problem_mark.line, error.problem_mark.column) if error.problem_mark else (0, 0)
         problem = ", ".join(filter(None, (error.context, error.problem)))
         raise syntax_error(name, "YAML", problem, line + 1, column + 1) from None
