@@ -85,8 +85,12 @@ def test_swagger_2_and_the_same_api_in_openapi_3_as_yaml_do_not_differ(tmp_path)
     swagger = {
         "swagger": "2.0",
         "info": {"title": "Pets", "version": "1"},
-        "host": "pets.example", "basePath": "/v1", "schemes": ["https"], "security": [{"login": []}],
-        "consumes": ["application/json"], "produces": ["application/json"],
+        "host": "pets.example",
+        "basePath": "/v1",
+        "schemes": ["https"],
+        "security": [{"login": []}],
+        "consumes": ["application/json"],
+        "produces": ["application/json"],
         "securityDefinitions": {"login": {"type": "basic"}},
         "definitions": {"Pet": pet | {"x-nullable": True}},
         "paths": {
@@ -116,7 +120,8 @@ def test_swagger_2_and_the_same_api_in_openapi_3_as_yaml_do_not_differ(tmp_path)
     openapi = {
         "openapi": "3.0.3",
         "info": swagger["info"],
-        "servers": [{"url": "https://pets.example/v1/"}], "security": [{"basic": []}],
+        "servers": [{"url": "https://pets.example/v1/"}],
+        "security": [{"basic": []}],
         "components": {"securitySchemes": {"basic": {"type": "http", "scheme": "Basic"}}},
         "paths": {"/pets": {"put": put, "post": post}},
     }
@@ -174,7 +179,7 @@ def test_the_pre_commit_hook_compares_the_last_commit_with_the_work_tree(reposit
 @pytest.mark.parametrize("breaking", [True, False])
 def test_it_agrees_with_oasdiff(shared, breaking):
     folder = shared / "breaking-changes"
-    cases = [case for case in map(json.loads, (folder / "cases.jsonl").read_text().splitlines())]
+    cases = map(json.loads, (folder / "cases.jsonl").read_text(encoding="utf-8").splitlines())
     verdicts = {
         case["base"]: bool(
             diff_specs(*(load_spec(folder / case[side]) for side in ("base", "revision"))).at_least("breaking")

@@ -61,7 +61,7 @@ class Identifiers:
                     given = (pins.get(name, listed.get(name)) for name in run)
                     found.append(Binding((*base.values, *given), is_sure=False))
                 for listing in (*self._by_noun[_noun(shape[:start])], *self._by_noun[_noun(run[-1])]):
-                    if listing.values == base.values[: len(listing.values)]:
+                    if listing.values[: len(base.values)] == base.values[: len(listing.values)]:
                         found += _extended(base._replace(is_sure=False), listing.items, run, is_whole)
             best: dict[tuple[Any, ...], Binding] = {}
             for binding in found:

@@ -106,8 +106,9 @@ class _Probe:
     def _bindings(self, operation: Operation) -> list[Binding] | str:
         if self._stopped:
             raise _Skip(self._stopped)
-        if intent_of(operation) != "read":
-            raise _Skip("It is a GET that changes something.")
+        # Nobody asked for these calls, so a path that sounds like a write is doubt enough.
+        if intent_of(operation) != "read" or intent_of(Operation("GET", operation.path)) != "read":
+            raise _Skip("By its name, it is a GET that changes something.")
         if operation.success and any("event-stream" in each.media_type for each in operation.success.contents[:1]):
             raise _Skip("It answers with an endless stream.")
         schemas = {
