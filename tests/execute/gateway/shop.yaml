@@ -114,6 +114,12 @@ paths:
           application/octet-stream: {schema: {type: string, format: binary}}
           text/plain: {schema: {type: string}}
       responses: {200: {description: ok}}
+  /files/{path}/lock:
+    parameters: [{name: path, in: path, required: true, schema: {type: string}}]
+    get: {summary: Lock a file, responses: {200: {description: ok}}}
+  /v2/{shelf}/books:
+    parameters: [{name: shelf, in: path, required: true, description: "As `stores/*/shelves/*`", schema: {type: string}}]
+    get: {summary: List books, responses: {200: {description: ok}}}
   /charges:
     post:
       summary: Create a charge

@@ -68,7 +68,7 @@ def test_a_short_secret_leaves_other_words_alone(shop_with, api, monkeypatch):
 
 def test_a_file_is_read_as_people_save_it_and_may_be_rotated(shop_with, api, home):
     shop = shop_with('auth = [{ file = "token.txt" }, { header = "X-App", env = "SECRET" }]')
-    for content in (b"\xef\xbb\xbffirst\r\n", b"second\n"):
+    for content in (b"\xef\xbb\xbffirst\r\n", b"Bearer second\n"):
         (home / "token.txt").write_bytes(content)
         shop.send("GET", "/items")
     assert [seen.headers["authorization"] for seen in api.seen] == ["Bearer first", "Bearer second"]

@@ -68,7 +68,15 @@ def test_a_rules_path_may_name_templates_or_values(shop_with, path, expected):
     assert effects(shop_with(rule("deny", f'path = "{path}"')), calls) == expected
 
 
-@pytest.mark.parametrize("config", [rule("read"), rule("deny", 'path = "GET /x"'), rule("deny", 'method = "GET, PUT"')])
+@pytest.mark.parametrize(
+    "config",
+    [
+        rule("read"),
+        rule("deny", 'path = "GET /x"'),
+        rule("deny", 'method = "GET, PUT"'),
+        rule("deny", 'role = "agnet"'),
+    ],
+)
 def test_a_rule_that_would_miss_its_aim_is_refused(shop_with, config):
     with pytest.raises(InputError, match="rule"):
         shop_with(config)

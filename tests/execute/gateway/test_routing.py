@@ -16,6 +16,9 @@ import pytest
         ("/users/{name}", {"name": "a/b?c#d%20{x}"}, "/users/{name}", "/users/a%2Fb%3Fc%23d%2520%7Bx%7D"),
         ("/users/{name}", {"name": "me"}, "/users/me", "/users/me"),
         ("/files/docs/a b.md", None, "/files/{path}", "/files/docs/a%20b.md"),
+        ("/files/docs/a.md/lock", None, "/files/{path}/lock", "/files/docs/a.md/lock"),
+        ("/v2/stores/1/shelves/2/books", None, "/v2/{shelf}/books", "/v2/stores/1/shelves/2/books"),
+        ("/v2/{shelf}/books", {"shelf": "stores/1/shelves/2"}, "/v2/{shelf}/books", "/v2/stores/1/shelves/2/books"),
         ("/files/{path}", {"path": "docs/a.md"}, "/files/{path}", "/files/docs%2Fa.md"),
     ],
 )
@@ -66,6 +69,7 @@ def test_a_path_that_could_lead_elsewhere_is_refused(shop, api, method, path, pa
 
 def test_a_slash_in_a_value_cannot_reach_a_forbidden_operation(shop_with, api):
     assert shop_with().error("GET", "/users/{name}", params={"name": "ann/ban"}).code == "write_denied"
+    assert shop_with().error("GET", "/files/{path}", params={"path": "docs/a/lock"}).code == "write_denied"
     assert not api.seen
 
 

@@ -25,6 +25,8 @@ from support.gateway import OPERATOR, answer
         (answer(200, b"<a/>", content_type="application/atom+xml"), "<a/>"),
         (answer(200, b"{broken", content_type="application/json"), "{broken"),
         (answer(200, gzip.compress(b"[1]"), content_type="application/json", content_encoding="gzip"), [1]),
+        (answer(200, b"PK", content_type="a/b;charset=latin1"), {"$bytes": "UEs=", "type": "a/b;charset=latin1"}),
+        (answer(200, b"\0"), {"$bytes": "AA==", "type": "application/octet-stream"}),
         (answer(200, b"PK", content_type="application/zip"), {"$bytes": "UEs=", "type": "application/zip"}),
         (answer(200, b"\xff\xfe", content_type="text/plain"), {"$bytes": "//4=", "type": "text/plain"}),
     ],

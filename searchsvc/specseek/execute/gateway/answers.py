@@ -4,7 +4,6 @@ import base64
 import re
 from typing import Any
 
-import httpx2
 import msgspec
 
 from specseek.execute.gateway.connections import Incoming
@@ -13,12 +12,17 @@ from specseek.execute.gateway.redaction import Secrets
 from specseek.spec import Operation, Response, Schema
 from specseek.spec.wire import is_json
 
-# Checking costs time in proportion to an answer's size, and the next smaller answer shows the same drift.
-MAX_CHECKED_BYTES = 256 * 1024
+# Checking costs time in proportion to size, and the first entries of a long list show its drift as well as all do.
+_CHECKED_WHOLE_BYTES = 16 * 1024
+_MAX_CHECKED_BYTES = 1024 * 1024
+_SAMPLED_ENTRIES = 3
 
+# A charset alone says little: some servers add one to images.
 _TEXTUAL = re.compile(
-    r"^$|^text/|charset=|[/+-](?:xml|yaml|json|ndjson|jsonl|json-seq|javascript|urlencoded|toml)\b(?!\.)"
+    r"^$|^text/|^application/vnd\..*charset=utf-8"
+    r"|[/+-](?:xml|yaml|json|ndjson|jsonl|json-seq|javascript|urlencoded|toml)\b(?!\.)"
 )
+_CHARSET = re.compile(r'charset="?([\w-]+)')
 _UNSHOWN_HEADERS = frozenset({"set-cookie", "set-cookie2", "connection", "keep-alive", "transfer-encoding"})
 
 
@@ -55,24 +59,28 @@ def _decoded(incoming: Incoming, media_type: str, *, expects_json: bool) -> tupl
     content = incoming.content
     if not content:
         return None, "empty"
-    text = None
-    if _TEXTUAL.search(media_type):
-        charset = (
-            httpx2.Response(200, headers={"content-type": media_type}).charset_encoding if ";" in media_type else None
-        )
-        try:
-            text = content.decode(charset or "utf-8")
-        except (ValueError, LookupError):
-            text = None
+    text = _text_of(content, media_type)
     if text is None:
         return {BYTES: base64.b64encode(content).decode(), "type": media_type or "application/octet-stream"}, "binary"
     # Many servers label their JSON as text, or not at all.
-    if is_json(media_type) or ((expects_json or not media_type) and text.startswith(("{", "["))):
+    mislabelled = not media_type or (expects_json and media_type.startswith(("text/plain", "text/html")))
+    if is_json(media_type) or (mislabelled and text.startswith(("{", "["))):
         try:
             return msgspec.json.decode(text.removeprefix("\ufeff")), "json"
         except (ValueError, RecursionError):
             return text, "broken" if is_json(media_type) else "text"
     return text, "text"
+
+
+def _text_of(content: bytes, media_type: str) -> str | None:
+    """None unless the text holds all that the bytes do."""
+    if not _TEXTUAL.search(media_type) or (not media_type and b"\0" in content):
+        return None
+    try:
+        charset = _CHARSET.search(media_type)
+        return content.decode(charset[1]).encode().decode() if charset else content.decode()
+    except (ValueError, LookupError):
+        return None
 
 
 def _drift(prepared: Prepared, incoming: Incoming, schema: Schema | None, body: Any, kind: str) -> list[str]:
@@ -84,8 +92,16 @@ def _drift(prepared: Prepared, incoming: Incoming, schema: Schema | None, body: 
         return [f"the status {status} is not in the spec"]
     if kind == "broken":
         return ["the body is not the JSON that it claims to be"]
-    if kind != "json" or schema is None or len(incoming.content) > MAX_CHECKED_BYTES:
+    if kind != "json" or schema is None or len(incoming.content) > _MAX_CHECKED_BYTES:
         return []
-    problems = prepared.indexed.checker.problems(schema, body, side="response")
+    sample = _sample(body) if len(incoming.content) > _CHECKED_WHOLE_BYTES else body
+    problems = prepared.indexed.checker.problems(schema, sample, side="response")
+    problems = [one for one in problems if sample is body or one.keyword not in ("minItems", "contains")]
     places = (f"body{re.sub(r'/[0-9]+(?=/|$)', '/*', one.pointer)[:200]} breaks `{one.keyword}`" for one in problems)
     return list(dict.fromkeys(places))[:5]
+
+
+def _sample(body: Any) -> Any:
+    if isinstance(body, dict):
+        return {name: item[:_SAMPLED_ENTRIES] if isinstance(item, list) else item for name, item in body.items()}
+    return body[:_SAMPLED_ENTRIES] if isinstance(body, list) else body

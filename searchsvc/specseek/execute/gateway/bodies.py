@@ -52,7 +52,10 @@ def encode_body(endpoint: Endpoint, value: Any, asked: str, pinned: Pinned, prob
     elif essence == FORM or essence.startswith("multipart/"):
         encoded = _as_fields(api, content, media_type, value, pinned, problems)
     elif isinstance(value, dict | list) and not _is_file(value):
-        raise problems.error(f"a body of type {essence} is given as a string or as bytes")
+        # JSON is YAML too, and is what a spec means by plain text with an object's schema.
+        if "xml" in essence or not ("yaml" in essence or api.types(content.schema) & {"object", "array"}):
+            raise problems.error(f"a body of type {essence} is given as a string or as bytes")
+        encoded = _as_json(api, content, media_type, value, pinned, problems)
     else:
         encoded = Encoded(media_type, _data_of(value, problems), value, content.schema)
     if pinned and (isinstance(encoded.value, str) or _is_file(encoded.value)):  # a pin cannot be enforced inside text

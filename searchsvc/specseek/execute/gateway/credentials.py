@@ -24,6 +24,7 @@ from specseek.spec import origin_of
 from specseek.spec.wire import escaped
 
 _TOKEN_SECONDS = 3600  # where the server does not say; a 401 also ends a token
+_TOKENS_SCRUBBED = 8
 _MAX_TOKEN_ANSWER = 1 << 20
 
 
@@ -52,6 +53,7 @@ class Credentials:
         self._connections = connections
         self._tokens: dict[bytes, _Token] = {}
         self._renewals: defaultdict[bytes, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._issued: defaultdict[bytes, list[str]] = defaultdict(list)
         self.everywhere = Secrets()
         self.by_api: defaultdict[str, Secrets] = defaultdict(Secrets)
         for table in ({name: api.auth for name, api in config.apis.items()}, *(r.auth for r in config.roles.values())):
@@ -98,8 +100,10 @@ class Credentials:
             elif auth.cookie:
                 attached.cookies.append(f"{auth.cookie}={auth.prefix}{secret}")
             else:
-                prefix = auth.prefix if auth.header else "Bearer "
-                attached.headers[(auth.header or "authorization").lower()] = prefix + secret
+                prefix = auth.prefix if auth.header else "Bearer "  # which people often keep in the secret too
+                attached.headers[(auth.header or "authorization").lower()] = prefix + secret.removeprefix(
+                    prefix * (" " in prefix)
+                )
         return attached
 
     def drop_token(self, refused: Attached) -> bool:
@@ -116,6 +120,12 @@ class Credentials:
             token = self._tokens.get(key)
             if token is None or time.time() >= token.renew_at:
                 token = self._tokens[key] = await self._new_token(prepared, auth, secret)
+                issued = self._issued[key]
+                issued.append(token.value)
+                # Or a service that runs for months would search each answer for every token that it ever had.
+                if len(issued) > _TOKENS_SCRUBBED and (oldest := issued.pop(0)) not in issued:
+                    self.by_api[prepared.api].discard(oldest)
+                    self.everywhere.discard(oldest)
         return token.value
 
     async def _new_token(self, prepared: Prepared, auth: Auth, secret: str) -> _Token:

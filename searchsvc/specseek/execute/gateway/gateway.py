@@ -18,6 +18,7 @@ from specseek.execute.gateway.connections import Connections, Incoming, Outgoing
 from specseek.execute.gateway.credentials import Attached, Credentials, auths_for
 from specseek.execute.gateway.current import current_state_call
 from specseek.execute.gateway.indexed import IndexedApi
+from specseek.execute.gateway.policy import check_rules
 from specseek.execute.gateway.preparing import prepare, verdict_on
 from specseek.execute.gateway.rates import MemoryCounter, RateCounter, take_turn
 from specseek.execute.gateway.records import Prepared, Reply, SentError
@@ -46,6 +47,7 @@ class Gateway:
         transport: httpx2.AsyncBaseTransport | None = None,
         resolver: Resolver = resolve,
     ) -> None:
+        check_rules(config)
         self._config = config
         self._counter = rate_counter or MemoryCounter()
         self._connections = Connections(transport, resolver)

@@ -5,6 +5,7 @@ from functools import cached_property
 from specseek.errors import InputError
 from specseek.execute.gateway.intent import intent_of
 from specseek.execute.gateway.origins import chosen_server, names_private_address, private_address
+from specseek.execute.gateway.redaction import Marks
 from specseek.index import Index
 from specseek.settings.apis import ApiSettings
 from specseek.snippets import own_parameters
@@ -25,6 +26,7 @@ class IndexedApi:
         schemes = self.spec.info.security_schemes.values()
         self.credential_names = {(scheme.location, scheme.name.lower()) for scheme in schemes if scheme.name}
         self._endpoints: dict[int, Endpoint] = {}
+        self._marks: dict[tuple[int, ...], Marks] = {}
         self._shapes: dict[int, tuple[Schema, list[Schema]]] = {}  # by identity, which the entry keeps alive
 
     def endpoint(self, position: int) -> "Endpoint":
@@ -44,6 +46,12 @@ class IndexedApi:
                     waiting += [*shape.one_of, *shape.any_of]
             self._shapes[id(schema)] = schema, list(found.values())
         return self._shapes[id(schema)][1]
+
+    def marks(self, *schemas: Schema) -> Marks:
+        key = tuple(dict.fromkeys(map(id, schemas)))  # `shapes` keeps them alive
+        if key not in self._marks:
+            self._marks[key] = Marks([shape for schema in schemas for shape in self.shapes(schema)], self.marks)
+        return self._marks[key]
 
     def types(self, schema: Schema) -> set[str]:
         shapes = self.shapes(schema)

@@ -11,6 +11,7 @@ from specseek.execute.gateway.checking import Problems, as_declared, fields_of, 
 from specseek.execute.gateway.redaction import is_secret_name
 from specseek.execute.gateway.routing import Route
 from specseek.settings.apis import Auth
+from specseek.snippets.inputs import RESERVED_HEADER
 from specseek.spec import Content, Location, Parameter, Schema
 from specseek.spec.wire import (
     cookie_pairs,
@@ -25,12 +26,6 @@ from specseek.spec.wire import (
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9a-z-]+")
 _BREAKS_A_HEADER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-# These choose the host, the method, the path, the framing or the identity of a request.
-_GATEWAYS_OWN = re.compile(
-    "host|authorization|proxy-.*|connection|keep-alive|upgrade|te|trailer|transfer-encoding|content-length|expect"
-    "|accept-encoding|forwarded|x-forwarded-.*|x-real-ip|x-host|x-original-.*|x-rewrite-url"
-    "|.*(?:method|host|url)-override|x-(?:http-)?method|x-override-url"
-)
 _METHOD_OVERRIDE = re.compile(r"_method|\$?httpmethod|(?:x-)?(?:http-)?method-override|x-http-method", re.IGNORECASE)
 
 
@@ -50,7 +45,8 @@ class Parameters:
         self._fixed = {name: value for name, value in self._suffix.items() if value and "{" not in value}
 
     def check_path(self) -> None:
-        for name, text in self._route.values.items():
+        # Nothing says where one value ends in `{id}{extension}`.
+        for name, text in self._route.values.items() if "}{" not in self._endpoint.operation.path else ():
             parameter = self._endpoint.declared["path"].get(name)
             if parameter and name in self._route.typed:
                 self._problems.check_parameter(parameter, as_declared(self._api, parameter, self._route.typed[name]))
@@ -165,7 +161,7 @@ class Parameters:
         if name in fixed or plain in fixed:
             if text_of(value) != fixed.get(name):
                 raise _refused("header", name)
-        elif is_credential or _GATEWAYS_OWN.fullmatch(plain) or (is_secret_name(name) and not declared):
+        elif is_credential or RESERVED_HEADER.fullmatch(plain) or (is_secret_name(name) and not declared):
             raise _refused("header", name)
         if not _HEADER_NAME.fullmatch(name) or _BREAKS_A_HEADER.search(
             header_text(self._parameter(name, "header"), value)

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from specseek.execute.gateway.callers import Caller
+from specseek.errors import InputError
+from specseek.execute.gateway.callers import Caller, role_names
 from specseek.execute.gateway.intent import Intent, gravest
 from specseek.execute.gateway.records import Decision
 from specseek.settings import Config
@@ -40,7 +41,8 @@ def judge(
     settings = config.api(api)
     effect: Effect = "allow" if intent == "read" else settings.writes
     why = "" if intent == "read" else f'{api} has writes = "{effect}"'
-    remedy = f'sets writes = "allow" or "ask" under [apis.{api}] in {config.file or "specseek.toml"}'
+    file = config.file if config.file and caller.role is None else "specseek.toml"
+    remedy = f'sets writes = "allow" or "ask" under [apis.{api}] in {file}'
     if intent != "read" and operation.method == "GET":
         remedy += ', or adds a rule with effect = "read" if the call changes nothing'
     settled = False
@@ -58,6 +60,15 @@ def judge(
             f'sets destructive = "allow" under [apis.{api}]',
         )
     return Verdict(intent, _decision(effect, f"{subject}, and {why}." if why else f"{subject}.", intent, remedy))
+
+
+def check_rules(config: Config) -> None:
+    """A misspelt role would leave its rule without effect, and say nothing."""
+    roles = role_names(config)
+    for position, rule in enumerate(config.rules, 1):
+        for role in (role for role in listed(rule.role or ()) if not _named(role, roles)):
+            reason = f"{config.file}: rule {position} names the role {role!r}, which does not exist."
+            raise InputError("config_invalid", reason, f"Add [roles.{role}], or use one of: {', '.join(roles)}.")
 
 
 def strictest(verdicts: Sequence[Verdict]) -> Verdict:

@@ -55,7 +55,7 @@ def prepare(config: Config, api: IndexedApi, caller: Caller, call: Call) -> Prep
         "url": base_url + _shown_path(route, found) + (query and "?" + _shown_query(endpoint, query, found)),
         "operation": operation.route,
         "headers": {name: _shown(endpoint, "header", name, text, found) for name, text in headers.items()},
-        "body": body and without_secret_fields(described(body.value), found, body.schema, api.shapes),
+        "body": body and without_secret_fields(described(body.value), found, api.marks(body.schema)),
     }
     exact = [api.name, operation.method, base_url, route.path, query, sorted(headers.items()), body and body.content]
     return Prepared(
@@ -103,6 +103,5 @@ def _shown_query(endpoint: Endpoint, query: str, found: set[str]) -> str:
 
 def _shown(endpoint: Endpoint, location: str, name: str, text: str, found: set[str]) -> Any:
     parameter = endpoint.declared[location].get(name)
-    if is_secret_name(name):
-        return hidden(text, found)
-    return without_secret_fields(text, found, parameter.schema, endpoint.api.shapes) if parameter else text
+    is_secret = is_secret_name(name) or (parameter and endpoint.api.marks(parameter.schema).secret)
+    return hidden(text, found) if is_secret else text

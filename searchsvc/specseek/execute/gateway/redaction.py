@@ -3,8 +3,9 @@
 import base64
 import functools
 import html
+import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -14,7 +15,6 @@ from specseek.snippets.text import words_of
 from specseek.spec.schema import Schema
 
 REDACTED = "[redacted]"
-Shapes = Callable[[Schema], list[Schema]]
 
 # A shorter secret could be part of any word or file by chance, so it counts only as a word of a text.
 _DISTINCTIVE = 8
@@ -48,24 +48,17 @@ def is_secret_name(name: str) -> bool:
 class Secrets:
     """Secret values, with the spellings in which an API may echo them."""
 
-    def __init__(self, values: Iterable[str] = ()) -> None:
-        self._spellings: dict[str, bytes] = {}  # each with its bytes inside a JSON string
-        for value in values:
-            self.add(value)
-
-    def __len__(self) -> int:
-        return len(self._spellings)
+    def __init__(self) -> None:
+        # Each with its bytes inside a JSON string. It is replaced and never changed, as other threads read it.
+        self._spellings: dict[str, bytes] = {}
 
     def add(self, value: str) -> None:
-        if not value or value in self._spellings:
-            return
-        in_json = msgspec.json.encode(value).decode()[1:-1]
-        in_url = quote(value, safe="")
-        spellings = {value, in_json, in_json.replace("/", "\\/"), html.escape(value), in_url, quote(value)}
-        spellings |= {quote_plus(value), re.sub("%..", lambda code: code[0].lower(), in_url)}
-        if len(value) >= _DISTINCTIVE:
-            spellings.add(base64.b64encode(value.encode()).decode().rstrip("="))
-        self._spellings = self._spellings | {text: msgspec.json.encode(text)[1:-1] for text in spellings}
+        if value and value not in self._spellings:
+            self._spellings = self._spellings | {text: msgspec.json.encode(text)[1:-1] for text in _spellings(value)}
+
+    def discard(self, value: str) -> None:
+        gone = _spellings(value)
+        self._spellings = {text: in_json for text, in_json in self._spellings.items() if text not in gone}
 
     def occur_in(self, data: bytes) -> bool:
         return any(len(text) >= _DISTINCTIVE and text.encode() in data for text in self._spellings)
@@ -76,53 +69,86 @@ class Secrets:
         found = sorted((text for text, in_json in self._spellings.items() if in_json in encoded), key=len, reverse=True)
         if not found:
             return value
-        pattern = re.compile("|".join(map(_pattern_of, found)))
-        return _map_texts(value, lambda text: pattern.sub(REDACTED, text), min(map(len, found)) >= _DISTINCTIVE)
+        in_keys = [text for text in found if len(text) >= _DISTINCTIVE]
+        return _map_texts(value, _remover(found), _remover(in_keys) if in_keys else str)
 
 
-def _pattern_of(secret: str) -> str:
-    return re.escape(secret) if len(secret) >= _DISTINCTIVE else rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])"
+def _spellings(value: str) -> set[str]:
+    in_json = [json.dumps(value, ensure_ascii=only_ascii)[1:-1] for only_ascii in (False, True)]
+    in_url = quote(value, safe="")
+    spellings = {value, *in_json, *(text.replace("/", "\\/") for text in in_json), html.escape(value)}
+    spellings |= {in_url, quote(value), quote_plus(value), re.sub("%..", lambda code: code[0].lower(), in_url)}
+    if len(value) >= _DISTINCTIVE:
+        spellings.add(base64.b64encode(value.encode()).decode().rstrip("="))
+    return spellings
 
 
-def _map_texts(value: Any, change: Callable[[str], str], everywhere: bool) -> Any:
-    """Change each string; and numbers, where the change touches their digits; and keys too if `everywhere`."""
+def _remover(secrets: list[str]) -> Callable[[str], str]:
+    patterns = (
+        re.escape(secret) if len(secret) >= _DISTINCTIVE else rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])"
+        for secret in secrets
+    )
+    return functools.partial(re.compile("|".join(patterns)).sub, REDACTED)
+
+
+def _map_texts(value: Any, change: Callable[[str], str], change_key: Callable[[str], str] = str) -> Any:
+    """Change each string, and each integer whose digits the change touches."""
     if isinstance(value, str):
         return change(value)
     if isinstance(value, dict):
-        return {change(key) if everywhere else key: _map_texts(item, change, everywhere) for key, item in value.items()}
+        return {change_key(key): _map_texts(item, change, change_key) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_map_texts(item, change, everywhere) for item in value]
+        return [_map_texts(item, change, change_key) for item in value]
     if type(value) is int and (changed := change(str(value))) != str(value):
         return changed
     return value
 
 
-def without_secret_fields(
-    value: Any, found: set[str], schema: Schema | None = None, shapes_of: Shapes | None = None
-) -> Any:
-    """`value` without what a field's name or `schema` marks as secret, which is added to `found`."""
+class Marks:
+    """Where the schemas that apply to one value mark it, or its parts, as secret."""
 
-    def walk(value: Any, schemas_here: list[Schema]) -> Any:
-        shapes = [shape for schema in schemas_here for shape in shapes_of(schema)] if shapes_of else []
-        if any(shape.format == "password" or shape.write_only for shape in shapes):
-            return hidden(value, found)
-        if isinstance(value, list):
-            items = [shape.items for shape in shapes if shape.items]
-            return [walk(item, items) for item in value]
-        if not isinstance(value, dict):
-            return value
-        label = value.get("name") or value.get("key")  # {"name": "DB_PASSWORD", "value": ...}
-        labelled = isinstance(label, str) and is_secret_name(label)
-        return {
-            name: hidden(item, found)
-            if is_secret_name(name) or (labelled and name == "value")
-            else walk(
-                item, [shape.properties[name] for shape in shapes if shape.properties and name in shape.properties]
-            )
-            for name, item in value.items()
-        }
+    def __init__(self, shapes: list[Schema], marks_of: Callable[..., "Marks"]) -> None:
+        self.secret = any(shape.format == "password" or shape.write_only for shape in shapes)
+        self._shapes, self._marks_of = shapes, marks_of
 
-    return walk(value, [schema] if schema else [])
+    @functools.cached_property
+    def items(self) -> "Marks":
+        return self._marks_of(*(shape.items for shape in self._shapes if shape.items))
+
+    @functools.cached_property
+    def others(self) -> "Marks":
+        return self._marks_of(*(shape.additional for shape in self._shapes if isinstance(shape.additional, Schema)))
+
+    @functools.cached_property
+    def fields(self) -> dict[str, "Marks"]:
+        versions: dict[str, list[Schema]] = {}
+        for name, schema in (field for shape in self._shapes for field in (shape.properties or {}).items()):
+            versions.setdefault(name, []).append(schema)
+        return {name: self._marks_of(*schemas) for name, schemas in versions.items()}
+
+
+_UNMARKED: Marks = Marks([], lambda: _UNMARKED)
+
+
+def without_secret_fields(value: Any, found: set[str], marks: Marks = _UNMARKED) -> Any:
+    """`value` without what a field's name or the spec marks as secret, which is added to `found`."""
+    if marks.secret:
+        return hidden(value, found)
+    if isinstance(value, list):
+        return [without_secret_fields(item, found, marks.items) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kept, fields, others = dict(value), marks.fields, marks.others
+    for name, item in value.items():
+        inner = fields.get(name, others)
+        if inner.secret or is_secret_name(name):
+            kept[name] = hidden(item, found)
+        elif type(item) is dict or type(item) is list:
+            kept[name] = without_secret_fields(item, found, inner)
+    label = "value" in value and (value.get("name") or value.get("key"))  # {"name": "DB_PASSWORD", "value": ...}
+    if isinstance(label, str) and is_secret_name(label):
+        kept["value"] = hidden(value["value"], found)
+    return kept
 
 
 def hidden(value: Any, found: set[str]) -> Any:
@@ -150,4 +176,4 @@ def without_assigned_secrets(value: Any, found: set[str]) -> Any:
                 done = end
         return "".join(pieces) + text[done:]
 
-    return _map_texts(value, change, everywhere=False)
+    return _map_texts(value, change)

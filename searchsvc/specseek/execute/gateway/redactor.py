@@ -5,7 +5,7 @@ from typing import Any
 
 from specseek.execute.gateway.answers import json_schema_of
 from specseek.execute.gateway.bodies import described
-from specseek.execute.gateway.records import Prepared, Reply
+from specseek.execute.gateway.records import BYTES, Prepared, Reply
 from specseek.execute.gateway.redaction import REDACTED, Secrets, without_assigned_secrets, without_secret_fields
 
 # Each remembered value is looked for in all that follows, so their number bounds the work.
@@ -35,9 +35,12 @@ class Redactor:
         """The body alone."""
         self._remember(prepared.secret_values, _MAX_REMEMBERED)
         found: set[str] = set()
-        body = without_assigned_secrets(reply.body, found) if isinstance(reply.body, str) else described(reply.body)
-        schema = json_schema_of(prepared.operation, reply.status)
-        body = without_secret_fields(body, found, schema, prepared.indexed.shapes)
+        body, schema = reply.body, json_schema_of(prepared.operation, reply.status)
+        if isinstance(body, str):
+            body = without_assigned_secrets(body, found)
+        elif isinstance(body, dict) and BYTES in body:
+            body = described(body)
+        body = without_secret_fields(body, found, prepared.indexed.marks(*filter(None, [schema])))
         self._remember(found, _MAX_FROM_ANSWERS)
         return self._scrub(body)
 

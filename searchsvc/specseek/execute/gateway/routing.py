@@ -17,7 +17,9 @@ MAX_PATH_CHARS = 8000
 _CLIMBS = re.compile(r"(?:^|[/\\])\.\.?(?:[/\\;]|$)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _ENCODED_SLASH = re.compile("%(?:25)?(?:2F|5C)", re.IGNORECASE)
-_HOLDS_SLASHES = frozenset({"branch", "dir", "directory", "filename", "filepath", "folder", "path", "ref"})
+_MAX_SEGMENTS = 24
+_RESOURCE_NAME = re.compile(r"(?<![\w/.:-])[A-Za-z]{2,40}/[{*\[<]")
+_PATH_WORDS = frozenset({"branch", "dir", "directory", "filename", "filepath", "folder", "path", "ref"})
 
 
 class Route(NamedTuple):
@@ -42,7 +44,7 @@ def find_route(api: IndexedApi, call: Call, pinned: Pinned) -> Route:
     spare, typed, values = dict(call.params or {}), dict[str, Any](), match.values
     if "{" in written:
         path, inline, typed = _filled(endpoint, match, path, inline, spare, pinned)
-        endpoint, values = _after_filling(endpoint, match, typed, path + suffix)
+        endpoint, values = _after_filling(endpoint, match, typed, path, suffix)
     _refuse_escapes(path)
     for name, value in values.items():
         pinned.guard(name, value)
@@ -51,8 +53,11 @@ def find_route(api: IndexedApi, call: Call, pinned: Pinned) -> Route:
 
 def decoded_route(route: Route) -> tuple[Endpoint, dict[str, str]] | None:
     """Where a server that decodes %2F before it routes would take the request, if that is elsewhere."""
-    api, decoded = route.endpoint.api, _ENCODED_SLASH.sub("/", route.path)
-    match = decoded != route.path and api.matcher.match(route.endpoint.operation.method, re.sub("//+", "/", decoded))
+    api, method = route.endpoint.api, route.endpoint.operation.method
+    if not _ENCODED_SLASH.search(route.path):
+        return None
+    decoded = re.sub("//+", "/", _ENCODED_SLASH.sub("/", route.path))
+    match = api.matcher.match(method, decoded) or _match_with_slashes(api, method, decoded, "")
     return (api.endpoint(match.position), match.values) if match else None
 
 
@@ -99,15 +104,25 @@ def _readings(api: IndexedApi, written: str) -> list[str]:
 
 
 def _match_with_slashes(api: IndexedApi, method: str, path: str, suffix: str) -> Match | None:
-    """For `/contents/docs/a.md`, where the last parameter says that it is a path."""
+    """For `/contents/docs/a.md`. The shortest value wins, so `/branches/a/b/protection` is not the branch's own."""
     segments = path.split("/")
-    for cut in range(min(len(segments) - 2, 20), 0, -1):
-        match = api.matcher.match(method, "/".join([*segments[:cut], "%2F".join(segments[cut:])]) + suffix)
-        for name in (name for name, value in match.values.items() if "/" in value) if match else ():
-            parameter = api.endpoint(match.position).declared["path"].get(name) if match else None
-            if parameter and (parameter.allow_reserved or _HOLDS_SLASHES.intersection(words_of(name)[-1:])):
+    count = len(segments) if len(segments) <= _MAX_SEGMENTS else 0
+    for start, end in ((start, start + size) for size in range(2, count) for start in range(1, count - size + 1)):
+        folded = "/".join([*segments[:start], "%2F".join(segments[start:end]), *segments[end:]])
+        if match := api.matcher.match(method, folded + suffix):
+            declared = api.endpoint(match.position).declared["path"]
+            holders = [declared.get(name) for name, value in match.values.items() if "/" in value]
+            if all(
+                one and (_spans_segments(one) or _PATH_WORDS.intersection(words_of(one.name)[-1:])) for one in holders
+            ):
                 return match
     return None
+
+
+def _spans_segments(parameter: Parameter) -> bool:
+    """As `{proxy+}` does, and a resource name that is described as `projects/{project}/topics/{topic}`."""
+    marked = parameter.allow_reserved or parameter.name != parameter.name.strip("+*")
+    return marked or bool(_RESOURCE_NAME.search(f"{parameter.description[:1000]} {parameter.schema.pattern}"))
 
 
 def _nearest_routes(api: IndexedApi, method: str, path: str) -> list[str]:
@@ -145,7 +160,7 @@ def _filled(
             raise _bad_path(
                 f"The path parameter {placeholder[0][:100]} of {endpoint.operation.route} has no value.", action
             )
-        return text.replace("%2F", "/") if name != name.strip("+*") else text
+        return text.replace("%2F", "/") if _spans_segments(parameter) else text
 
     # In a query, braces may as well be JSON.
     inline = TEMPLATE.sub(lambda found: fill(found) if found[1] in params else found[0], inline)
@@ -153,11 +168,12 @@ def _filled(
 
 
 def _after_filling(
-    endpoint: Endpoint, match: Match, typed: dict[str, Any], path: str
+    endpoint: Endpoint, match: Match, typed: dict[str, Any], path: str, suffix: str
 ) -> tuple[Endpoint, dict[str, str]]:
     """A value may make the path another operation's, as `me` does in `/users/{id}`. The server will take it so."""
-    again = endpoint.api.matcher.match(endpoint.operation.method, path)
-    other = endpoint.api.endpoint(again.position) if again else endpoint
+    api, method = endpoint.api, endpoint.operation.method
+    again = api.matcher.match(method, path + suffix) or _match_with_slashes(api, method, path, suffix)
+    other = api.endpoint(again.position) if again else endpoint
     if again and TEMPLATE.sub("{}", other.operation.path) != TEMPLATE.sub("{}", endpoint.operation.path):
         typed.clear()
         return other, again.values
