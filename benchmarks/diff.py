@@ -47,15 +47,12 @@ def diff_times(scratch):
         "Stripe, a few schemas edited": (SPECS["stripe"], edited_stripe(scratch / "few.json", 100)),
         "Stripe, every schema edited": (SPECS["stripe"], edited_stripe(scratch / "all.json", 1)),
     }
-    print(
-        f"\n| `specseek diff --json` | changes | seconds | MB | times within {TARGET_SECONDS} s |\n|---|---|---|---|---|"
-    )
+    print(f"\n| `specseek diff --json` | changes | seconds | MB | {TARGET_SECONDS} s target / time |")
+    print("|---|---|---|---|---|")
     for label, sides in pairs.items():
-        spent = median_run(*SPECSEEK, "diff", *sides, "--json", statuses=(0, 1))
-        count = len(json.loads(spent.output)["changes"])
-        print(
-            f"| {label} | {count} | {spent.seconds:.2f} | {spent.megabytes:.0f} | {TARGET_SECONDS / spent.seconds:.1f} |"
-        )
+        seconds, megabytes, output = median_run(*SPECSEEK, "diff", *sides, "--json", statuses=(0, 1))
+        count = len(json.loads(output)["changes"])
+        print(f"| {label} | {count} | {seconds:.2f} | {megabytes:.0f} | {TARGET_SECONDS / seconds:.1f} |")
 
 
 def check_times():

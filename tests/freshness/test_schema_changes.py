@@ -24,6 +24,7 @@ def as_response(old, new):
 NARROWED = [
     (NUMBER, INTEGER, "type-narrowed"),
     ({}, STRING, "type-narrowed"),
+    (record(a=STRING), record(a=False), "type-narrowed"),
     ({}, {"oneOf": [CAT, DOG]}, "type-narrowed"),
     ({"type": ["string", "integer"], "minLength": 3}, INTEGER, "type-narrowed"),
     (STRING, STRING | {"format": "uuid"}, "format-narrowed"),
@@ -133,6 +134,13 @@ def test_another_spelling_is_no_change(one, other):
     assert as_request(one, other) == as_response(one, other) == as_request(other, one) == []
 
 
+@pytest.mark.parametrize("digits", [INTEGER, patterned("^[0-9]+$")])
+@pytest.mark.parametrize("uuid", [STRING | {"format": "uuid"}, patterned(UUID)])
+def test_from_digits_to_a_uuid_is_breaking_however_it_is_spelt(digits, uuid):
+    for changes in (as_request(digits, uuid), as_request(digits, uuid, "text/plain"), as_response(digits, uuid)):
+        assert "breaking" in levels(changes).values()
+
+
 def test_a_type_is_only_text_outside_json():
     old, new = record(count=INTEGER), record(count=STRING)
     assert levels(as_request(old, new)) == {"type-changed": "breaking"}
@@ -214,6 +222,15 @@ def test_subtypes_that_their_parent_lists_are_compared_once():
             "Cat": {"allOf": [ref("Pet"), record(lives=lives, friend=ref("Pet"))]},
             "Dog": {"allOf": [ref("Pet"), DOG]},
         }
+        return spec_of({"/a": {"get": answering(ref("Pet"))}}, schemas)
+
+    assert [change.place for change in diff_specs(spec(INTEGER), spec(STRING)).changes] == ["schema Cat.lives"]
+
+
+def test_a_subtype_that_only_a_discriminator_names_is_compared():
+    def spec(lives):
+        pet = record(kind=STRING) | {"discriminator": {"propertyName": "kind", "mapping": {"cat": "Cat"}}}
+        schemas = {"Pet": pet, "Cat": {"allOf": [ref("Pet"), record(lives=lives)]}}
         return spec_of({"/a": {"get": answering(ref("Pet"))}}, schemas)
 
     assert [change.place for change in diff_specs(spec(INTEGER), spec(STRING)).changes] == ["schema Cat.lives"]

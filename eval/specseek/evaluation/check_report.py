@@ -53,7 +53,7 @@ def _urgency(api: ApiCheck) -> tuple[bool, bool, float]:
 
 
 def _api_lines(api: ApiCheck) -> Iterator[str]:
-    yield f"{api.name}: {api.state}. {api.operations:,} operations, indexed {_age(api.age_seconds)} from {api.source}"
+    yield f"{api.name}: {api.state}. {_counted(api.operations, 'operation')}, indexed {_age(api.age_seconds)} from {api.source}"
     if api.reason:
         yield f"  {api.reason}"
     if api.diff and api.diff.changes:
@@ -99,7 +99,7 @@ def _some(routes: Sequence[str]) -> str:
 
 
 def _counted(count: int, unit: str) -> str:
-    return f"{count} {unit}{'' if count == 1 else 's'}"
+    return f"{count:,} {unit}{'' if count == 1 else 's'}"
 
 
 def _age(seconds: float) -> str:

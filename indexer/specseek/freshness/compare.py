@@ -10,7 +10,7 @@ from specseek.freshness.messages import compare_messages
 from specseek.freshness.pairing import Pairing
 from specseek.freshness.rules import LEVELS, Context, Finding, Side
 from specseek.freshness.walker import Judged, Spot, Walker
-from specseek.spec import Operation, Source, Spec, SpecInfo, server_urls
+from specseek.spec import Operation, SecurityScheme, Source, Spec, SpecInfo, server_urls
 from specseek.spec.urls import TEMPLATE
 
 _Access = dict[str, frozenset[str]]  # one way in: each credential that it needs -> its scopes
@@ -55,7 +55,7 @@ class _Comparison:
             reach[judged] |= operations
             sides[judged].add(side)
         routes: dict[int, tuple[str, ...]] = {}
-        changes = []
+        changes: list[Change] = []
         for judged, bits in reach.items():
             if bits not in routes:
                 routes[bits] = tuple(sorted(self._reached(bits), key=lambda route: route.split(" ")[::-1]))
@@ -137,13 +137,16 @@ def _ways_in(operation: Operation, info: SpecInfo) -> dict[str, _Access]:
     for requirement in operation.security or ({},):
         way: _Access = {}
         for name, scopes in requirement.items():
-            scheme = info.security_schemes.get(name)
-            field = scheme and (scheme.name.lower() if scheme.location == "header" else scheme.name)
-            wire = " ".join(filter(None, (scheme.type, scheme.scheme, scheme.location, field))) if scheme else name
+            wire = _on_the_wire(info.security_schemes[name]) if name in info.security_schemes else name
             way[wire] = way.get(wire, frozenset()).union(scopes)
         words = (f"{wire} ({', '.join(sorted(scopes))})" if scopes else wire for wire, scopes in way.items())
         ways[" with ".join(sorted(words)) or "no credential"] = way
     return ways
+
+
+def _on_the_wire(scheme: SecurityScheme) -> str:
+    name = scheme.name.lower() if scheme.location == "header" else scheme.name
+    return " ".join(filter(None, (scheme.type, scheme.scheme, scheme.location, name)))
 
 
 def _suffices(held: _Access, needed: _Access) -> bool:

@@ -66,7 +66,7 @@ def value_changes(old: Schema, new: Schema, dropped: Types) -> Iterator[Finding]
         yield from _range_changes(old, new)
         yield from _step_changes(old.multiple_of, new.multiple_of)
     if "string" not in dropped:
-        yield from pattern_changes(old.pattern, new.pattern)
+        yield from pattern_changes(old, new)
     for what, kind in _COUNTED.items():
         if kind not in dropped:
             yield from _count_changes(old, new, what)

@@ -11,13 +11,17 @@ _MATCH_ALL = {".*", "^.*", ".*$", "^.*$", "^(.*)$", r"[\s\S]*", r"^[\s\S]*$"}
 _TRIES = 40
 
 
-def pattern_changes(old: str, new: str) -> Iterator[Finding]:
-    old, new = ("" if pattern in _MATCH_ALL else pattern for pattern in (old, new))
+def pattern_changes(was: Schema, now: Schema) -> Iterator[Finding]:
+    old, new = ("" if schema.pattern in _MATCH_ALL else schema.pattern for schema in (was, now))
     if old == new:
         return
     if not (old and new):
-        event = "added" if new else "removed"
-        yield Finding(f"pattern-{event}", f"pattern {old or new} {event}")
+        event, format = ("added", was.format) if new else ("removed", now.format)
+        # From digits by a pattern to a UUID by a format is no mere loosening.
+        if was.format != now.format and _refuses_format(old or new, format):
+            yield Finding("pattern-changed", f"pattern {old or new}, which refuses a {format}, {event}")
+        else:
+            yield Finding(f"pattern-{event}", f"pattern {old or new} {event}")
         return
     lost, gained = _witness(old, new), _witness(new, old)
     message = f"pattern changed from {old} to {new}"
@@ -28,6 +32,14 @@ def pattern_changes(old: str, new: str) -> Iterator[Finding]:
         yield Finding("pattern-changed", message, "warning" if lost is None else "breaking")
     else:
         yield Finding("pattern-widened" if lost is None else "pattern-narrowed", message)
+
+
+def _refuses_format(pattern: str, format: str) -> bool:
+    from specseek.snippets.strings import string_fits, string_for
+
+    sample = string_for(Schema(format=format), "")
+    is_known = sample != string_for(Schema(), "")
+    return is_known and not string_fits(Schema(pattern=pattern), sample)
 
 
 @lru_cache(maxsize=1024)

@@ -44,9 +44,9 @@ _HARMLESS: _Levels = ("info", "info")
 _MEMBERS = ("property", "parameter", "header", "body")
 _BOUNDS = ["minimum", "maximum", "multiple-of"]
 _BOUNDS += [f"{end}-{what}" for what in ("length", "items", "properties", "contains") for end in ("min", "max")]
-_CONSTRAINTS = ("enum", "unique-items", "dependent-required", "dependent-schema", "pattern-property", "property-names")
-_CONSTRAINTS += ("contains", "if", "then", "else", "not", "unevaluated-items", "unevaluated-properties")
-_CONSTRAINTS += ("content-schema", "content-media-type", "content-encoding")
+_CONSTRAINTS = ["enum", "unique-items", "dependent-required", "dependent-schema", "pattern-property", "property-names"]
+_CONSTRAINTS += ["contains", "if", "then", "else", "not", "unevaluated-items", "unevaluated-properties"]
+_CONSTRAINTS += ["content-schema", "content-media-type", "content-encoding"]
 
 # Each row is a rule with its levels in a request and in a response, then the same for its mirror.
 _OPPOSITES: list[tuple[str, _Levels, str, _Levels]] = [

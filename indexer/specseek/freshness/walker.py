@@ -16,7 +16,9 @@ from specseek.freshness.rules import Context, Finding, Level, Side, judge
 from specseek.freshness.shapes import ANYTHING, Shape, identity, lead, lineage, shape_of
 from specseek.spec import Schema, Schemas
 
-_REF = re.compile(rb'"ref":("(?:[^"\\]|\\.)*")')
+_STRING = re.compile(rb'"(?:[^"\\]|\\.)*"')
+_REF = re.compile(rb'"ref":(%s)' % _STRING.pattern)
+_MAPPING = re.compile(rb'"mapping":\{((?:%s[:,]?)+)\}' % _STRING.pattern)
 # field -> its keyword. Each constrains more when it is there.
 _SUBSCHEMAS = {
     "contains": "contains",
@@ -83,7 +85,7 @@ class Walker:
     def is_same(self, old: object, new: object) -> bool:
         """Whether two parts of the model are spelt alike, and so is each schema that they lead to."""
         encoded = msgspec.json.encode(old)
-        return encoded == msgspec.json.encode(new) and self._touched.isdisjoint(_REF.findall(encoded))
+        return encoded == msgspec.json.encode(new) and self._touched.isdisjoint(_names_in(encoded))
 
     def shapes(self, old: Schema, new: Schema) -> tuple[Shape, Shape]:
         return shape_of(old, self._schemas[0]), shape_of(new, self._schemas[1])
@@ -144,10 +146,18 @@ class Walker:
             if was.branches and now.branches:
                 old_branches = unions.branches_of(was.branches, self._schemas[0])
                 self._compare_branches(old_branches, unions.branches_of(now.branches, self._schemas[1]), spot)
+            elif (before := was.schema.discriminator) and (after := now.schema.discriminator):
+                # Subtypes that only the discriminator names.
+                for value in sorted(before.mapping.keys() & after.mapping.keys()):
+                    self.walk(Schema(ref=before.mapping[value]), Schema(ref=after.mapping[value]), spot)
 
     def _compare_values(self, was: Shape, now: Shape, spot: Spot) -> bool:
         """False where the two have so little in common that their parts are not worth listing."""
         old, new = was.schema, now.schema
+        if (old.excluded == ANYTHING) != (new.excluded == ANYTHING):
+            rule, now_is = ("type-narrowed", "no value") if new.excluded == ANYTHING else ("type-widened", "a value")
+            spot.report(Finding(rule, f"{now_is} is now allowed"))
+            return False
         # The type beside a union only repeats what its branches say.
         is_repeated = bool(was.branches and now.branches and not (was.types and now.types))
         change = keywords.type_change(was.types, now.types, (old.format, new.format), spot.context.textual)
@@ -286,7 +296,7 @@ def _touched_names(old: Schemas, new: Schemas) -> set[bytes]:
     touched = {name for name in before.keys() | after.keys() if before.get(name) != after.get(name)}
     users = defaultdict(list)
     for name in before.keys() - touched:
-        for target in _REF.findall(before[name]):
+        for target in _names_in(before[name]):
             users[target].append(name)
     stack = list(touched)
     while stack:
@@ -294,6 +304,13 @@ def _touched_names(old: Schemas, new: Schemas) -> set[bytes]:
         touched |= fresh
         stack += fresh
     return touched
+
+
+def _names_in(encoded: bytes) -> list[bytes]:
+    """The schemas that refs and discriminators name. Scanning JSON is many times quicker than walking the model."""
+    return _REF.findall(encoded) + [
+        name for table in _MAPPING.findall(encoded) for name in _STRING.findall(table)[1::2]
+    ]
 
 
 def _encoded(named: Mapping[str, Schema]) -> dict[bytes, bytes]:

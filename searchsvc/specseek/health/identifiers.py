@@ -60,7 +60,7 @@ class Identifiers:
                 if all(name in pins or name in listed for name in run):
                     given = (pins.get(name, listed.get(name)) for name in run)
                     found.append(Binding((*base.values, *given), is_sure=False))
-                for listing in (*self._by_noun[_noun(shape[:start])], *self._by_noun[_noun(run[-1])]):
+                for listing in self._elsewhere(shape[:start], run):
                     if listing.values[: len(base.values)] == base.values[: len(listing.values)]:
                         found += _extended(base._replace(is_sure=False), listing.items, run, is_whole)
             best: dict[tuple[Any, ...], Binding] = {}
@@ -70,6 +70,14 @@ class Identifiers:
             if not (options := list(best.values())[:MOST_TRIES]):
                 return str(run[0])
         return options
+
+    def _elsewhere(self, collection: str, run: list[str]) -> list[_Listing]:
+        """Lists of the same kind of thing, or else of anything with a field of that very name, such as `username`."""
+        same_kind = self._by_noun[_noun(collection)] + self._by_noun[_noun(run[-1])]
+        if any(listing.items for listing in same_kind) or len(run) > 1 or run[0] in (*_NUMBERS, "name", "key"):
+            return same_kind
+        listings = (listing for listings in self._by_noun.values() for listing in listings)
+        return [each for each in listings if each.items and isinstance(each.items[0], dict) and run[0] in each.items[0]]
 
     def value_for(self, name: str, is_whole: bool) -> Any:
         """For a query parameter such as `project_id`, from a list of projects."""
@@ -133,7 +141,7 @@ def _handles(item: Any, name: str, is_whole: bool, depth: int = 1) -> list[tuple
     values: dict[Any, bool] = {}
     for key in (*certain, *(_NUMBERS if is_whole else _NAMES)):
         if _is_usable(fields.get(key), is_whole):
-            values.setdefault(fields[key], key in certain and not values)
+            values.setdefault(fields[key], key in certain and not values and "/" not in str(fields[key]))
     return list(values.items())
 
 

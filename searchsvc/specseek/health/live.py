@@ -5,6 +5,7 @@ import re
 import time
 from collections import defaultdict
 from contextlib import suppress
+from functools import partial
 from typing import Any, Literal
 
 import msgspec
@@ -181,7 +182,9 @@ class _Probe:
         status = reply.status
         is_guess = not binding.is_sure or bool(self._arguments(operation))
         is_documented = response_for(operation, status) is not None
-        if status in (405, 410, 501) and not any(each.status == str(status) for each in operation.responses):
+        # A router that lacks the method says which ones it has. Handlers use 405 for refusals of their own.
+        is_refused = status in (410, 501) or (status == 405 and "GET" not in reply.headers.get("allow", "GET"))
+        if is_refused and not any(each.status == str(status) for each in operation.responses):
             self._report(operation, "vanished-route", f"answered {status}")
         elif status == 404 and not is_guess and await self._is_gone(operation, binding, reply):
             self._report(operation, "vanished-route", "answered 404")
@@ -194,21 +197,19 @@ class _Probe:
 
     async def _is_gone(self, operation: Operation, binding: Binding, reply: Reply) -> bool:
         """Whether a 404 means that the route is gone, and not that there is nothing at it just now."""
-        shape = wire_path(operation.path)
-        # A thing that was just listed is there.
-        if not binding.values or shape.rstrip("/").endswith("{}"):
-            return bool(binding.values) or self._gives_list(operation) or not response_for(operation, 404)
-        parent = self._answered.get(shape[: shape.rindex("{}") + 2])
-        if parent:
-            # A route that is there looks up its parent first, and so tells a real one from one that is made up.
+        shape = wire_path(operation.path).rstrip("/")
+        if binding.values:
             made_up = (*binding.values[:-1], _unlike(binding.values[-1]))
+            gist = partial(_gist, values=(*binding.values, made_up[-1]))
+            parent = self._answered.get(shape[: shape.rindex("{}") + 2])
             with suppress(_Skip):
-                own, parents = await self._get(operation, made_up), await self._get(parent, made_up)
-                if (own.status, own.body) != (404, reply.body):
+                # A route that is there looks its ids up, and so tells a real one from one that is made up.
+                if gist(await self._get(operation, made_up)) != gist(reply):
                     return False
-                if parents.status == 404 and parents.body != reply.body:
+                if parent and (other := await self._get(parent, made_up)).status == 404 and gist(other) != gist(reply):
                     return True
-        return self._gives_list(operation) or not response_for(operation, 404)
+        # A thing that was just listed is there.
+        return shape.endswith("{}") or self._gives_list(operation) or not response_for(operation, 404)
 
     def _gives_list(self, operation: Operation) -> bool:
         """A list with nothing in it is empty, not missing."""
@@ -251,3 +252,9 @@ class _Probe:
 def _unlike(value: Any) -> Any:
     """An id of the same form that names nothing."""
     return 2**31 - 2 if isinstance(value, int) else re.sub(r"\w{1,6}$", lambda end: "9" * len(end[0]), value)
+
+
+def _gist(reply: Reply, values: tuple[Any, ...]) -> tuple[int, str]:
+    """An answer without what differs each time: the ids that it repeats, times and request ids."""
+    ids = "|".join(rf"\b{re.escape(str(value))}\b" for value in values)
+    return reply.status, re.sub(rf"{ids}|\b[a-f]*\d\w*", "", repr(reply.body)[:2000])
