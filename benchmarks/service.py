@@ -6,6 +6,7 @@ python benchmarks/service.py [http|mcp]
 import asyncio
 import multiprocessing
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -26,7 +27,7 @@ APIS = {name: SPECS[name] for name in ("github", "stripe")}
 KEPT = cache_dir() / "benchmarks" / "service"  # both sides' indexes, which are not what is measured
 CONNECTIONS = 32
 WARM_UP = ["warm up", "and once more"]
-DEFAULT_FASTMCP_QUERIES = 5  # each takes it seconds
+MCP_SECONDS = 8  # for each server: one search can take FastMCP as long
 
 
 def plain_stack(pipe, queries):
@@ -38,7 +39,7 @@ def plain_stack(pipe, queries):
 
     if not (KEPT / "plain").exists():
         PlainStack(APIS.values()).save(KEPT / "plain")
-    stack, app, latencies = PlainStack(saved=KEPT / "plain"), FastAPI(), []
+    stack, app, latencies = PlainStack(saved=[KEPT / "plain"]), FastAPI(), []
     for query in WARM_UP + queries:
         started = time.perf_counter()
         stack.search(query)
@@ -57,7 +58,7 @@ def plain_stack(pipe, queries):
 
 
 def http_rows(options):
-    queries, many = queries_of("dev.jsonl", APIS), queries_of("train.jsonl")[::7][:1000]
+    queries, many = queries_of("dev.jsonl", APIS), queries_of("train.jsonl")[::7][:640]
     ours, theirs = multiprocessing.Pipe()
     plain = multiprocessing.get_context("spawn").Process(target=plain_stack, args=(theirs, queries), daemon=True)
     plain.start()
@@ -85,44 +86,44 @@ def http_rows(options):
     )
 
 
-async def over_mcp(command, tool, queries, *, timed=True):
-    """Median seconds and bytes of a search, by the official client on stdio."""
+async def over_mcp(command, tool, queries, *, warm=True):
+    """Seconds and bytes of each search, by the official client on stdio, for as many queries as there is time."""
     server = StdioServerParameters(command=str(command[0]), args=list(map(str, command[1:])), env=dict(os.environ))
     seconds, sizes = [], []
-    with open(os.devnull, "w") as nowhere:  # noqa: PTH123
-        async with Client(stdio_client(server, errlog=nowhere), validate_tool_results=False) as client:
-            for query in WARM_UP if timed else ():
-                await client.call_tool(tool, {"query": query})
-                await asyncio.sleep(1)
-            for query in queries:
-                started = time.perf_counter()
-                result = await client.call_tool(tool, {"query": query})
-                seconds.append(time.perf_counter() - started)
-                assert not result.is_error, result
-                # The text alone, though FastMCP also sends the same again as structured content.
-                sizes.append(sum(len(part.text.encode()) for part in result.content))
-    return median(seconds), median(sizes)
+    async with Client(stdio_client(server, errlog=subprocess.DEVNULL), validate_tool_results=False) as client:
+        if warm:
+            await client.call_tool(tool, {"query": WARM_UP[0]})
+            await asyncio.sleep(1)
+        for query in queries:
+            started = time.perf_counter()
+            result = await client.call_tool(tool, {"query": query})
+            seconds.append(time.perf_counter() - started)
+            assert not result.is_error, result
+            # The text alone, though FastMCP also sends the same again as structured content.
+            sizes.append(sum(len(part.text.encode()) for part in result.content))
+            if len(seconds) >= 3 and sum(seconds) > MCP_SECONDS:
+                break
+    return seconds, sizes
 
 
 def mcp_rows(options):
+    """Each median is over the queries that both sides got through."""
     peer = [peer_python("fastmcp"), Path(__file__).with_name("service_fastmcp.py")]
     for name, path in APIS.items():
         # FastMCP finds nothing for Chinese, and an empty answer would be quick and small.
         queries = [query for query in queries_of("dev.jsonl", [name]) if query.isascii()]
-        few = queries[:: len(queries) // DEFAULT_FASTMCP_QUERIES][:DEFAULT_FASTMCP_QUERIES]
+        random.Random(0).shuffle(queries)
         command = [sys.executable, "-m", "specseek.cli", "mcp", name, *options]
-        seconds, size = asyncio.run(over_mcp(command, "search", queries))
-        peer_seconds, _ = asyncio.run(over_mcp([*peer, path, "fastest"], "search_tools", queries))
-        _, peer_size = asyncio.run(over_mcp([*peer, path, "default"], "search_tools", few, timed=False))
-        yield (
-            f"MCP round trip, {name}; FastMCP at its fastest",
-            ms(seconds),
-            ms(peer_seconds),
-            peer_seconds / seconds,
-            2,
-        )
-        sizes = f"{size / 1000:.1f} KB", f"{peer_size / 1000:,.1f} KB"
-        yield f"median answer, {name}; FastMCP's default ({len(few)} queries)", *sizes, peer_size / size, 5
+        seconds, sizes = asyncio.run(over_mcp(command, "search", queries))
+
+        theirs, _ = asyncio.run(over_mcp([*peer, path, "fastest"], "search_tools", queries))
+        label, pair = f"{name}, {len(theirs)} queries", (median(seconds[: len(theirs)]), median(theirs))
+        yield f"MCP round trip ({label}); FastMCP at its fastest", *map(ms, pair), pair[1] / pair[0], 2
+
+        _, theirs = asyncio.run(over_mcp([*peer, path, "default"], "search_tools", queries, warm=False))
+        label, pair = f"{name}, {len(theirs)} queries", (median(sizes[: len(theirs)]), median(theirs))
+        shown = (f"{size / 1000:,.1f} KB" for size in pair)
+        yield f"median answer ({label}); FastMCP's default", *shown, pair[1] / pair[0], 5
 
 
 def ms(seconds):

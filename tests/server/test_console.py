@@ -1,22 +1,19 @@
 """The console, in Chromium."""
 
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from support import require
+from support.browser import chromium
 
 SCALE = "/applications/{id}/scale"
 
 
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    require(program, "needs Chromium")
     expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture

@@ -53,7 +53,8 @@ def _urgency(api: ApiCheck) -> tuple[bool, bool, float]:
 
 
 def _api_lines(api: ApiCheck) -> Iterator[str]:
-    yield f"{api.name}: {api.state}. {_counted(api.operations, 'operation')}, indexed {_age(api.age_seconds)} from {api.source}"
+    size = _counted(api.operations, "operation")
+    yield f"{api.name}: {api.state}. {size}, indexed {_age(api.age_seconds)} from {api.source}"
     if api.reason:
         yield f"  {api.reason}"
     if api.diff and api.diff.changes:

@@ -7,27 +7,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from peft import LoraConfig, inject_adapter_in_model
 from torch.nn.functional import normalize
 
 from specseek.training.lesson import Example, Lesson
 
 _MARK, _PADDING = 0, 1
 _NEVER = -1e4
+_REPORT_EVERY = 40
 
 
 @dataclass(frozen=True)
 class Recipe:
-    rank: int = 48
-    epochs: int = 4
+    rank: int = 32
+    epochs: int = 2
     learning_rate: float = 1e-3
-    scale: float = 30.0
-    apis_a_step: int = 4
-    queries_an_api: int = 24
-    documents_an_api: int = 80
-    hard_negatives: int = 4
-    strangers: int = 1  # queries of other APIs, which ought to find nothing
-    dropout: float = 0.1
+    scale: float = 40.0
+    apis_a_step: int = 1
+    queries_an_api: int = 48
+    neighbours: int = 8  # wrong operations that stand next to the right ones in the spec
+    strangers: int = 2  # queries of other APIs, which ought to find nothing
+    dropout: float = 0.0
     seed: int = 0
 
 
@@ -45,19 +44,38 @@ class Trainer:
         self.recipe = recipe
         self.chance = random.Random(recipe.seed)
         self.device = model.device
-        config = LoraConfig(
-            r=recipe.rank, lora_alpha=recipe.rank, target_modules=r"encoder\..*\.(query|key|value|dense)"
-        )
-        self.network = inject_adapter_in_model(config, model[0].auto_model.float())
+        self.network = model[0].auto_model.float().requires_grad_(False)
+        self.factors: dict[str, torch.Tensor] = {}
+        for name, module in self.network.encoder.named_modules(prefix="encoder"):
+            if isinstance(module, torch.nn.Linear):
+                self._adapt(name, module)
         for module in self.network.modules():
             if isinstance(module, torch.nn.Dropout):
                 module.p = recipe.dropout
         # The cosine at which "no operation does this" competes, which makes cosines comparable between queries.
-        self.threshold = torch.nn.Parameter(torch.tensor(0.5, device=self.device))
+        self.threshold = torch.tensor(0.6, device=self.device, requires_grad=True)
+        # After the last attention only the marks matter, which saves an eighth of the work.
+        self._places = torch.empty(0)
+        self.network.encoder.layer[-1].attention.output.register_forward_pre_hook(
+            lambda _, inputs: tuple(states.take_along_dim(self._places, dim=1) for states in inputs)
+        )
+
+    def _adapt(self, name: str, linear: Any) -> None:
+        down = (torch.rand(self.recipe.rank, linear.in_features) * 2 - 1) * linear.in_features**-0.5
+        up = torch.zeros(linear.out_features, self.recipe.rank)
+        down, up = (factor.to(self.device).requires_grad_() for factor in (down, up))
+        self.factors |= {f"{name}.weight.down": down, f"{name}.weight.up": up}
+
+        def forward(states: torch.Tensor) -> torch.Tensor:
+            rows = states.flatten(0, 1)
+            changed = torch.addmm(torch.addmm(linear.bias, rows, linear.weight.T), rows @ down.T, up.T)
+            return changed.unflatten(0, states.shape[:2])
+
+        linear.forward = forward
 
     def fit(self, lessons: Sequence[Lesson], report: Callable[[str], None]) -> None:
         recipe = self.recipe
-        trained = [self.threshold, *(each for each in self.network.parameters() if each.requires_grad)]
+        trained = [self.threshold, *self.factors.values()]
         optimizer = torch.optim.AdamW(trained, recipe.learning_rate)
         for epoch in range(recipe.epochs):
             groups = [group for lesson in lessons for group in self.groups(lesson, lessons)]
@@ -73,23 +91,19 @@ class Trainer:
                 optimizer.step()
                 optimizer.zero_grad()
                 losses.append(loss.detach())
-            report(f"epoch {epoch + 1} of {recipe.epochs}: loss {torch.stack(losses).mean():.3f}")
+                if len(losses) % _REPORT_EVERY == 0:
+                    report(f"{done:.0%} trained, loss {torch.stack(losses[-_REPORT_EVERY:]).mean():.3f}")
 
     def arrays(self) -> dict[str, np.ndarray]:
         """For each adapted weight, the two factors of its change."""
-        return {
-            f"{name}.weight.{side}": factor["default"].weight.detach().cpu().numpy().astype(np.float16)
-            for name, module in self.network.named_modules()
-            if hasattr(module, "lora_A")
-            for side, factor in (("down", module.lora_A), ("up", module.lora_B))
-        }
+        return {name: factor.detach().cpu().numpy().astype(np.float16) for name, factor in self.factors.items()}
 
     def encode(self, texts: Sequence[list[int]]) -> tuple[torch.Tensor, torch.Tensor]:
         """Text, mark -> its vector, and which of those marks there are."""
         counts = torch.tensor([text.count(_MARK) for text in texts])
         marks = int(counts.max())
         # A processor pays for every padded token, and a GPU for every call.
-        size = 2048 if self.device.type == "cuda" else 12
+        size = 2048 if self.device.type == "cuda" else 16
         order = sorted(range(len(texts)), key=lambda at: len(texts[at]))
         batches = ([texts[at] for at in order[start : start + size]] for start in range(0, len(order), size))
         vectors = torch.cat([self._at_marks(batch, marks) for batch in batches])[torch.tensor(order).argsort()]
@@ -100,41 +114,37 @@ class Trainer:
         for row, text in zip(padded, texts, strict=True):
             row[: len(text)] = text
         tokens = torch.from_numpy(padded).to(self.device)
-        places = (tokens == _MARK).byte().argsort(dim=1, descending=True, stable=True)[:, :marks]
+        self._places = (tokens == _MARK).byte().argsort(dim=1, descending=True, stable=True)[:, :marks, None]
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.device.type == "cuda"):
-            states = self.network(input_ids=tokens, attention_mask=tokens != _PADDING).last_hidden_state
-        return states.take_along_dim(places[..., None], dim=1)
+            return self.network(input_ids=tokens, attention_mask=tokens != _PADDING).last_hidden_state
 
     def groups(self, lesson: Lesson, lessons: Sequence[Lesson]) -> Iterator[Group]:
-        recipe = self.recipe
-        mistaken = self.nearest(lesson)
-        order = self.chance.sample(range(len(lesson.examples)), len(lesson.examples))
-        count = -(-len(order) // recipe.queries_an_api)
-        for batch in (order[start::count] for start in range(count)):
-            right = [document for at in batch for step in lesson.examples[at].needs for document in step]
-            hard = [document for row in zip(*(mistaken[at] for at in batch), strict=True) for document in row]
-            others = self.chance.sample(range(len(lesson.documents)), len(lesson.documents))
-            chosen = list(dict.fromkeys(right + hard + others))[: max(recipe.documents_an_api, len(set(right)) + 16)]
-            places = {document: place for place, document in enumerate(chosen)}
+        """Queries for one part of the spec go together: their operations are hard to tell apart, and are read once."""
+        size = len(lesson.documents)
+        turn = self.chance.randrange(size)
+
+        def place(example: Example) -> float:
+            at = self.chance.choice(example.needs)[0] if example.needs else self.chance.randrange(size)
+            return (at + turn + self.chance.gauss(0, size / 20)) % size
+
+        ordered = sorted(lesson.examples, key=place)
+        count = max(1, round(len(ordered) / self.recipe.queries_an_api))
+        for part in range(count):
+            batch = ordered[part * len(ordered) // count : (part + 1) * len(ordered) // count]
+            right = {self.chance.choice(step) for example in batch for step in example.needs}
+            near = sorted({*range(size)} - right, key=lambda at: self._distance(at, right))  # noqa: B023
+            places = {at: place for place, at in enumerate([*right, *near[: self.recipe.neighbours]])}
             examples = [
-                Example(tokens, [[places[document] for document in step] for step in needs])
-                for tokens, needs in (lesson.examples[at] for at in batch)
+                Example(tokens, [[places[at] for at in step if at in places] for step in needs])
+                for tokens, needs in batch
             ]
-            for other in self.chance.sample(lessons, min(len(lessons), recipe.strangers)):
+            for other in self.chance.sample(lessons, min(len(lessons), self.recipe.strangers)):
                 if other.api != lesson.api:
                     examples.append(Example(self.chance.choice(other.examples).tokens, []))
-            yield Group([lesson.documents[document] for document in chosen], examples)
+            yield Group([lesson.documents[at] for at in places], examples)
 
-    def nearest(self, lesson: Lesson) -> list[list[int]]:
-        """For each query the documents that the model now likes best. The wrong ones teach most."""
-        count = min(self.recipe.hard_negatives, len(lesson.documents))
-        if not count or len(lesson.documents) <= self.recipe.documents_an_api:
-            return [[] for _ in lesson.examples]
-        self.network.eval()
-        with torch.no_grad():
-            queries = self.encode([example.tokens for example in lesson.examples])[0][:, 0]
-            cosines = queries @ self.encode(lesson.documents)[0][:, 0].T
-        return list(cosines.topk(count).indices.tolist())
+    def _distance(self, at: int, right: set[int]) -> float:
+        return min((abs(at - each) for each in right), default=0) + self.chance.random() * 3
 
     def loss(self, groups: Sequence[Group]) -> torch.Tensor:
         """Each step must win among the API's operations, for the whole query and for at least one of its clauses."""

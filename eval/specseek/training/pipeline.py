@@ -38,7 +38,7 @@ def adapter_lessons(apis: Sequence[TrainingApi], seed: int) -> list[Lesson]:
 def train_adapter(apis: Sequence[TrainingApi], recipe: Recipe, target: Path, report: Callable[[str], None]) -> None:
     lessons = adapter_lessons(apis, recipe.seed)
     report(f"{sum(len(lesson.examples) for lesson in lessons):,} examples in {len(lessons)} lessons")
-    trainer = Trainer(SentenceTransformer(REPOSITORY, revision=REVISION), recipe)
+    trainer = Trainer(SentenceTransformer(REPOSITORY, revision=REVISION, model_kwargs={"dtype": "float32"}), recipe)
     trainer.fit(lessons, report)
     write_atomically(target, pack_arrays(trainer.arrays()))
 

@@ -25,6 +25,11 @@ class Case(NamedTuple):
     steps: Array  # step, candidate -> whether it is right. No rows: the API has no answer
     lists_lookups: bool
 
+    @property
+    def right(self) -> Array:
+        """Candidate -> whether any step needs it."""
+        return np.asarray(self.steps.any(axis=0))
+
 
 class Fitting(NamedTuple):
     units: int
@@ -54,7 +59,7 @@ def _fit_relevance(cases: Sequence[Case], ignored: Sequence[str]) -> Model:
     """The right operation wins among the candidates, and where there is none, they all stay below zero."""
     cases = [case for case in cases if case.steps.any() or not len(case.steps)]
     table = _Table([case.evidence.signals[0] for case in cases])
-    right = table.padded([case.steps.any(axis=0) for case in cases])
+    right = table.padded([case.right for case in cases])
 
     def loss(scores: torch.Tensor) -> torch.Tensor:
         scores = table.spread(scores)
@@ -67,7 +72,7 @@ def _fit_relevance(cases: Sequence[Case], ignored: Sequence[str]) -> Model:
 def _fit_order(cases: Sequence[Case], signals: Sequence[Floats]) -> Model:
     """Each step wins against the operations that no step needs. A second term makes scores log odds."""
     table = _Table(signals)
-    wrong = table.padded([~case.steps.any(axis=0) & ~_unjudged(case) for case in cases])
+    wrong = table.padded([~case.right & ~_unjudged(case) for case in cases])
     found = [(at, step) for at, case in enumerate(cases) for step in case.steps if step.any()]
     owners = torch.tensor([at for at, _ in found])
     right = table.padded([step for _, step in found])
@@ -89,7 +94,7 @@ def _unjudged(case: Case) -> Array:
     unjudged = np.zeros(len(candidates.operations), bool)
     if not case.lists_lookups and cues["gives_name"] and not cues["gives_id"]:
         consumer, provider, _, _, is_opaque = candidates.links.T
-        unjudged[provider[case.steps.any(axis=0)[consumer] & (is_opaque > 0)]] = True
+        unjudged[provider[case.right[consumer] & (is_opaque > 0)]] = True
     return unjudged
 
 

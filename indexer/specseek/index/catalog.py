@@ -52,7 +52,8 @@ class Catalog:
         options = None
         if allowed is not None:
             bits = np.packbits(np.repeat(allowed, np.diff(self._ends, prepend=0)), bitorder="little")
-            options = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bits))
+            options = faiss.SearchParameters()
+            options.sel = selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))  # noqa: F841 - keeps it alive
         cosines, rows = self._vectors.search(vector[None], count, params=options)
         return self._ends.searchsorted(rows[rows >= 0], side="right"), cosines[rows >= 0]
 

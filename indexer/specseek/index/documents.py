@@ -1,5 +1,7 @@
 """Operation -> the text that is embedded and the fields that BM25 reads."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from itertools import chain, islice
@@ -7,13 +9,16 @@ from typing import NamedTuple
 
 from specseek.index.routes import telling_segments
 from specseek.index.terms import terms_in
-from specseek.snippets import plain_text, title_of, words_of
+from specseek.snippets import first_sentence, plain_text, title_of, words_of
 from specseek.spec import Operation, Schema, Spec
 from specseek.spec.urls import TEMPLATE
 
 _DESCRIPTION_CHARS = 200
 _TEXT_SEGMENTS = 7
-_TEXT_INPUTS = 12
+_TEXT_INPUTS = 10
+_TEXT_CHOICES = 8
+_SUBJECT_CHARS = 130
+_ROWS = re.compile(r"data|items|results?|values?|records|entries|list|rows|content", re.IGNORECASE)
 _MOST_PROPERTIES = 400
 _MOST_CHOICES = 60
 
@@ -59,17 +64,40 @@ class Documents:
         self.operations = list(spec.operations)
         self.titles = [title_of(operation) for operation in self.operations]
         self.inputs = [self._inputs(operation) for operation in self.operations]
-        self._everywhere = self._widespread_inputs()
+        self._subjects = [self._schema_descriptions(at) for at in range(len(self.operations))]
+        self._everywhere = self._widespread()
 
     def text(self, at: int) -> str:
         """What tells operations apart comes first, since the encoder reads only so far."""
         operation, title = self.operations[at], self.titles[at].rstrip(".")
         segments = telling_segments(operation.path)[-_TEXT_SEGMENTS:]
-        path = " ".join(part if part == "{}" else " ".join(words_of(part)) for part in segments)
+        path = " ".join("*" if part == "{}" else _spoken(part) for part in segments)
         description = plain_text(operation.description, _DESCRIPTION_CHARS).removeprefix(title).lstrip(". ")
-        names = (member.name for member in self.inputs[at] if member.name not in self._everywhere)
-        inputs = ", ".join(" ".join(words_of(name)) for name in islice(names, _TEXT_INPUTS))
+        if len(description) < _DESCRIPTION_CHARS // 3:
+            description = f"{description} {self._subject(at)}".strip()
+        inputs = ", ".join(islice(self._telling_inputs(at), _TEXT_INPUTS))
         return " | ".join(filter(None, (title, f"{operation.method} {path}", description, inputs)))
+
+    def _subject(self, at: int) -> str:
+        """Where an operation says little, the schema that it takes or gives often says what the thing is for."""
+        return next((text for text in self._subjects[at] if text not in self._everywhere), "")
+
+    def _schema_descriptions(self, at: int) -> list[str]:
+        body, success = self.operations[at].body, self.operations[at].success
+        schemas = [self._schemas.resolve(each.contents[0].schema) for each in (body, success) if each and each.contents]
+        if items := self._listed(at):
+            schemas[-1] = self._schemas.resolve(items)
+        return [first_sentence(schema.description, _SUBJECT_CHARS) for schema in schemas if schema.description]
+
+    def _telling_inputs(self, at: int) -> Iterator[str]:
+        """Its own inputs, with the choices of the required ones, and then those inside its objects."""
+        for member in self.inputs[at]:
+            if member.name not in self._everywhere:
+                choices = list(islice(self.choices(member.schema), _TEXT_CHOICES)) if member.required else []
+                yield _spoken(member.name) + (f" ({_spoken(' '.join(choices))})" if len(choices) > 1 else "")
+        for member in self.inputs[at]:
+            if id(nested := self.members(member.schema)) not in self._everywhere:
+                yield from (_spoken(each.name) for each in nested[:8] if not each.schema.read_only)
 
     def fields(self, at: int) -> list[list[int]]:
         """The terms of each `Field`, in its order."""
@@ -82,7 +110,7 @@ class Documents:
             terms_in(self.titles[at]),
             list(dict.fromkeys(terms_in(" ".join((literal, operation.operation_id, *operation.tags))))),
             terms_in(literal.rstrip("/").rpartition("/")[2]),
-            terms_in(plain_text(operation.description, 1200)),
+            terms_in(f"{plain_text(operation.description, 1200)} {self._subject(at)}"),
             inputs.names,
             _distinct(shape.names for shape in nested_inputs),
             inputs.notes,
@@ -96,14 +124,17 @@ class Documents:
         return self.members(success.contents[0].schema) if success and success.contents else _NO_MEMBERS
 
     def returns_list(self, at: int) -> bool:
-        """An array, bare or in a small envelope."""
+        return self._listed(at) is not None
+
+    def _listed(self, at: int) -> Schema | None:
+        """The items of an answer that is an array, bare or in a small envelope."""
         success = self.operations[at].success
         if not (success and success.contents):
-            return False
+            return None
         outputs = self.outputs(at)
-        envelope = outputs if len(outputs) <= 6 else []
+        envelope = outputs if len(outputs) <= 4 or any(_ROWS.fullmatch(member.name) for member in outputs[:8]) else []
         schemas = (success.contents[0].schema, *(member.schema for member in envelope))
-        return any(self._schemas.resolve(schema).items for schema in schemas)
+        return next(filter(None, (self._schemas.resolve(schema).items for schema in schemas)), None)
 
     def members(self, schema: Schema) -> list[Member]:
         """The properties of an object, of an array's items, or of each alternative."""
@@ -138,11 +169,11 @@ class Documents:
         ]
         return sorted(members, key=lambda member: not member.required)
 
-    def _widespread_inputs(self) -> set[str]:
-        """Paging and the like, which say nothing about any one operation."""
-        uses: dict[str, int] = {}
-        for member in chain.from_iterable(self.inputs):
-            uses[member.name] = uses.get(member.name, 0) + 1
+    def _widespread(self) -> set[str | int]:
+        """Paging inputs, shared envelopes and the like, which say nothing about any one operation."""
+        uses: Counter[str | int] = Counter()
+        for inputs, subjects in zip(self.inputs, self._subjects, strict=True):
+            uses.update({*subjects, *(key for each in inputs for key in (each.name, id(self.members(each.schema))))})
         # A coarse bound, so that adding one operation hardly ever changes the text of the others.
         bound = max(8, 2 ** len(self.operations).bit_length() // 10)
         return {name for name, count in uses.items() if count > bound}
@@ -174,6 +205,10 @@ class Documents:
 
 
 _NO_MEMBERS: list[Member] = []
+
+
+def _spoken(name: str) -> str:
+    return " ".join(words_of(name))
 
 
 def _distinct(groups: Iterable[list[int]]) -> list[int]:

@@ -84,4 +84,4 @@ def spread(starts: Array, ends: Array) -> tuple[Array, Array]:
 
 def rarity(counts: Array, documents: int) -> Floats:
     """BM25's inverse document frequency."""
-    return np.log1p((documents - counts + 0.5) / (counts + 0.5)).astype(np.float32)
+    return np.asarray(np.log1p((documents - counts + 0.5) / (counts + 0.5)), np.float32)

@@ -36,7 +36,7 @@ def shown_location(location: str) -> str:
     """A path or URL for a message: without the login and the query's values, which may be secrets."""
     if "://" not in location:
         return location
-    return re.sub(r"(?<=[?&])([^=&]*)=[^&]*", r"\1=...", re.sub(r"(?<=://)[^/?#]*@", "", location))
+    return re.sub(r"(?<=[?&])([^=&?]*)=[^&]*", r"\1=...", re.sub(r"(?<=://)[^/?#]*@", "", location))
 
 
 def server_urls(servers: Sequence[Server], source: Source) -> list[str]:

@@ -122,7 +122,7 @@ class _Builder:
 
     def _mapping(self, depth: int) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
-        bases = []
+        bases: list[Any] = []
         while type(key_event := next(self._events)) is not yaml.MappingEndEvent:
             key = self._key(key_event, depth)
             event = next(self._events)

@@ -103,8 +103,8 @@ class Executor:
         try:
             async with self._driver.place() as claim:
                 ledger = Ledger(self._facilities, new_id("run"), caller, progress, claim, time.time())
-                await ledger.open(identity)
-                driven = self._driver.launch(ledger)
+                driven = self._driver.launch(ledger)  # the script compiles while its run is being stored
+            await ledger.open(identity)
         except exc.IntegrityError:
             first = await self.database.read(runs.with_key, key or "")
             if not first or first.code_hash != identity["code_hash"]:

@@ -48,6 +48,7 @@ class Ledger:
         self.apis: set[str] = set()
         self.logs: list[str] = []
         self.signal = asyncio.Event()
+        self.stored = asyncio.Event()  # until then the script may compute, but not call
         self.halted: asyncio.Future[Failure] = asyncio.get_running_loop().create_future()
         self._database, self._limits = facilities.database, facilities.config.execute
         self._writes: dict[int, Request] = {}
@@ -62,10 +63,17 @@ class Ledger:
         who = {"caller": caller.name, "role": caller.role, "holder": runs.holder_of(caller)}
         claimed = {"status": "running", "owner": self.claim, "due_at": now + self._limits.lease_seconds}
         row = {"id": self.run_id, "started_at": now, "dry_run": progress.dry_run, **who, **claimed, **identity}
-        await self._database.write(runs.insert, row, self._resumable())
+        async with self._saving:
+            try:
+                await self._database.write(runs.insert, row, self._resumable())
+            except BaseException:
+                self.halt(runs.INTERRUPTED)
+                raise
+            self.stored.set()
 
     def restore(self, steps: list[Step], writes: list[Request], apis: list[str]) -> None:
         self.steps, self.apis, self._writes = steps, set(apis), {write.number: write for write in writes}
+        self.stored.set()
         self._saved_steps = len(steps)
         self._journal_bytes = sum(len(step.event) + _STEP_BYTES for step in steps)
         self._origin -= steps[-1].elapsed / 1000 if steps else 0
@@ -104,6 +112,8 @@ class Ledger:
     def audit_request(self, event: audit.Event, request: Request, *, matched: bool = True, sent: bool = False) -> None:
         operation = (request.api, request.method, request.path) if matched else ("", "", "")
         self._entries.append(audit.Entry(event, self.run_id, self.caller.name, request, *operation, sent))
+        if request.outcome == "refused" and request.error and request.error.code not in self.progress.refused:
+            self.progress.refused = [*self.progress.refused, request.error.code]
         if matched:
             self.apis.add(request.api)
         if request.write and request.outcome in ("answered", "unknown"):
@@ -187,6 +197,8 @@ class Ledger:
         approval: Approval | None = None,
         drop_journal: bool = False,
     ) -> bool:
+        if not self.stored.is_set():
+            return False
         new_steps = dict(enumerate(self.steps[self._saved_steps :], self._saved_steps)) if steps else {}
         entries = list(self._entries)
         columns["apis"] = "\n".join(sorted(self.apis))

@@ -124,7 +124,8 @@ class Run:
         """How the script ended, or None once only a person can take it further."""
         steps, replayed, position, timer = self.ledger.steps, len(self.ledger.steps), 0, None
         while True:
-            if position >= replayed:
+            if position >= replayed and self._fresh:
+                await self.ledger.stored.wait()
                 self._take_up_calls()
             if position == len(steps):
                 if self._held and not self._tasks:
@@ -240,14 +241,21 @@ class Run:
 
         large = len(ending.value) > _LARGE_BYTES or (ending.error and ending.error.body)
         result, audited = await asyncio.to_thread(results) if large else results()
-        if not progress.dry_run:
-            return Stop(result, audited)
+        if progress.dry_run:
+            return self._planned(result, audited)
+        if progress.refused and not ending.error:
+            note = f"Some requests were refused and not sent ({', '.join(progress.refused)}), and the script went on."
+            result = replace(result, note=note)
+        return Stop(result, audited)
+
+    def _planned(self, result: RunResult, audited: RunResult) -> Stop:
+        progress = self.ledger.progress
         plan = sorted(progress.plan, key=lambda request: request.number)
         note = f"Dry run: {len(plan)} write(s) were not sent, and the script got made-up answers to them."
         approval = None
         if any(request.decision == "deny" for request in plan):
             note += " The policy denies some of them, so the real run would be refused."
-        elif progress.staged and not ending.error:
+        elif progress.staged and not result.error:
             staged = sorted(progress.staged, key=lambda numbered: numbered[0])
             approval = self._ask([grant for _, grant in staged], plan=True)
             command = f"`specseek approve {approval.approval_id}`"

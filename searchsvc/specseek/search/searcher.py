@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from specseek.errors import InputError, UnavailableError
 from specseek.index import Index, Progress
@@ -33,7 +34,8 @@ MIN_TOKENS = 100
 Names = str | Iterable[str] | None
 
 
-class _Ready(NamedTuple):
+@dataclass(frozen=True)
+class _Ready:
     """One generation of the index, with all that searching it takes."""
 
     index: Index

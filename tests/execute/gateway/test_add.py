@@ -98,7 +98,7 @@ def test_the_trial_is_never_a_write(spec_with, api):
 def test_a_secret_is_neither_stored_nor_repeated(spec_with, home, source, settings):
     with pytest.raises(SpecseekError) as caught:
         add_api("a", source or spec_with(), settings)
-    assert caught.value.code in ("secret_given", "config_invalid")
+    assert caught.value.code in ("secret_given", "usage")
     assert SECRET not in str(caught.value)
     assert not (home / "specseek.toml").exists()
 

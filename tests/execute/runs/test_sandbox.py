@@ -225,6 +225,21 @@ async def test_writes_that_nobody_awaits_are_sent_or_fail_the_run(bench):
     assert run.result == "done" and [write.status for write in run.writes] == [201, 201]
 
 
+async def test_work_that_is_left_behind_is_finished_or_told_of(bench):
+    write = call("lab", "POST", "/notes", "{}")
+    run = await bench.executor("deny").execute(f"{write}; await sleep(50); return 1", OPERATOR)
+    assert "write_denied" in run.text()
+    executor, later = bench.executor("allow"), f"(async () => {{ await sleep(20); await {write} }})();"
+    assert len((await executor.execute(f"{later} return", OPERATOR)).writes) == 1
+    assert "before a timer fired" in (await executor.execute(f"{later} return 1", OPERATOR)).logs[0]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there the limit on wall time ends it")
+async def test_a_script_stuck_inside_the_engine_is_killed_by_the_system(bench):
+    stuck = "Array.prototype.copyWithin.call({length: 2 ** 53 - 1}, 0, 1)"
+    assert (await bench.executor(cpu_seconds=0.1).execute(stuck, OPERATOR)).error.code == "cpu_limit"
+
+
 async def test_search_and_describe_see_only_the_roles_apis(bench):
     executor = bench.executor(extra="[roles.agent]\napis = ['cloudsim']")
     code = """const {results} = await search('scale an application', {limit: 30});

@@ -22,8 +22,8 @@ def train(
     """Rebuild the adapter and the ranker, in place in this installation. Indexes then re-embed by themselves."""
     from specseek.errors import UnavailableError
 
-    if not (find_spec("sentence_transformers") and find_spec("peft")):
-        reason = "Training needs sentence-transformers and peft."
+    if not find_spec("sentence_transformers"):
+        reason = "Training needs sentence-transformers."
         raise UnavailableError("extra_missing", reason, "Install the extra: pip install '.[models]'")
     from specseek.index.encoder.prepare import ADAPTER
     from specseek.search.weights import WEIGHTS

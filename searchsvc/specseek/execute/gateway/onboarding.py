@@ -20,6 +20,7 @@ from specseek.index import Index, Progress, build_index, check_name
 from specseek.index.naming import configured_sources
 from specseek.index.snapshot import IndexPlace
 from specseek.settings import Config, config_path
+from specseek.settings.apis import ApiSettings
 from specseek.settings.config import parse_config, read_tables
 from specseek.snippets import example_request, own_parameters, words_of
 from specseek.spec import Operation, SecurityScheme, Source, Spec, as_source, is_url, server_urls, shown_location
@@ -65,6 +66,7 @@ def add_api(
     """
     path, given = config_path(config_file), as_source(source)
     _refuse_secrets(given, settings)
+    _check_options(settings)
     if Path(given.location).is_dir():
         raise InputError("bad_source", f"{given.location} is a folder.", "Name the spec's root file.")
     tables = read_tables(path) if path.exists() else {}
@@ -81,7 +83,6 @@ def add_api(
     if before and before.location == given.location and "spec" in tables.get("apis", {}).get(name, {}):
         entry["spec"] = tables["apis"][name]["spec"]  # as its owner spelt it
     draft = config_with({key: value for key, value in entry.items() if key != "auth"})
-    config_with(entry | {"auth": _ways(settings["auth"], [], "")[0]} if "auth" in settings else entry)
     sources = {name: configured_sources(draft)[name]}
     report = build_index(sources, index, config=draft, progress=progress, accept_origins=replace)
     if report.failed:
@@ -125,6 +126,17 @@ def _refuse_secrets(source: Source, settings: dict[str, Any]) -> None:
         if re.search(r"\s\S{8}|\S{25}", auth.get("prefix", "")) or (len(secret) >= 8 and secret in str(auth)):
             reason = "An option that is stored in the config seems to hold the secret."
             raise InputError("secret_given", reason, "Give the secret only through --auth-env or --auth-file.")
+
+
+def _check_options(settings: dict[str, Any]) -> None:
+    if auth := settings.get("auth"):
+        if len(auth.keys() & {"env", "file"}) != 1:
+            raise InputError("usage", "The options do not say where the secret is.", "Give --auth-env or --auth-file.")
+        settings = settings | {"auth": _ways(auth, [], "")[0]}
+    try:
+        msgspec.convert(settings, ApiSettings)
+    except msgspec.ValidationError as error:
+        raise InputError("usage", f"{str(error).partition(' - at ')[0]}.", "Add --help to see the options.") from None
 
 
 def _schemes_in_use(spec: Spec) -> list[SecurityScheme]:

@@ -167,6 +167,8 @@ def without_assigned_secrets(value: Any, found: set[str]) -> Any:
     """Without the values of `password: "..."` and `?token=...` in code, log lines and URLs. They join `found`."""
 
     def change(text: str) -> str:
+        if "=" not in text and '"' not in text and "'" not in text and "`" not in text:
+            return text
         pieces, done = [], 0
         for name in _ASSIGNED.finditer(text):
             is_secret = name.start() >= done and is_secret_name(name[1] or name[2])

@@ -16,6 +16,7 @@ from specseek.execute.sandbox.child import Child
 from specseek.settings.execute import ExecuteSettings
 
 _START_SECONDS = 30
+_REFILL_SECONDS = 0.002
 # Windows cannot start Python without this one variable.
 _ENVIRONMENT = {name: os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ}
 
@@ -48,9 +49,9 @@ class ChildPool:
         return await self._start_child()
 
     def give_back(self, child: Child) -> None:
-        """Kill the child. Its successor starts only now, so that it does not compete with the run."""
+        """Kill the child. Its successor starts once the run has answered, so that the two do not compete."""
         child.close()
-        self._refill()
+        asyncio.get_running_loop().call_later(_REFILL_SECONDS, self._refill)
 
     async def aclose(self) -> None:
         self._wanted = 0

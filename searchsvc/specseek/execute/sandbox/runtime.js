@@ -6,6 +6,7 @@ let logs = [];
 let logRoom = 0;
 let ending; // as JSON, once the script has returned or failed
 let failed = false;
+let returnedNothing = false;
 let lastLine = 1;
 let lastCall = 0;
 const waiting = new Map(); // call id -> what to do with its answer
@@ -28,6 +29,7 @@ Date.now = clock;
 Date.prototype.constructor = Date;
 Object.defineProperty(globalThis, "performance", { value: { now: () => (elapsed += TICK) } });
 
+const LINGER_MS = 3000;
 const timers = new Map();
 let lastTimer = 0;
 
@@ -205,6 +207,7 @@ const fail = (error) => failWith(failureOf(error));
 
 function succeed(value) {
   const text = encode(value);
+  returnedNothing = value === undefined;
   ending ??= `{"value":${text}}`;
 }
 
@@ -253,9 +256,11 @@ function report() {
     const reason = "The script awaits a promise that nothing is left to settle.";
     failWith({ code: "never_settles", reason, action: "See that every `new Promise` calls resolve or reject." });
   }
-  // Requests that were not awaited still finish, as in Node. Timers do not hold a run open.
-  const over = failed || (ending && !waiting.size);
-  if (over && timer && ending === '{"value":null}') log("[The script returned before a timer fired. To wait for one, await sleep(ms).]");
+  // Requests that were not awaited still finish, as in Node. So do short timers, where there is no result to hold up;
+  // a long one has most likely lost a race.
+  const lingers = returnedNothing && timer && !timer.repeats && timer.wait <= LINGER_MS;
+  const over = failed || (ending && !waiting.size && !lingers);
+  if (over && !failed && timer) log("[The script returned before a timer fired. To wait for one, await sleep(ms).]");
   const turn = `{"calls":[${failed ? "" : calls}],"logs":${encode(logs)},"timer":${timer?.due ?? null}`;
   calls = [];
   logs = [];
@@ -285,7 +290,11 @@ function step(order, text) {
 }
 
 Object.assign(globalThis, {
-  console: Object.fromEntries(["log", "info", "warn", "error", "debug", "dir", "table"].map((name) => [name, log])),
+  console: Object.fromEntries([
+    ...["log", "info", "warn", "error", "debug", "dir", "table", "trace", "group"].map((name) => [name, log]),
+    ...["groupEnd", "time", "timeEnd"].map((name) => [name, () => {}]),
+    ["assert", (holds, ...values) => (holds ? undefined : log("Assertion failed:", ...values))],
+  ]),
   crypto: { randomUUID },
   setTimeout: (...values) => schedule(false, ...values),
   setInterval: (...values) => schedule(true, ...values),

@@ -51,7 +51,10 @@ class Database:
                     driver: Any = connection.connection.driver_connection
                     driver.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
                     driver.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                elif not write:
+                elif write:
+                    # A replica that freezes here must not keep the audit's lock from the others.
+                    connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '10s'")
+                else:
                     connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
                 yield connection
         except exc.IntegrityError:

@@ -40,6 +40,7 @@ class Progress(msgspec.Struct):
     durable: bool  # somebody counts on it to finish, so its journal is saved as it goes
     version: int = 1
     requests: int = 0  # numbers given out
+    refused: list[str] = []  # the codes of the errors that kept requests from being sent
     secrets: list[str] = []  # what redaction has learnt
     plan: list[Request] = []
     staged: list[tuple[int, Grant]] = []  # by request number, while the dry run lasts

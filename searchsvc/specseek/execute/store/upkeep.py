@@ -29,7 +29,7 @@ def _expire(connection: Connection, limits: ExecuteSettings) -> list[str]:
     now = time.time()
     audit_before = now - limits.audit_days * 86_400
     rates.expire(connection, now)
-    state.expire(connection, now)
     runs.expire(connection, now, audit_before)
+    state.expire(connection, now)
     audit.expire(connection, audit_before)
     return runs.due_ids(connection)
