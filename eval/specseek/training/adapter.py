@@ -18,15 +18,15 @@ _REPORT_EVERY = 40
 
 @dataclass(frozen=True)
 class Recipe:
-    rank: int = 32
-    epochs: int = 2
-    learning_rate: float = 1e-3
-    scale: float = 40.0
-    apis_a_step: int = 1
+    rank: int = 56
+    epochs: int = 4
+    learning_rate: float = 2e-3
+    scale: float = 25.0
+    apis_a_step: int = 4
     queries_an_api: int = 48
-    neighbours: int = 8  # wrong operations that stand next to the right ones in the spec
+    neighbours: int = 64  # wrong operations that stand next to the right ones in the spec
     strangers: int = 2  # queries of other APIs, which ought to find nothing
-    dropout: float = 0.0
+    dropout: float = 0.1
     seed: int = 0
 
 
