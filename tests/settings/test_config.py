@@ -6,7 +6,7 @@ from specseek.settings import load_config
 TEXT = '# 配置\n[apis.shop]\nspec = "specs/shop.json"\nwrites = "ask"\n'
 
 
-@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-8", "\r")])
 def test_a_config_as_editors_save_it(tmp_path, encoding, newline):
     (tmp_path / "c.toml").write_text(TEXT, encoding=encoding, newline=newline)
     config = load_config(tmp_path / "c.toml")
@@ -18,12 +18,29 @@ def test_a_config_as_editors_save_it(tmp_path, encoding, newline):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b'[apis.shop]\nwrite = "allow"', r"\[apis.shop\].*unknown field `write`"),
-        (b'[apis.shop]\nwrites = "yes"', "yes"),
+        (b'[apis.shop]\nwrite = "allow"', r"\[apis.shop\]: unknown key `write`. Did you mean `writes`"),
+        (b'[API.shop]\nspec = "a.json"', "Did you mean `apis`"),
+        (b"[server]\nMax-Waiting = 1", "`server`: unknown key `Max-Waiting`. Did you mean `max_waiting`"),
+        (b'[roles.ops]\nauth.shop = [{ envv = "KEY" }]', "Did you mean `env`"),
+        (b'[apis.shop]\ndatabase = "a.db"', "top of the file"),
+        (b'[apis.shop]\nwrites = "Allow"', """`writes`: it cannot be 'Allow'. Use one of: "allow", "ask", "deny"."""),
+        (b"[apis.shop]\ndestructive = true", 'Use one of: "allow"'),
+        (b'[[rules]]\napi = "shop"', "needs the key `effect`"),
+        (b'[rules]\neffect = "deny"', r"`rules`: expected a list in \[brackets\], got a table"),
+        (b'[server]\nport = "8000"', "expected a whole number, got text"),
+        (b"[server]\nport = 65536", "<= 65535"),
+        (b"[freshness]\ninterval_seconds = nan", "interval_seconds"),
+        (b'[server]\nallowed_hosts = ["*.example.com"]', "whole names"),
+        (b'[apis.shop]\nauth = { env = "${KEY}" }', "bare name"),
+        (b'[roles.ops]\napis = ["shop"]\npin.Shop = { tenant = 1 }', "'Shop', which is not among"),
+        (b'[apis.shop]\nspec = "C:\\new\\tools.json"', "`apis.shop.spec`.*single quotes"),
+        ("[apis.shop]\nwrites = “ask”".encode(), "line 2.*straight quotes"),
+        (b"a = " + b"[" * 5000, "not valid TOML"),
         (b'[apis.shop]\nspec = "C:\\specs\\a.json"', "line 2.*single quotes"),
         (TEXT.encode("utf-16"), "UTF-8"),
-        (b'file = "/elsewhere/specseek.toml"', "unknown field `file`"),
+        (b'file = "/elsewhere/specseek.toml"', "unknown key `file`"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_config_names_its_cause(tmp_path, content, cause):
     (tmp_path / "c.toml").write_bytes(content)

@@ -1,5 +1,6 @@
 """The `[apis.NAME]` tables: where a spec comes from, and how its API is called."""
 
+import re
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
@@ -17,6 +18,9 @@ class SpecAuth(Section, frozen=True):
     env: str
     header: str = "Authorization"
     prefix: str = ""
+
+    def __post_init__(self) -> None:
+        _check_variable(self.env)
 
 
 class Auth(Section, frozen=True):
@@ -47,6 +51,7 @@ class Auth(Section, frozen=True):
             raise ValueError('`username` goes with type = "basic"')
         if (self.kind == "oauth2") != bool(self.client_id):
             raise ValueError('type = "oauth2" and `client_id` go together')
+        _check_variable(self.env or "")
         _check_url("token_url", self.token_url)
 
     @property
@@ -80,6 +85,11 @@ class ApiSettings(Section, frozen=True):
 
     def __post_init__(self) -> None:
         _check_url("base_url", self.base_url)
+
+
+def _check_variable(name: str) -> None:
+    if re.search(r"[$%=\s]", name):
+        raise ValueError('`env` is the bare name of a variable, such as "API_TOKEN"')
 
 
 def _check_url(key: str, url: str | None) -> None:

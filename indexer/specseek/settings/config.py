@@ -11,13 +11,13 @@ from specseek.errors import InputError
 from specseek.settings.apis import ApiSettings
 from specseek.settings.execute import ExecuteSettings
 from specseek.settings.freshness import FreshnessSettings
+from specseek.settings.mistakes import SEE_DOCS, check_escapes, mistake
 from specseek.settings.places import config_path, home_dir
 from specseek.settings.roles import Role, Rule
 from specseek.settings.section import Section
 from specseek.settings.server import ServerSettings
 
 S = TypeVar("S", bound=Section)
-_SEE_DOCS = "docs/configuration.md lists every setting."
 
 
 class Config(Section, frozen=True):
@@ -43,7 +43,7 @@ class Config(Section, frozen=True):
 def load_config(given: str | os.PathLike[str] | None = None) -> Config:
     """The config at `given`, else `SPECSEEK_CONFIG`, else in the home folder, where alone it may be missing."""
     path = config_path(given)
-    if path == home_dir() / "specseek.toml" and not path.exists():
+    if path == home_dir() / "specseek.toml" and not (path.exists() or path.is_symlink()):
         return Config(file=str(path))
     return parse_config(read_tables(path), path)
 
@@ -55,19 +55,20 @@ def read_tables(path: Path) -> dict[str, Any]:
         raise InputError("config_unreadable", f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
     except UnicodeDecodeError:
         raise InputError("config_invalid", f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        action = "Mend that line. A Windows path needs 'single quotes' or forward slashes."
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        action = """Write key = "text" in straight quotes, true in lower case, and a Windows path in 'single quotes'."""
         raise InputError("config_invalid", f"{path} is not valid TOML: {error}.", action) from None
 
 
 def parse_config(tables: dict[str, Any], path: Path) -> Config:
+    check_escapes(tables, str(path))
     # msgspec's messages leave out the keys of a dict, so named tables are checked one by one first.
     for group, kind in (("apis", ApiSettings), ("roles", Role)):
         if isinstance(tables.get(group), dict):
             for name, table in tables[group].items():
                 convert_table(table, kind, f"{path}, [{group}.{name}]")
     if "file" in tables:
-        raise InputError("config_invalid", f"{path}: Object contains unknown field `file`.", _SEE_DOCS)
+        raise InputError("config_invalid", f"{path}: unknown key `file`.", SEE_DOCS)
     return convert_table({**tables, "file": str(path)}, Config, str(path))
 
 
@@ -75,4 +76,4 @@ def convert_table(table: object, kind: type[S], where: str) -> S:
     try:
         return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:
-        raise InputError("config_invalid", f"{where}: {str(error).replace('$.', '')}.", _SEE_DOCS) from None
+        raise mistake(error, kind, where) from None

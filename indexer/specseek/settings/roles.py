@@ -16,6 +16,12 @@ class Role(Section, frozen=True):
     auth: dict[str, Auths] = msgspec.field(default_factory=dict)  # by API, in place of the API's own
     pin: dict[str, Pins] = msgspec.field(default_factory=dict)  # by API, over the API's own
 
+    def __post_init__(self) -> None:
+        # Under a misspelt name, the API's own credential would be sent, and the pin would hold nothing.
+        if self.apis is not None and "*" not in self.apis:
+            for api in (api for api in (*self.auth, *self.pin) if api not in self.apis):
+                raise ValueError(f"`auth` or `pin` names {api!r}, which is not among the role's `apis`")
+
 
 BUILT_IN_ROLES = {"agent": Role(), "approver": Role(approve=True)}
 

@@ -1,0 +1,74 @@
+"""Says what is wrong with a table of the config, in TOML's words, and what was probably meant."""
+
+import re
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import inspect
+
+from specseek.errors import InputError, nearest
+
+SEE_DOCS = "docs/configuration.md lists every setting."
+
+_TYPES = {
+    "str": 'text in "quotes"',
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "array": "a list in [brackets]",
+    "object": "a table",
+}
+_ABOVE_THE_TABLES = ("database", "phrases")
+_CONTROLS = re.compile(r"[\x00-\x1f]")
+
+
+def mistake(error: msgspec.ValidationError, kind: type, where: str) -> InputError:
+    message, _, place = str(error).partition(" - at `$")
+    place = place.strip(".`")
+    shapes = _shapes_at(inspect.type_info(kind), re.findall(r"\w+|\[[^]]*\]", place))
+    keys = [field.name for shape in shapes if isinstance(shape, inspect.StructType) for field in shape.fields]
+    values = [f'"{value}"' for shape in shapes if isinstance(shape, inspect.LiteralType) for value in shape.values]
+    action = SEE_DOCS
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", message, re.DOTALL):
+        message = f"unknown key `{unknown[1][:100]}`"
+        if unknown[1] in _ABOVE_THE_TABLES:
+            action = "It belongs at the top of the file, above the first [table]."
+        elif keys:
+            action = f"Did you mean `{nearest(unknown[1], keys)[0]}`? {SEE_DOCS}"
+    elif values:
+        message, action = message.replace("Invalid enum value", "it cannot be"), f"Use one of: {', '.join(values)}."
+    message = re.sub(r"`((?:\w+ \| )*(?:str|int|float|bool|array|object|null))`", _in_words, message)
+    message = message.replace("Object missing required field", "it needs the key").replace("Expected", "expected")
+    return InputError("config_invalid", f"{where}{f', `{place}`' if place else ''}: {message}.", action)
+
+
+def check_escapes(value: object, where: str, place: str = "") -> None:
+    r"""In double quotes, C:\new\tools is valid TOML, and holds a line break and a tab."""
+    if isinstance(value, str) and _CONTROLS.search(value):
+        reason = f"{where}, `{place}`: it holds a line break or another control character, as a backslash makes."
+        raise InputError("config_invalid", reason, "Put a Windows path in 'single quotes', or use forward slashes.")
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            check_escapes(inner, where, f"{place}.{key}".lstrip("."))
+    elif isinstance(value, list):
+        for inner in value:
+            check_escapes(inner, where, place)
+
+
+def _in_words(types: re.Match[str]) -> str:
+    return " or ".join(_TYPES.get(name, name) for name in types[1].split(" | ") if name != "null")
+
+
+def _shapes_at(shape: inspect.Type, steps: list[str]) -> list[inspect.Type]:
+    if isinstance(shape, inspect.UnionType):
+        return [found for option in shape.types for found in _shapes_at(option, steps)]
+    return [found for inner in _inside(shape, steps[0]) for found in _shapes_at(inner, steps[1:])] if steps else [shape]
+
+
+def _inside(shape: inspect.Type, step: str) -> Iterator[inspect.Type]:
+    if isinstance(shape, inspect.StructType):
+        yield from (field.type for field in shape.fields if field.name == step)
+    elif isinstance(shape, inspect.CollectionType) and step.startswith("["):
+        yield shape.item_type
+    elif isinstance(shape, inspect.DictType):
+        yield shape.value_type
