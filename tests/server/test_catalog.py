@@ -49,6 +49,7 @@ def test_the_configs_apis_are_indexed_and_one_that_fails_is_named(tmp_path):
     config = write_config(tmp_path, '[apis.zoo]\nspec = "zoo.json"\n[apis.farm]\nspec = "farm.json"\n' + OFTEN)
     with serving(config, tmp_path / "index") as site:
         assert "farm" in site.post("/v1/search", query="list cows").json()["note"]
+        assert site.metric('specseek_api_stale{api="farm"}') == 1
         zoo(tmp_path / "farm.json", "cows")
         eventually(lambda: site.routes("list cows")[0] == "farm GET /cows")
 
@@ -170,3 +171,29 @@ def test_a_log_that_nobody_reads_stops_no_request(index):
 def test_with_nothing_that_can_be_served_the_command_fails(tmp_path):
     result = run_cli("serve", tmp_path / "missing.yaml", "--port", "0")
     assert result.returncode == 2 and "missing.yaml" in result.stderr.splitlines()[-2]
+
+
+def test_a_spec_that_the_config_moves_is_taken_up_at_the_next_start(tmp_path):
+    for animal in ("lions", "tigers"):
+        config = write_config(tmp_path, f"[apis.zoo]\nspec = '{zoo(tmp_path / f'{animal}.json', animal)}'")
+        with serving(config, tmp_path / "index") as site:
+            assert site.routes("cats") == [f"zoo GET /{animal}"]
+
+
+def test_a_folder_in_the_config_is_its_apis_and_a_misspelt_name_is_logged(tmp_path, caplog):
+    (tmp_path / "specs").mkdir()
+    for animal in ("lions", "tigers"):
+        zoo(tmp_path / "specs" / f"{animal}.json", animal)
+    config = write_config(tmp_path, '[apis.zoo]\nspec = "specs"\n[apis.Zoo-Lions]\nwrites = "ask"')
+    with serving(config, tmp_path / "index") as site:
+        answer = site.post("/v1/search", query="list lions").json()
+    assert answer["results"][0]["api"] == "zoo-lions" and "Not searched" not in answer["note"]
+    [told] = [record.fields for record in caplog.records if record.msg == "unknown_api_in_config"]
+    assert (told["api"], told["nearest"][0]) == ("Zoo-Lions", "zoo-lions")
+
+
+def test_a_new_phrase_empties_the_cache(tmp_path, index):
+    with serving(write_config(tmp_path), index) as site:
+        assert site.routes("the frobnicator")[0] != "payroll POST /salaries"
+        (tmp_path / "phrases.toml").write_text('[payroll.operations]\n"POST /salaries" = ["the frobnicator"]')
+        assert site.routes("the frobnicator")[0] == "payroll POST /salaries"

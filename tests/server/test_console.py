@@ -1,6 +1,5 @@
 """The console, in Chromium."""
 
-
 import pytest
 from playwright.sync_api import expect
 

@@ -9,6 +9,7 @@ import msgspec
 import pytest
 
 from specseek.search import Searcher
+from specseek.server.web.guard import MAX_BODY_BYTES
 from specseek.spec import load_spec
 from support.serving import serving, write_config
 
@@ -44,6 +45,11 @@ def test_batch_keeps_its_order(site):
     ]
 
 
+def test_a_batch_has_up_to_64_queries(site):
+    assert len(site.post("/v1/search/batch", queries=["scale"] * 64).json()["answers"]) == 64
+    assert "64" in problem(site.post("/v1/search/batch", queries=["scale"] * 65), 422)["reason"]
+
+
 def test_detail_and_list(site):
     detail = site.get("/v1/operation", api="cloudsim", method="post", path="/applications/{id}/scale").json()
     assert "replicas" in detail["signature"]
@@ -62,6 +68,9 @@ def test_detail_and_list(site):
         ({"query": "x", "limit": 0}, "limit"),
         ({"query": "x", "api": "cloudsim"}, "`api`"),
         ({"query": ["x"]}, "query"),
+        ({"query": "x", "offset": 1001}, "offset"),
+        ({"query": "x", "max_tokens": 99}, "max_tokens"),
+        ({"query": "x", "max_tokens": 50_001}, "max_tokens"),
     ],
 )
 def test_a_bad_request_names_its_field(site, body, named):
@@ -69,6 +78,7 @@ def test_a_bad_request_names_its_field(site, body, named):
 
 
 def test_the_limits_themselves_are_allowed(site):
+    assert site.http.post("/v1/search", content=b'{"query": "x"}'.ljust(MAX_BODY_BYTES)).status_code == 200
     assert len(site.routes("扩容" * 2000, limit=50)) == sum(
         api["operations"] for api in site.get("/v1/apis").json()["apis"]
     )
@@ -91,8 +101,8 @@ def test_json_as_curl_and_powershell_send_it(site):
 
 @pytest.mark.parametrize("path", ["/v1/search", "/mcp"])
 def test_a_large_body_is_refused_with_or_without_its_length(site, path):
-    assert problem(site.http.post(path, content=b" " * (3 << 20)), 413)["code"] == "body_too_large"
-    assert problem(site.http.post(path, content=iter([b" " * (1 << 20)] * 3)), 413)["code"] == "body_too_large"
+    assert problem(site.http.post(path, content=b" " * (MAX_BODY_BYTES + 1)), 413)["code"] == "body_too_large"
+    assert problem(site.http.post(path, content=iter([b" " * MAX_BODY_BYTES, b" "])), 413)["code"] == "body_too_large"
 
 
 def test_an_unknown_api_gets_the_nearest_names(site):

@@ -88,6 +88,10 @@ async def test_search_opens_and_continues(site):
         assert "replicas" in detail and detail == await text_of(
             client, "search", query="scale application", detail=True
         )
+        assert "vendor's documentation" in detail.splitlines()[0] and "curl -X" not in detail
+        line = (await text_of(client, "search", query="scale application")).splitlines()[2]
+        assert detail == await text_of(client, "search", query=line, detail=True)
+        assert "curl -X" in await text_of(client, "search", query=line, part="curl")
         second = site.routes("deployments", limit=2)[1].split(" ", 1)[1]
         assert second in await text_of(client, "search", query="deployments", limit=1, offset=1)
 
@@ -159,6 +163,7 @@ async def test_an_agents_token_is_never_asked_and_cannot_answer(site, way, scale
 async def test_long_work_is_cancelled_and_a_cut_result_read_on(site):
     async with connected(site, "bot") as client:
         started = await run(client, code="await sleep(60000)", background=True)
+        assert "`run_id`" in (await run(client, True, cancel=True))["error"]["action"]
         assert "cancel" in (await run(client, True, run_id=started["run_id"], cancel=True))["error"]["code"]
         cut = await run(client, code="return Array.from({length: 3000}, (_, n) => n)", max_tokens=300)
         assert (await run(client, handle=cut["cut"][0]["handle"]))["result"][0] == len(cut["result"])

@@ -13,10 +13,10 @@ class GenerationCache(Generic[Value]):
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes = max_bytes
         self._entries: OrderedDict[Hashable, tuple[Value, int]] = OrderedDict()
-        self._generation = ""
+        self._generation: Hashable = None
         self.bytes = 0
 
-    def get(self, generation: str, key: Hashable) -> Value | None:
+    def get(self, generation: Hashable, key: Hashable) -> Value | None:
         if generation != self._generation:
             self._entries.clear()
             self._generation, self.bytes = generation, 0
@@ -25,7 +25,7 @@ class GenerationCache(Generic[Value]):
         self._entries.move_to_end(key)
         return entry[0]
 
-    def put(self, generation: str, key: Hashable, value: Value, size: int) -> None:
+    def put(self, generation: Hashable, key: Hashable, value: Value, size: int) -> None:
         """A value worked out before a swap, and handed in after it, is not kept."""
         if generation != self._generation or key in self._entries:
             return

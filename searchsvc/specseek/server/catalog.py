@@ -5,11 +5,11 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from specseek.errors import SpecseekError, UnavailableError
+from specseek.errors import SpecseekError, UnavailableError, nearest
 from specseek.freshness import SourceStatus, read_statuses, refresh_index
 from specseek.index import Failed, Index, Progress, build_index, name_sources
 from specseek.index.naming import configured_sources
@@ -31,7 +31,7 @@ class _Stopped(BaseException):
 
 
 class Catalog:
-    """With no `sources` it offers the whole index, and indexes what the config names and the index lacks."""
+    """With no `sources` it offers the whole index, and indexes the config's specs that the index lacks."""
 
     def __init__(self, sources: Sequence[str], index: Path | None, config: Config) -> None:
         self._given, self._folder, self._config = sources, index, config
@@ -68,7 +68,8 @@ class Catalog:
     @property
     def absent(self) -> list[str]:
         """The APIs that should be offered, and are not in the index yet."""
-        return [name for name in self._unindexed if self.searcher and name not in self.searcher.index.apis]
+        wanted = dict.fromkeys(filter(None, [*self._unindexed, *self.failures]))
+        return [name for name in wanted if self.searcher and name not in self.searcher.index.apis]
 
     async def named(self, patience: float) -> None:
         """Wait until it is known which APIs there will be."""
@@ -150,19 +151,17 @@ class Catalog:
         return self.searcher
 
     def _name_sources(self) -> tuple[dict[str, Source], list[str] | None]:
-        """The sources that the index lacks, and the names to offer (None: all)."""
+        """The sources that the index lacks or has from another place, and the names to offer (None: all)."""
         there = Index.open(self._folder).apis
-        if not self._given:
-            return {
-                name: source for name, source in configured_sources(self._config).items() if name not in there
-            }, None
         failed: list[Failed] = []
-        named = name_sources(self._given, self._config, there, failed)
+        named = name_sources(self._given or configured_sources(self._config), self._config, there, failed)
         for failure in failed:
             self._fail(failure.name or failure.source, failure.error)
-        new = {name: source for name, source in named.items() if name not in there or there[name].source != source}
+        places = {name: record.source.location for name, record in there.items()}
+        new = {name: source for name, source in named.items() if places.get(name) != source.location}
         self._replaced = new.keys() & there.keys()
-        return new, list(named)
+        _log_unknown_names(self._config, there.keys() | named.keys())
+        return new, list(named) if self._given else None
 
     def _index_the_new(self) -> None:
         if not self._unindexed:
@@ -218,3 +217,12 @@ class Catalog:
     def _read_statuses(self) -> None:
         if self.searcher:
             self.stale = {status.api: status for status in read_statuses(self.searcher.index) if status.stale}
+
+
+def _log_unknown_names(config: Config, known: Collection[str]) -> None:
+    """Settings under a misspelt name do nothing. It is no error, since the API may be indexed later."""
+    in_roles = (name for role in config.roles.values() for name in (*(role.apis or ()), *role.auth, *role.pin))
+    tables = (name for name, api in config.apis.items() if not api.spec)
+    for name in dict.fromkeys([*tables, *in_roles]):
+        if name != "*" and name not in known:
+            log("unknown_api_in_config", logging.WARNING, api=name, nearest=nearest(name, known))

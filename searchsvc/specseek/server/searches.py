@@ -10,9 +10,10 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 
 from specseek.errors import BusyError
+from specseek.index.snapshot import file_stamp
 from specseek.search import Answer, Searcher
 from specseek.server.cache import GenerationCache
-from specseek.settings.server import ServerSettings
+from specseek.settings import Config
 
 Result = TypeVar("Result")
 Options = tuple[tuple[str, Any], ...]
@@ -32,9 +33,10 @@ class _Waiting(NamedTuple):
 class Searches:
     """A search on an idle service starts at once. Those that had to wait go together, which takes less CPU each."""
 
-    def __init__(self, settings: ServerSettings) -> None:
-        self._max_waiting = settings.max_waiting
-        self._cache: GenerationCache[Answer] = GenerationCache(settings.cache_mb << 20)
+    def __init__(self, config: Config) -> None:
+        self._max_waiting = config.server.max_waiting
+        self._phrases = config.locate(config.phrases)
+        self._cache: GenerationCache[Answer] = GenerationCache(config.server.cache_mb << 20)
         self._threads = ThreadPoolExecutor(_BATCHES_AT_ONCE + 1, thread_name_prefix="search")
         self._line: list[_Waiting] = []
         self._batches = 0
@@ -59,7 +61,8 @@ class Searches:
 
     async def answers(self, searcher: Searcher, queries: Sequence[str], options: Options) -> tuple[list[Answer], bool]:
         """The answers, and whether all came from the cache. `options` holds what the caller may see, so keys do too."""
-        generation, loop = searcher.index.generation, asyncio.get_running_loop()
+        generation = searcher.index.generation, file_stamp(self._phrases)  # the searcher follows both
+        loop = asyncio.get_running_loop()
         known = {query: answer for query in queries if (answer := self._cache.get(generation, (query, options)))}
         missing = [_Waiting(query, options, loop.create_future()) for query in {*queries} - known.keys()]
         self._line += missing

@@ -40,7 +40,7 @@ class Service:
         self.config = config
         self.catalog = Catalog(sources, index, config)
         self.metrics = Metrics()
-        self._searches = Searches(config.server)
+        self._searches = Searches(config)
         self._executor: Executor | None = None
         self._starting = asyncio.Lock()
 
@@ -164,7 +164,9 @@ class Service:
         self.metrics.ready.set(self.catalog.obstacle() is None)
         self.metrics.waiting.set(self._searches.waiting)
         operations = {entry.name: entry.operations for entry in entries}
-        return self.metrics.render(operations, [entry.name for entry in entries if entry.stale], self._visible(caller))
+        failed = self.absent(caller) if self.catalog.settled else []
+        stale = [*(entry.name for entry in entries if entry.stale), *failed]
+        return self.metrics.render(operations, stale, self._visible(caller))
 
     def _visible(self, caller: Caller) -> frozenset[str] | None:
         names = visible_apis(self.config, caller)

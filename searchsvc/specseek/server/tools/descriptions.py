@@ -8,7 +8,7 @@ from typing import Any
 from mcp_types import Tool, ToolAnnotations
 
 from specseek.execute import Recipe
-from specseek.search import DEFAULT_TOKENS, MAX_LIMIT, MAX_QUERY_CHARS, MIN_TOKENS
+from specseek.search import DEFAULT_TOKENS, MAX_LIMIT, MAX_OFFSET, MAX_QUERY_CHARS, MIN_TOKENS
 from specseek.server.shapes import MAX_TOKENS, ApiEntry
 from specseek.settings.execute import ExecuteSettings
 from specseek.snippets import plain_text
@@ -54,10 +54,10 @@ def search_tool(apis: Sequence[ApiEntry], coming: Sequence[str]) -> Tool:
         "query": _field("string", "The task. With detail: API METHOD PATH of a hit.", maxLength=MAX_QUERY_CHARS),
         "apis": _names("Only these APIs. Default: all."),
         "limit": _field("integer", "How many hits.", default=5, minimum=1, maximum=MAX_LIMIT),
-        "offset": _field("integer", "Continues an answer that says so.", minimum=0),
+        "offset": _field("integer", "Continues an answer that says so.", minimum=0, maximum=MAX_OFFSET),
         "methods": _names("Only these HTTP methods."),
         "tags": _names("Only these tags of the spec."),
-        "detail": _field("boolean", "Open one operation, with every field and response."),
+        "detail": _field("boolean", "Open one operation, with its fields and responses."),
         "part": _field("string", "Open one part of that operation: what a hit calls `describe part`."),
         "max_tokens": _budget(DEFAULT_TOKENS),
     }
