@@ -35,6 +35,7 @@ PATTERNS = [
     r"^(?=.*[A-Z])(?=.*\d)(?=.*[^\w]).+$",
     r"^(?<year>\d{4})-[^a-z\s]+$",
     r"^[\u4e00-\u9fa5]+$",
+    r"^(?!aws:)\p{Lu}\.[\]|(]+?\x41{2,}$",
 ]
 
 junk = st.recursive(
@@ -111,6 +112,38 @@ def test_the_specs_example_is_kept_where_it_fits_and_mended_where_not():
     assert body_of(schema, example=example) == {"size": 4, "state": "shut", "zone": "ZONE", "name": "Rex"}
 
 
+def test_a_body_without_required_fields_shows_a_few_that_tell():
+    schema = record(
+        **dict.fromkeys(("id", "etag", "created_at", "pet_id", "colour", "name"), TEXT),
+        archived={"type": "boolean"},
+        state={**TEXT, "description": "Output only. What it is doing."},
+        kennel={**TEXT, "description": "Required. Where it lives."},
+        owner=record(id=TEXT, email=TEXT),
+    )
+    operation = taking(schema) | {"summary": "Change a pet's owner", "parameters": [parameter("petId", "path")]}
+    body = example_request(*load_operation(operation, path="/pets/{petId}", method="patch")).body
+    assert body == {"kennel": "KENNEL", "owner": {"email": "user@example.com"}, "name": "NAME"}
+
+
+@pytest.mark.parametrize(
+    ("schema", "body"),
+    [
+        (record(data=record(a=TEXT, b=TEXT, c=TEXT, d=TEXT)), {"data": {"a": "A", "b": "B", "c": "C"}}),
+        (record(etag=TEXT, enabled={"type": "boolean"}), {"enabled": False}),
+        (record(a=TEXT, b=TEXT) | {"not": {"required": ["a", "b"]}}, {"a": "A"}),
+        (record(tier={"enum": ["TIER_UNSPECIFIED", "GOLD"]}), {"tier": "GOLD"}),
+        (record(code={**TEXT, "pattern": "/^sap[0-9]{2}$/i"}), {"code": "sap11"}),
+    ],
+)
+def test_optional_fields(schema, body):
+    assert body_of(schema) == body
+
+
+def test_a_delete_without_parameters_shows_its_optional_body():
+    operation = {"requestBody": taking(record(ids={"type": "array"}))["requestBody"] | {"required": False}}
+    assert example_request(*load_operation(operation, method="delete")).body == {"ids": ["IDS"]}
+
+
 def test_a_discriminator_names_the_chosen_alternative():
     schemas = {"Cat": record(["kind", "lives"], kind=TEXT, lives={"type": "integer"}), "Dog": record(["bark"])}
     discriminator = {"propertyName": "kind", "mapping": {"cat": "#/components/schemas/Cat"}}
@@ -126,6 +159,7 @@ def test_a_discriminator_names_the_chosen_alternative():
         {"type": "array", "minItems": 10**9, "items": {**TEXT, "minLength": 10**9}},
         {"type": "object", "minProperties": 10**9},
         {**TEXT, "pattern": "^((a{9999}){9999}){9999}$"},
+        {**TEXT, "pattern": "^" + "(" * 5000 + "a" + ")" * 5000},
         {**TEXT, "pattern": "^(a+)+$", "example": "a" * 150 + "!"},
         {"type": "number", "minimum": 1e308, "multipleOf": 1e-308},
     ],
@@ -139,6 +173,7 @@ def test_schemas_without_an_end_give_a_small_example(schema):
     [
         ("/files/{name}", "a b/汉?", "/files/a%20b%2F%E6%B1%89%3F"),
         ("/files/{name}", "..", "/files/NAME"),
+        ("/files/{name}", "{file-name}", "/files/NAME"),
         ("/{name}.{undeclared}", 7, "/7.UNDECLARED"),
         ("/{name}#Action=Run", "a", "/a#Action=Run"),
     ],

@@ -55,11 +55,23 @@ def test_words_of(name, words):
     assert words_of(name) == words.split()
 
 
-def test_chinese_and_numbers_cost_more_tokens_than_english():
-    assert count_tokens("") == 0
-    assert 9 <= count_tokens("the quick brown fox jumps over the lazy dog") <= 14
-    assert count_tokens("列出所有应用") >= 6
-    assert count_tokens("[1,2,3,4,5,6,7,8]") >= 12
+# The counts are the higher of tiktoken's cl100k_base and o200k_base.
+@pytest.mark.parametrize(
+    ("text", "tokens"),
+    [
+        ("", 0),
+        ("the quick brown fox jumps over the lazy dog", 9),
+        ("body: {replicas: integer(0..20) /* How many instances run */}", 19),
+        ("[1,2,3,4,5,6,7,8]", 17),
+        ("9b2f6c1e-3d7a-4e58-b0c4-7a1f5e8d2c93", 33),
+        ("q8Zr3KxP0vLmYt7WcN5bJd2HgA9sEuF1", 31),
+        ("列出所有应用", 5),
+        ("Δεν βρέθηκε το αρχείο", 19),
+        ("🚀🔥🎉", 9),
+    ],
+)
+def test_the_estimate_of_tokens_errs_high_but_not_by_far(text, tokens):
+    assert tokens <= count_tokens(text) <= 2 * tokens
 
 
 def test_only_free_identifiers_become_globals():

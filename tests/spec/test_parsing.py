@@ -100,6 +100,27 @@ def test_what_is_no_spec_is_named(content, code, cause):
     assert "spec.json" in raised.value.reason
 
 
+@pytest.mark.parametrize(
+    ("text", "line", "remedy"),
+    [
+        ('{\r\n"汉": 1,\r\n}', "line [23]", "comma"),
+        ('// The pets API\n{"a": 1}', "JSON at line 1", "comments"),
+        ('{"a": 1, /* why */ "b": 2}', "line 1", "comments"),
+        ("{\n“a”: 1}", "line 2", "straight"),
+        ('{\n<<<<<<< HEAD\n"a": 1}', "line 2", "merge conflict"),
+        ("a: 1\n<<<<<<< HEAD\nb: 2\n=======\n", "line 3", "merge conflict"),
+        ("```yaml\na: 1\n```", "line 1", "fence"),
+        ("a:\xa01\nb: 2", "line 2", "no-break"),
+        ("汉: 字\r\na:\r\n\tb: 1", "line 3", "tabs"),
+        ('{"a": 1 "b": 2}', "line 1", "Mend the file"),
+    ],
+)
+def test_a_common_slip_is_named_with_its_remedy(text, line, remedy):
+    with pytest.raises(InputError, match=line) as raised:
+        loaded(text)
+    assert remedy in raised.value.action
+
+
 @pytest.mark.parametrize("template", ['{{"a": {}}}', '{{"b": NaN, "a": {}}}', "a: {}"])
 def test_depth_limit(template):
     def nested(depth):

@@ -1,5 +1,6 @@
 """A call that is ready to run."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -8,12 +9,15 @@ from msgspec import UNSET
 from specseek.snippets.inputs import own_parameters
 from specseek.snippets.javascript import js_api, js_literal
 from specseek.snippets.strings import string_for
+from specseek.snippets.telling import Topic
 from specseek.snippets.values import Values
 from specseek.spec import Operation, Parameter, Schema, Spec
 from specseek.spec.urls import TEMPLATE
 from specseek.spec.wire import cookie_pairs, escaped_but, path_text
 
 _METHODS_WITH_BODY = ("PATCH", "POST", "PUT", "QUERY")
+# In a path, dots alone would climb out of it, and `{id}` or `<id>` is the spec's own placeholder.
+_NO_VALUE = re.compile(r"\.*|%7B[\w-]+%7D|%3C[\w-]+%3E")
 
 
 class Call(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -37,12 +41,12 @@ def javascript(api_name: str, call: Call) -> str:
 
 def example_request(operation: Operation, spec: Spec) -> Call:
     """All that the operation requires but credentials, with the spec's own values where they fit."""
-    values = Values(spec.schemas)
+    values = Values(spec.schemas, Topic.of(operation) if operation.body else None)
     in_path: dict[str, str] = {}
     query: dict[str, Any] = {}
     headers: dict[str, Any] = {}
     cookies: list[str] = []
-    for parameter, value in parameter_values(operation, spec, values):
+    for parameter, value in _parameter_values(operation, spec, values):
         match parameter.location:
             case "path":
                 in_path[parameter.name] = path_text(parameter, value)
@@ -59,7 +63,7 @@ def example_request(operation: Operation, spec: Spec) -> Call:
     return Call(operation.method, _concrete(operation.path, in_path), query, headers, _body(operation, values))
 
 
-def parameter_values(operation: Operation, spec: Spec, values: Values) -> list[tuple[Parameter, Any]]:
+def _parameter_values(operation: Operation, spec: Spec, values: Values) -> list[tuple[Parameter, Any]]:
     return [
         (parameter, values.of(parameter.schema, parameter.name, parameter.examples))
         for parameter in own_parameters(operation, spec)
@@ -74,8 +78,7 @@ def _concrete(template: str, in_path: dict[str, str]) -> str:
     for position in range(1, len(pieces), 2):
         name = pieces[position]
         text = in_path.get(name) or in_path.get(name.strip("+*"), "")
-        # A segment of dots alone would climb out of the path.
-        pieces[position] = text if text.strip(".") else escaped_but(string_for(Schema(), name), "")
+        pieces[position] = escaped_but(string_for(Schema(), name), "") if _NO_VALUE.fullmatch(text) else text
     return "".join(pieces)
 
 
@@ -84,7 +87,8 @@ def _body(operation: Operation, values: Values) -> Any:
     if body is None or (not body.required and operation.method in ("GET", "HEAD")):
         return UNSET
     content = body.contents[0]
-    if not (body.required or content.examples or operation.method in _METHODS_WITH_BODY):
+    # Without parameters, only the body can say what to delete.
+    if operation.parameters and not (body.required or content.examples or operation.method in _METHODS_WITH_BODY):
         return UNSET
     value = values.of(content.schema, "body", content.examples)
     return UNSET if value == {} and not body.required else value

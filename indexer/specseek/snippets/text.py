@@ -4,6 +4,7 @@ import html
 import math
 import re
 import string
+from typing import NamedTuple
 
 from specseek.spec import Operation
 
@@ -29,7 +30,29 @@ INVISIBLE = re.compile(
 _SENTENCE_END = re.compile(r"[.!?。！？](?:(?<=[。！？])|(?= |$)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.))")
 _WORD = re.compile(r"[A-Z]{2,12}s(?![a-z])|(?:[A-Z]{0,12}[0-9]|[A-Z]?[a-z])[a-z0-9]*|[A-Z]+(?![a-z])|[^\W\x00-\x7f]+")
 _LATIN_ACCENT = re.compile("[\xc0-\u024f]")
-_PLAIN_BYTES = (string.ascii_lowercase + " ").encode()
+
+
+class _Price(NamedTuple):
+    """In tokens, for a kind of UTF-8 byte. A tokenizer starts anew at each word and number."""
+
+    members: bytes
+    each: float
+    each_run: float = 0
+
+
+# Fitted to stay above the cl100k and o200k tokenizers. A character past ASCII is priced by its first byte.
+_PRICES = (
+    _Price(string.ascii_lowercase.encode(), 0.1, 0.5),
+    _Price(string.digits.encode(), 0.3, 1.2),
+    _Price(string.ascii_uppercase.encode(), 0.95),
+    _Price(b" ", 0.35),
+    _Price(bytes([*range(0x20), 0x7F]) + string.punctuation.encode(), 0.6),
+    _Price(bytes(range(0xC2, 0xCD)), 4),  # an accent also pays for the plain letters of its language's rarer words
+    _Price(bytes(range(0xCD, 0xE0)), 1.2),
+    _Price(bytes(range(0xE0, 0xF0)), 1.6),
+    _Price(bytes(range(0xF0, 0xF8)), 3),
+)
+_MASKS = [bytes(byte in price.members for byte in range(256)) for price in _PRICES]
 
 
 def plain_text(text: str, max_chars: int) -> str:
@@ -84,8 +107,11 @@ def words_of(identifier: str) -> list[str]:
 
 
 def count_tokens(text: str) -> int:
-    """An estimate that errs high. Lower-case words are cheap; digits, capitals, punctuation and Chinese are dear."""
-    encoded = text.encode(errors="replace")
-    dear = len(encoded.translate(None, _PLAIN_BYTES))
-    continuation_bytes = len(encoded) - len(text)
-    return math.ceil((len(encoded) - dear) / 4 + dear * 0.75 - continuation_bytes * 0.4)
+    """An estimate that errs high, for prose, code, ids and encoded data alike."""
+    encoded, tokens = text.encode(errors="replace"), 0.0
+    for price, mask in zip(_PRICES, _MASKS, strict=True):
+        marks = encoded.translate(mask)
+        tokens += price.each * marks.count(1)
+        if price.each_run:
+            tokens += price.each_run * (marks.count(b"\0\1") + marks.startswith(b"\1"))
+    return math.ceil(tokens)

@@ -5,7 +5,7 @@ is kept, and the rest is made up.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from functools import lru_cache
 from itertools import islice, product
@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from specseek.snippets.outline import implied_type
 from specseek.snippets.strings import string_fits, string_for
+from specseek.snippets.telling import TELLING_FIELDS, Topic, ranked_fields
 from specseek.spec import Schema, Schemas
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ _MAX_DEPTH = 12
 _MAX_ALTERNATIVES = 6
 _MAX_HINT_CHARS = 200
 _OPTIONAL_FIELDS = 8  # how many are taken over from the spec's example
-_TELLING_NAMES = ("name", "title", "description")
+_SHOWN_DEPTH = 2  # down to here, an object without required fields still gets one
 _KINDS: dict[type, str] = {
     bool: "boolean",
     dict: "object",
@@ -41,8 +42,10 @@ _KINDS: dict[type, str] = {
 class Values:
     """Makes the values of one call, within one budget of work."""
 
-    def __init__(self, schemas: Schemas) -> None:
+    def __init__(self, schemas: Schemas, topic: Topic | None = None) -> None:
         self._schemas = schemas
+        self._topic = topic or Topic()
+        self._telling = TELLING_FIELDS + 1  # one more, for an envelope around them
         self._steps = _MAX_STEPS
         self._optional = _OPTIONAL_FIELDS
 
@@ -81,10 +84,10 @@ class Values:
             if self._optional > 0 and is_known and name not in names and value not in (None, "", [], {}):
                 self._optional -= 1
                 names.append(name)
-        # An empty body or item would show nothing of how the call is made.
-        least = max(schema.min_properties or 0, 1 if properties and depth <= 1 else 0)
-        if len(names) < least:
-            names += islice(self._fillers(schema, names), min(least, _MAX_STEPS) - len(names))
+        least = min(schema.min_properties or 0, _MAX_STEPS)
+        # An empty object would show nothing of how the call is made.
+        if len(names) < least or (properties and not names and depth <= _SHOWN_DEPTH):
+            names += self._fillers(schema, names, least - len(names), depth)
         if schema.max_properties is not None:
             del names[max(schema.max_properties, 0) :]
         return {
@@ -93,20 +96,18 @@ class Values:
             if self._steps > 0
         }
 
-    def _fillers(self, schema: Schema, taken: list[str]) -> Iterator[str]:
-        """Optional fields, those first that have an example or that most calls set."""
-
-        def rank(name: str) -> tuple[bool, ...]:
-            field = properties[name]
-            is_simple = bool(field.types) and field.types[0] not in ("object", "array")
-            return not field.examples, name.lower() not in _TELLING_NAMES, not is_simple, "boolean" in field.types
-
-        properties = schema.properties or {}
-        for name in sorted(islice(properties, 40), key=rank):
-            if name not in taken and self._is_wanted(properties[name]):
-                yield name
-        if schema.min_properties and schema.additional is not False:
-            yield from (f"key{number}" for number in range(1, _MAX_STEPS))
+    def _fillers(self, schema: Schema, taken: list[str], needed: int, depth: int) -> list[str]:
+        """Optional fields: as many as are needed, or else a few that tell."""
+        ranked = ranked_fields(schema.properties or {}, self._schemas, self._topic)
+        ranked = [(name, is_telling) for name, is_telling in ranked if name not in taken]
+        # Fields that depend on one another are safest alone.
+        is_roomy = depth <= 1 and not (taken or schema.excluded or schema.dependent_required or schema.condition)
+        telling = [name for name, is_telling in ranked if is_telling][: min(self._telling, TELLING_FIELDS) * is_roomy]
+        self._telling -= len(telling)
+        names = dict.fromkeys([*telling, *(name for name, _ in ranked)])
+        if schema.additional is not False:
+            names |= dict.fromkeys(f"key{number}" for number in range(1, needed + 1))
+        return list(islice(names, max(needed, len(telling), 1)))
 
     def _array(self, schema: Schema, name: str, hints: list[Any], depth: int) -> list[Any]:
         # Specs often give one item as the example of a list.
@@ -145,9 +146,9 @@ class Values:
         kinds = [kind.replace("integer", "number") for option in resolved for kind in option.types or ("any", "any")]
         may_overlap = len(schema.one_of) > 1 and len(set(kinds)) < len(kinds)
         order, tried = sorted(range(len(options)), key=lambda at: _misfit(resolved[at], hints)), []
-        # The example's optional fields may be what makes two alternatives fit, so the second round goes without.
-        for optional, position in product((self._optional, 0) if hints else (self._optional,), order):
-            self._optional = optional
+        # Optional fields may be what makes two alternatives fit, so the second round goes without.
+        for allowance, position in product(((self._optional, self._telling), (0, 0)), order):
+            self._optional, self._telling = allowance
             self._steps -= 5  # also ends a union that holds itself
             merged = self._schemas.resolve(Schema(all_of=(resolved[position], rest))) if shares else resolved[position]
             tagged = _tagged(schema, options[position], merged, hints)
@@ -204,7 +205,9 @@ def _kind(schema: Schema, hints: list[Any]) -> str:
 def _member(schema: Schema, hints: list[Any]) -> Any:
     members = schema.enum or ()
     kinds = {*schema.types, "integer"} if "number" in schema.types else schema.types or _KINDS.values()
-    for value in (*[members[members.index(hint)] for hint in hints if hint in members], *members[:20]):
+    # An enum that comes from Protocol Buffers starts with a value that stands for none.
+    others = sorted(members[:20], key=lambda member: str(member).upper().endswith("UNSPECIFIED"))
+    for value in (*[members[members.index(hint)] for hint in hints if hint in members], *others):
         if value != "" and _KINDS.get(type(value)) in kinds:
             return value
     return members[0]

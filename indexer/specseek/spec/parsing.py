@@ -13,6 +13,17 @@ from specseek.spec.limits import MAX_DEPTH, too_deep
 _ORJSON_DEPTH = 254
 _MARKUP = re.compile(r"\s*<(?:[!?]|[A-Za-z])")
 _JSON_START = re.compile(r"\s*[{\[]")
+_JSON_COMMENT = re.compile(r"\s*/[/*]")
+# What a parser's own words leave unsaid: the language, a sign at or just before the error, and the remedy.
+_SLIPS = (
+    ("JSON", r",(?:\s*[}\]])?\Z", "Remove the comma that nothing follows."),
+    ("JSON", r"/\Z", "JSON has no comments; remove it."),
+    ("JSON", r"[“”‘’']\Z", "Use straight double quotes."),
+    ("JSON YAML", r"^(?:<{7}|={7}|<\Z)", "Resolve the merge conflict."),
+    ("JSON YAML", r"^`", "Remove the Markdown fence around the spec."),
+    ("JSON YAML", r"[\xa0\u3000]", "Replace the no-break or wide space on that line or the one before."),
+    ("YAML", r"^ *\t", "Indent with spaces, not tabs."),
+)
 
 
 class Parsed(NamedTuple):
@@ -26,12 +37,12 @@ def parse(content: bytes, name: str) -> Parsed:
     if _MARKUP.match(text):
         action = "Give the raw JSON or YAML file, not a page that shows it. A login page needs an auth header."
         raise InputError("not_a_spec", f"{name} is an HTML or XML page, not an OpenAPI spec.", action)
-    if _JSON_START.match(text):
+    if _JSON_START.match(text) or _JSON_COMMENT.match(text):
         try:
             return _parse_json(text, name)
         except json.JSONDecodeError as error:
             if not name.lower().endswith((".yaml", ".yml")):
-                raise syntax_error(name, "JSON", error.msg, error.lineno, error.colno) from None
+                raise syntax_error(name, text, "JSON", error.msg, error.lineno, error.colno) from None
 
     from specseek.spec.yaml_parsing import parse_yaml
 
@@ -49,9 +60,12 @@ def decode(content: bytes, name: str) -> str:
         raise InputError("spec_unreadable", reason, "Save it as UTF-8; unpack it first if it is an archive.") from None
 
 
-def syntax_error(name: str, language: str, problem: str, line: int, column: int) -> InputError:
+def syntax_error(name: str, text: str, language: str, problem: str, line: int, column: int) -> InputError:
     reason = f"{name} is not valid {language} at line {line}, column {column}: {problem}."
-    return InputError("spec_syntax", reason, "Mend the file at that place.")
+    before, at = ["", *re.split(r"\r\n?|\n", text, maxsplit=line)[:line]][-2:]
+    near = f"{before}\n{at[:column]}"[-1000:]
+    remedies = (remedy for kinds, sign, remedy in _SLIPS if language in kinds and re.search(sign, near, re.MULTILINE))
+    return InputError("spec_syntax", reason, next(remedies, "Mend the file at that place."))
 
 
 def put_again(mapping: dict[str, Any], key: str, value: Any) -> None:

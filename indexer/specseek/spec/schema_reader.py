@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -69,7 +70,7 @@ class SchemaReader:
             "multipleOf": ("multiple_of", lambda value: value if (_number(value) or 0) > 0 else None),
             "minLength": ("min_length", _count),
             "maxLength": ("max_length", _count),
-            "pattern": ("pattern", text),
+            "pattern": ("pattern", _pattern),
             "minItems": ("min_items", _count),
             "maxItems": ("max_items", _count),
             "uniqueItems": ("unique_items", flag),
@@ -220,6 +221,12 @@ class SchemaReader:
         elif origin_of(file) == origin_of(self._root.base):
             file = posixpath.relpath(file, posixpath.dirname(self._root.base.partition("?")[0]))
         return f"{file}#{inner}" if inner else file
+
+
+def _pattern(raw: Any) -> str:
+    """Vendors write `/^[a-z]+$/i` as in JavaScript source. Taken as it stands, that would refuse every value."""
+    literal = re.fullmatch(r"/(\^.*)/([gimsu]*)", text(raw))
+    return "(?i)" * ("i" in literal[2]) + literal[1] if literal else text(raw)
 
 
 def _allow_null(fields: dict[str, Any]) -> None:

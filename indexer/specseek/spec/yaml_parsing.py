@@ -41,7 +41,7 @@ def parse_yaml(text: str, name: str) -> Parsed:
             raise too_deep(name) from None
         line, column = (error.problem_mark.line, error.problem_mark.column) if error.problem_mark else (0, 0)
         problem = ", ".join(filter(None, (error.context, error.problem)))
-        raise syntax_error(name, "YAML", problem, line + 1, column + 1) from None
+        raise syntax_error(name, text, "YAML", problem, line + 1, column + 1) from None
 
 
 def yaml_events(text: str) -> Iterator[Any]:
