@@ -116,6 +116,13 @@ def test_a_labelled_query_that_lost_its_answer_fails_the_check_also_after_indexi
         build_index({"cloudsim": spec})
 
 
+def test_a_config_that_names_another_source_is_told_of(spec, home):
+    (home / "specseek.toml").write_text("[apis.cloudsim]\nspec = 'next.json'\n[apis.new]\nspec = 'new.json'\n")
+    moved, missing = check("--no-health")["notes"]
+    assert "next.json, which was not checked" in moved
+    assert missing.startswith("new is in the config but not in the index")
+
+
 def test_min_score_gates(spec):
     document = json.loads(spec.read_bytes())
     document["paths"] |= {f"/x{number}": {"get": {}} for number in range(10)}

@@ -9,12 +9,13 @@ from typer.testing import CliRunner
 
 from specseek.cli.main import app
 from specseek.errors import InputError, NotFoundError
-from specseek.freshness import diff_specs, load_side
+from specseek.freshness import diff_specs, load_sides
 from specseek.freshness.formats import as_markdown
 from specseek.settings import Config
 from specseek.spec import load_spec
 from support import ROOT, require, run_cli, write_spec
 from support.diffs import answering, levels, record, spec_of
+from support.spec_files import document, file_server, returning, write_files
 
 STRING, INTEGER = {"type": "string"}, {"type": "integer"}
 ODD = "<b>`名`</b> @all\x1b[2J"
@@ -53,12 +54,32 @@ def test_fail_on_and_the_ignore_list_decide_the_exit_status(pair):
     assert diff(*pair, *harmless, "--fail-on", "warning").exit_code == 1
 
 
-def test_an_entry_may_name_a_fingerprint_a_place_or_one_of_the_operations(pair, tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_an_entry_may_name_a_fingerprint_a_place_or_one_of_the_operations(pair, tmp_path, encoding):
     removal = json.loads(diff(*pair, "--json").stdout)["changes"][0]
     lines = ["# agreed", "", f"{removal['fingerprint']}  # gone", "type-changed\tGET /a", "* response 200 body.<b>*"]
-    (tmp_path / "ignore.txt").write_bytes("\r\n".join(lines).encode("utf-8-sig"))
+    (tmp_path / "ignore.txt").write_bytes("\r\n".join(lines).encode(encoding))
     left = listed(*pair, "--ignore-file", tmp_path / "ignore.txt")
     assert left == [("type-changed", ["GET /b"]), ("operation-added", ["GET /d"])]
+
+
+def test_a_private_url_gets_its_header_and_no_other_origin_does(tmp_path, monkeypatch):
+    monkeypatch.setenv("SPEC_TOKEN", "s3cret")
+    local = write_files(tmp_path, {"api.json": document({})})
+    with file_server() as server, file_server() as other:
+        server.files["/api.json"] = document({})
+        assert listed(f"{server.url}/api.json", local, "--auth-env", "SPEC_TOKEN") == []
+        with pytest.raises(InputError, match="different origins"):
+            diff(f"{server.url}/api.json", f"{other.url}/api.json", "--auth-env", "SPEC_TOKEN")
+    assert [headers["Authorization"] for _, headers in server.seen + other.seen] == ["s3cret"]
+
+
+def test_refs_may_be_allowed_outside_the_specs_folder(tmp_path):
+    files = {"id.json": INTEGER, "old/api.json": document({"/a": returning({"$ref": "../id.json"})})}
+    write_files(tmp_path, files | {"new.json": document({"/a": returning(INTEGER)})})
+    sides = (tmp_path / "old/api.json", tmp_path / "new.json")
+    assert "--allow-refs" in diff(*sides).stderr
+    assert listed(*sides, "--allow-refs", tmp_path) == []
 
 
 def test_a_misspelt_ignore_entry_is_refused(pair):
@@ -152,7 +173,7 @@ def repository(tmp_path, monkeypatch):
     ],
 )
 def test_every_file_of_a_side_comes_from_the_git_revision(repository, side, kind):
-    (change,) = diff_specs(load_side(side, Config()), load_side("我的 spec.json", Config())).changes
+    (change,) = diff_specs(*load_sides([side, "我的 spec.json"], Config())).changes
     assert change.message == f"type changed from {kind} to boolean"
 
 
@@ -166,7 +187,7 @@ def test_every_file_of_a_side_comes_from_the_git_revision(repository, side, kind
 )
 def test_what_git_lacks_is_named(repository, side, cause):
     with pytest.raises(NotFoundError, match=cause):
-        load_side(side, Config())
+        load_sides([side], Config())
 
 
 def test_the_pre_commit_hook_compares_the_last_commit_with_the_work_tree(repository):

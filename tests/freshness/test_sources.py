@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import yaml
 
-from specseek.freshness import check_sources, diff_specs, load_side, read_statuses, refresh_index
+from specseek.freshness import check_sources, diff_specs, load_sides, read_statuses, refresh_index
 from specseek.index import Index, build_index
 from specseek.settings import Config
 from specseek.settings.apis import ApiSettings
@@ -76,9 +76,7 @@ def test_a_change_to_any_file_makes_it_stale_though_the_version_stays(shop):
     assert [status.note for status in read_statuses()] == [
         "shop may be out of date: its spec has changed since it was indexed."
     ]
-    assert levels(diff_specs(load_side("shop", Config()), load_side(str(shop), Config())).changes) == levels(
-        found.diff.changes
-    )
+    assert levels(diff_specs(*load_sides(["shop", str(shop)], Config())).changes) == levels(found.diff.changes)
     build_index({"shop": shop})
     assert read_statuses() == []
     assert check().status.state == "fresh"

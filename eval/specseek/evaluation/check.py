@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -15,8 +15,10 @@ from specseek.freshness import Diff, SourceCheck, Sunset, check_sources
 from specseek.freshness.statuses import State
 from specseek.health import Health, LiveCheck, assess, check_live
 from specseek.index import Index
+from specseek.index.naming import configured_sources
 from specseek.search import Searcher
 from specseek.settings import Config
+from specseek.spec import shown_location
 
 # Health runs a search for each operation. Past this many it waits to be asked for.
 HEALTH_BY_DEFAULT_UP_TO = 5000
@@ -61,11 +63,7 @@ def run_check(
 ) -> CheckReport:
     """`progress` hears now and then how far a long check has come."""
     _refuse_contradictions(index, options)
-    notes = [
-        f"{name} is in the config but not in the index. Run `specseek index`."
-        for name, api in config.apis.items()
-        if api.spec and name not in index.apis and not options.apis
-    ]
+    notes = list(_config_notes(index, config, options))
     calls = _calls(config, options, notes)
     with_health = _wants_health(index, options, notes)
     searcher = _searcher(index, config, options, notes) if with_health else None
@@ -103,6 +101,17 @@ def _refuse_contradictions(index: Index, options: CheckOptions) -> None:
         raise InputError("usage", "--live calls the API, and --offline forbids that.", "Give only one of them.")
     if options.min_score is not None and options.health is False:
         raise InputError("usage", "--min-score needs the health score.", "Leave out --no-health.")
+
+
+def _config_notes(index: Index, config: Config, options: CheckOptions) -> Iterator[str]:
+    for name, source in configured_sources(config).items():
+        if options.apis and name not in options.apis:
+            continue
+        if name not in index.apis:
+            yield f"{name} is in the config but not in the index. Run `specseek index`."
+        elif source.location != index.apis[name].source.location:
+            where = shown_location(source.location)
+            yield f"The config names another source for {name}, {where}, which was not checked. Run `specseek index`."
 
 
 def _calls(config: Config, options: CheckOptions, notes: list[str]) -> Mapping[str, Mapping[str, int]]:

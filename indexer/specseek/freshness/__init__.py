@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from specseek.freshness.changes import Change, Diff, read_ignore_file
 from specseek.freshness.compare import diff_specs
 from specseek.freshness.rules import LEVELS, RULES, Level
-from specseek.freshness.sides import load_side
+from specseek.freshness.sides import load_sides
 from specseek.freshness.statuses import STATES, SourceStatus, read_statuses
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ __all__ = [
     "Sunset",
     "check_sources",
     "diff_specs",
-    "load_side",
+    "load_sides",
     "read_ignore_file",
     "read_statuses",
     "refresh_index",

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from specseek.errors import InputError, nearest
 from specseek.freshness.rules import LEVELS, RULES, Level, Side
+from specseek.spec.parsing import decode
 
 FINGERPRINT_CHARS = 10
 
@@ -54,10 +55,7 @@ class Diff(msgspec.Struct, frozen=True):
 
 def read_ignore_file(path: Path) -> list[str]:
     """One entry a line. A `#` at the start of a line or after a space starts a comment."""
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise InputError("ignore_invalid", f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+    lines = decode(path.read_bytes(), str(path)).splitlines()
     return [entry for line in lines if (entry := " ".join(["", *line.split()]).partition(" #")[0].strip())]
 
 

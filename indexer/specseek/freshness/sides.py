@@ -2,38 +2,61 @@
 
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from specseek.errors import InputError, NotFoundError, UnavailableError
 from specseek.settings import Config
-from specseek.spec import Spec, as_source, is_url, load_spec
+from specseek.settings.apis import SpecAuth
+from specseek.spec import Source, Spec, as_source, is_url, load_spec, origin_of
 from specseek.spec.limits import MAX_BYTES, too_large
 
 
-def load_side(given: str, config: Config, index: str | os.PathLike[str] | None = None) -> Spec:
+def load_sides(
+    sides: Sequence[str],
+    config: Config,
+    index: str | os.PathLike[str] | None = None,
+    *,
+    auth: SpecAuth | None = None,
+    allow_refs: Sequence[str] = (),
+) -> list[Spec]:
     """A bare name means the indexed API where no file has it; `index:NAME` always does."""
-    if given.startswith("git:"):
-        return _load_from_git(given)
+    if auth and len({origin_of(side) for side in sides if is_url(side)}) > 1:
+        reason = "The sides are on different origins, and one auth header must not go to both."
+        raise InputError("usage", reason, "Give the URL that needs it a `spec_auth` in the config.")
+
+    def source_of(location: str) -> Source:
+        source = as_source(location, auth=auth, allow_refs=allow_refs)
+        for api in config.apis.values():
+            if api.spec and as_source(config.locate(api.spec)).location == source.location:
+                return as_source(source, auth=auth or api.spec_auth, allow_refs=map(config.locate, api.allow_refs))
+        return source
+
+    return [
+        _load_from_git(side, source_of)
+        if side.startswith("git:")
+        else _indexed(side, index) or load_spec(source_of(side))
+        for side in sides
+    ]
+
+
+def _indexed(given: str, index: str | os.PathLike[str] | None) -> Spec | None:
     name = given.removeprefix("index:")
-    if name != given or not (Path(given).is_file() or "/" in given or os.sep in given):
-        from specseek.index import Index
+    if name == given and (Path(given).is_file() or "/" in given or os.sep in given):
+        return None
+    from specseek.index import Index
 
-        opened = Index.open(index)
-        if name != given or name in opened.apis:
-            return opened.spec(name)
-        if not Path(given).exists():
-            reason = f"{given} is neither a file nor an indexed API."
-            raise NotFoundError("spec_not_found", reason, "Give a file, a URL, git:REV:PATH or a name from `list`.")
-    for api in config.apis.values():
-        if api.spec and as_source(config.locate(api.spec)).location == as_source(given).location:
-            allowed = map(config.locate, api.allow_refs)
-            return load_spec(as_source(given, auth=api.spec_auth if is_url(given) else None, allow_refs=allowed))
-    return load_spec(given)
+    opened = Index.open(index)
+    if name != given or name in opened.apis:
+        return opened.spec(name)
+    if not Path(given).exists():
+        reason = f"{given} is neither a file nor an indexed API."
+        raise NotFoundError("spec_not_found", reason, "Give a file, a URL, git:REV:PATH or a name from `list`.")
+    return None
 
 
-def _load_from_git(given: str) -> Spec:
+def _load_from_git(given: str, source_of: Callable[[str], Source]) -> Spec:
     revision, _, written = given.removeprefix("git:").partition(":")
     if not written or not given.isprintable():
         raise InputError("bad_source", f"{given!r} is not git:REV:PATH.", "Write it like git:main:openapi.yaml.")
@@ -55,7 +78,7 @@ def _load_from_git(given: str) -> Spec:
         # As a path on the command line, and else as git takes it: from the top of the repository.
         for path in (here, repository.root / written):
             try:
-                return load_spec(path, read=read)
+                return load_spec(source_of(str(path)), read=read)
             except NotFoundError:
                 continue
     raise NotFoundError("spec_not_found", f"{revision or 'The staging area'} has no file {written}.", "Check the path.")

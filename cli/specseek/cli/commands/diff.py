@@ -8,6 +8,7 @@ import typer
 
 from specseek.cli.options import ConfigOption, IndexOption, JsonOption
 from specseek.cli.output import FOUND_SOMETHING, show, show_json, tell
+from specseek.cli.source_options import AllowRefsOption, AuthEnvOption, AuthHeaderOption, AuthPrefixOption
 
 app = typer.Typer()
 
@@ -27,19 +28,25 @@ def diff(
         typer.Option(metavar="ENTRY", help="A change's fingerprint, or a rule's id and perhaps a place. Repeatable."),
     ] = None,
     ignore_file: Annotated[Path | None, typer.Option(metavar="FILE", help="Such entries, one a line.")] = None,
+    auth_env: AuthEnvOption = None,
+    auth_header: AuthHeaderOption = "Authorization",
+    auth_prefix: AuthPrefixOption = "",
+    allow_refs: AllowRefsOption = None,
     as_json: JsonOption = False,
     index: IndexOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Compare two specs, and tell which changes break clients."""
-    from specseek.freshness import diff_specs, formats, load_side, read_ignore_file
+    from specseek.freshness import diff_specs, formats, load_sides, read_ignore_file
     from specseek.settings import load_config
+    from specseek.settings.apis import SpecAuth
 
     settings = load_config(config)
     entries = [*settings.freshness.ignore, *(ignore or ()), *(read_ignore_file(ignore_file) if ignore_file else ())]
+    auth = SpecAuth(env=auth_env, header=auth_header, prefix=auth_prefix) if auth_env else None
     gc.disable()  # two specs are millions of objects that live until the command ends
     try:
-        before, after = load_side(old, settings, index), load_side(new, settings, index)
+        before, after = load_sides((old, new), settings, index, auth=auth, allow_refs=allow_refs or ())
         found = diff_specs(before, after).ignoring(entries)
     finally:
         gc.enable()

@@ -1,9 +1,12 @@
+"""`specseek validate`."""
+
 from typing import Annotated
 
 import typer
 
 from specseek.cli.options import JsonOption
 from specseek.cli.output import COULD_NOT_RUN, FOUND_SOMETHING, show, show_json, tell
+from specseek.cli.source_options import AllowRefsOption, AuthEnvOption, AuthHeaderOption, AuthPrefixOption
 
 app = typer.Typer()
 
@@ -11,14 +14,10 @@ app = typer.Typer()
 @app.command()
 def validate(
     source: Annotated[str, typer.Argument(metavar="SOURCE", help="A file, folder or URL.")],
-    auth_env: Annotated[
-        str | None, typer.Option(metavar="VAR", help="The variable with the URL's auth header.")
-    ] = None,
-    auth_header: Annotated[str, typer.Option(metavar="NAME", help="That header's name.")] = "Authorization",
-    auth_prefix: Annotated[str, typer.Option(metavar="TEXT", help="Put before its value, such as 'Bearer '.")] = "",
-    allow_refs: Annotated[
-        list[str] | None, typer.Option(metavar="PLACE", help="A further folder or origin for $refs.")
-    ] = None,
+    auth_env: AuthEnvOption = None,
+    auth_header: AuthHeaderOption = "Authorization",
+    auth_prefix: AuthPrefixOption = "",
+    allow_refs: AllowRefsOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Check a spec in full, and name the file, line and JSON pointer of each error."""

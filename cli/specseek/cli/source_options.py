@@ -1,0 +1,16 @@
+"""Options of the commands that read a spec from its source."""
+
+from typing import Annotated
+
+import typer
+
+AuthEnvOption = Annotated[
+    str | None, typer.Option("--auth-env", metavar="VAR", help="The variable with the URL's auth header.")
+]
+AuthHeaderOption = Annotated[str, typer.Option("--auth-header", metavar="NAME", help="That header's name.")]
+AuthPrefixOption = Annotated[
+    str, typer.Option("--auth-prefix", metavar="TEXT", help="Put before its value, such as 'Bearer '.")
+]
+AllowRefsOption = Annotated[
+    list[str] | None, typer.Option("--allow-refs", metavar="PLACE", help="A further folder or origin for $refs.")
+]
