@@ -3,6 +3,7 @@
 import asyncio
 import ipaddress
 import logging
+from functools import lru_cache
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -123,6 +124,7 @@ class Access:
             self.database_error = None
 
 
+@lru_cache(maxsize=64)
 def is_loopback(host: str) -> bool:
     return host.lower() == "localhost" or (_is_ip(host) and ipaddress.ip_address(host).is_loopback)
 
@@ -135,6 +137,7 @@ def _is_ip(host: str) -> bool:
     return True
 
 
+@lru_cache(maxsize=64)
 def _hostname(authority: str) -> str:
     try:
         return urlsplit(authority if "://" in authority else f"//{authority}").hostname or ""

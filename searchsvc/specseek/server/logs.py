@@ -26,7 +26,8 @@ def new_request_id() -> str:
 
 
 def log(event: str, level: int = logging.INFO, /, **fields: object) -> None:
-    _logger.log(level, event, extra={"fields": fields})
+    if _logger.isEnabledFor(level):  # `Logger.log` would also search the stack for its caller
+        _logger.handle(_logger.makeRecord(_logger.name, level, "", 0, event, (), None, extra={"fields": fields}))
 
 
 class _JsonLines(logging.Handler):

@@ -5,6 +5,7 @@ from collections import OrderedDict, deque
 from collections.abc import Container, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass
+from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector, generate_latest
 
@@ -27,6 +28,7 @@ class Metrics:
         self._registry = registry = CollectorRegistry()
         self._labelled: set[str] = set()
         self._recent: OrderedDict[str, deque[_Search]] = OrderedDict()
+        self._series = cache(lambda family, labels: family.labels(*labels))  # `labels` checks and locks each time
         ProcessCollector(registry=registry)
 
         def counter(name: str, text: str, *labels: str) -> Counter:
@@ -63,16 +65,16 @@ class Metrics:
 
     def count_call(self, call: Call) -> None:
         labels = (call.tool, self._label(call.api))
-        self._calls.labels(*labels).inc()
-        self._seconds.labels(*labels).observe(call.seconds)
+        self._series(self._calls, labels).inc()
+        self._series(self._seconds, labels).observe(call.seconds)
         if call.size:
-            self._bytes.labels(*labels).observe(call.size)
+            self._series(self._bytes, labels).observe(call.size)
         if call.error:
             self._failures.labels(*labels, call.error).inc()
         if call.confident is not None:
-            self._unconfident.labels(*labels).inc(not call.confident)
+            self._series(self._unconfident, labels).inc(not call.confident)
         if call.cached:
-            self._cached.labels(*labels).inc()
+            self._series(self._cached, labels).inc()
 
     def remember_search(self, caller: str, hits: Iterable[Route]) -> None:
         searches = self._recent.setdefault(caller, deque(maxlen=_SEARCHES_KEPT))

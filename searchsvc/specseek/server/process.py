@@ -1,5 +1,6 @@
 """What a process that exists only to serve does at its start and its end."""
 
+import gc
 import logging
 import os
 from collections.abc import Iterator, Sequence
@@ -11,10 +12,12 @@ from specseek.server.service import Service
 from specseek.settings import Config
 
 _EXIT_PATIENCE_SECONDS = 1.5
+_OBJECTS_PER_COLLECTION = 10_000  # at the default of 700, collecting takes a good part of the start
 
 
 @contextmanager
 def service_process(sources: Sequence[str], index: Path | None, config: Config) -> Iterator[Service]:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     log_to_stderr()
     service = Service(sources, index, config)
     try:
@@ -26,3 +29,8 @@ def service_process(sources: Sequence[str], index: Path | None, config: Config) 
         # It is in a download or in native code, which a finalising interpreter would crash. The index is safe at any
         # moment, since it changes by renaming.
         os._exit(0)
+
+
+def freeze_heap() -> None:
+    """For when the libraries are loaded: a full collection would walk them all, and halt every request."""
+    gc.freeze()

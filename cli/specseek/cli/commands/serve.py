@@ -41,7 +41,6 @@ def serve(
     as_json: JsonOption = False,
 ) -> None:
     """Serve HTTP, MCP at /mcp, and the console."""
-    from specseek.server.web import serve
 
     def announce(url: str) -> None:
         tell(f"Console at {url}/ and MCP at {url}/mcp")
@@ -50,6 +49,8 @@ def serve(
             typer.echo(nl=False)  # flushes, for the program that waits for it
 
     with _service(sources, index, config) as service:
+        from specseek.server.web import serve
+
         settings = service.config.server
         serve(service, settings.host if host is None else host, settings.port if port is None else port, announce)
 
@@ -57,9 +58,9 @@ def serve(
 @app.command()
 def mcp(sources: Sources = None, index: IndexOption = None, config: ConfigOption = None) -> None:
     """Serve MCP on standard input and output."""
-    from specseek.server.tools.stdio import serve_stdio
-
     with _service(sources, index, config) as service:
+        from specseek.server.tools.stdio import serve_stdio
+
         serve_stdio(service)
 
 

@@ -20,8 +20,11 @@ export function fill(node, ...children) {
 export const pill = (text, tone = "") => el("span", { class: `pill ${tone}` }, text);
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
+/** The service's messages put code in backticks. */
+export const quoted = (text = "") => text.split(/`([^`]*)`/).map((part, place) => (place % 2 ? el("code", {}, part) : part));
+
 export const notice = (tone, title, text) =>
-  el("p", { class: `notice ${tone}` }, title && el("b", {}, title, " "), el("span", {}, text));
+  el("p", { class: `notice ${tone}` }, title && el("b", {}, quoted(title), " "), el("span", {}, quoted(text)));
 export const problem = (error) => notice("red", error.reason ?? String(error), error.action);
 
 const METHOD_TONES = { GET: "blue", HEAD: "blue", POST: "green", PUT: "amber", PATCH: "amber", DELETE: "red" };

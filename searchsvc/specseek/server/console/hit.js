@@ -1,9 +1,18 @@
 // One result, with its tabs.
 
 import { call } from "./api.js";
-import { code, copyButton, el, fill, pill, problem, route } from "./dom.js";
+import { code, copyButton, el, fill, pill, problem, quoted, route } from "./dom.js";
 
 const STEPS = { ArrowRight: 1, ArrowLeft: -1 };
+const REASONS = {
+  meaning: "close in meaning",
+  words: "words in common",
+  names: "field or path names",
+  spelling: "corrected spelling",
+  priors: "kind of operation",
+  clauses: "a step of the task",
+  lookups: "supplies an id",
+};
 
 export function hitCard(hit) {
   let detail;
@@ -54,7 +63,7 @@ function tabbed(views) {
   return [el("div", { class: "tabs" }, el("div", { role: "tablist", onkeydown }, tabs), copy), panel];
 }
 
-/** What each signal added to the score, as bars from a common zero. */
+/** What each signal added to the hit's lead over the other candidates, as bars from a common zero. */
 function why(hit) {
   const signals = Object.entries(hit.why).sort((first, second) => second[1] - first[1]);
   const values = signals.map(([, value]) => value);
@@ -65,8 +74,8 @@ function why(hit) {
     bar.style.left = `${(100 * (Math.min(0, value) - low)) / span}%`;
     bar.style.width = `${(100 * Math.abs(value)) / span}%`;
     const amount = `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
-    return [el("span", {}, name.replaceAll("_", " ")), el("span", { class: "track" }, bar), el("code", {}, amount)];
+    return [el("span", { title: name }, REASONS[name] ?? name.replaceAll("_", " ")), el("span", { class: "track" }, bar), el("code", {}, amount)];
   });
-  const lookups = hit.lookups.map((lookup) => el("p", { class: "muted" }, lookup.replaceAll("`", "")));
+  const lookups = hit.lookups.map((lookup) => el("p", { class: "muted" }, quoted(lookup)));
   return el("div", { class: "why" }, rows, lookups);
 }

@@ -6,6 +6,7 @@ import signal
 from mcp.server.stdio import stdio_server
 
 from specseek.errors import UnavailableError
+from specseek.server.process import freeze_heap
 from specseek.server.service import Service
 from specseek.server.tools.server import create_server
 
@@ -23,5 +24,6 @@ async def _run(service: Service) -> None:
     # The transport comes first: from then on, whatever a library prints goes to stderr.
     async with stdio_server() as (incoming, outgoing), service:
         preparing = asyncio.create_task(service.prepare_execute())
+        preparing.add_done_callback(lambda _: freeze_heap())
         await server.run(incoming, outgoing, server.create_initialization_options())
         preparing.cancel()

@@ -1,7 +1,7 @@
 """The FastAPI application."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -34,13 +34,14 @@ _CONSOLE_HEADERS = {
 }
 
 
-def create_app(service: Service, access: Access) -> FastAPI:
+def create_app(service: Service, access: Access, on_started: Callable[[], None] = lambda: None) -> FastAPI:
     mcp = LazyMcp(service)
 
     async def start_the_rest() -> None:
         await service.settle()
-        mcp.wanted.set()
+        await mcp.load()
         await service.prepare_execute()
+        on_started()
         await access.keep_current()
 
     @asynccontextmanager
@@ -57,14 +58,16 @@ def create_app(service: Service, access: Access) -> FastAPI:
         description="Finds the operations of OpenAPI specs that a task needs, and runs scripts against them.",
         lifespan=lifespan,
         openapi_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # else each request looks for a provider
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={HTTPException: _no_such_route, RequestValidationError: _invalid_parameters},
     )
-    app.add_middleware(Guard, access=access, log_requests=service.config.server.log_requests)
     spec = Spec()
-    for add_routes in (add_search_routes, add_run_routes, add_approval_routes):
-        add_routes(app, service, spec)
+    direct = add_search_routes(app, service, spec)
+    app.add_middleware(Guard, access=access, direct=direct, log_requests=service.config.server.log_requests)
+    add_run_routes(app, service, spec)
+    add_approval_routes(app, service, spec)
     _add_service_routes(app, service, spec, access)
     _add_console(app)
     for path in MCP_PATHS:

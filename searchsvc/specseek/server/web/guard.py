@@ -2,8 +2,10 @@
 
 import re
 import time
+from collections.abc import Awaitable, Callable, Mapping
 
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from specseek.errors import LimitError
@@ -11,19 +13,25 @@ from specseek.server.access import Access
 from specseek.server.logs import explained, log, new_request_id, request_id
 from specseek.server.web.replies import error_reply
 
+Endpoint = Callable[[Request], Awaitable[Response]]
+
 MAX_BODY_BYTES = 2 << 20
 
 _PROBES = ("/healthz", "/readyz")
-_PUBLIC = ("/", "/openapi.json", "/favicon.ico", *_PROBES)
+_PUBLIC = ("/", "/openapi.json", *_PROBES)
 _USABLE_ID = re.compile(r"[A-Za-z0-9._-]{1,64}")
 _HEADERS = [(b"x-content-type-options", b"nosniff")]
 
 
 class Guard:
-    """Leaves `caller` and `request_id` in the scope. A route may add its `call`, for the log."""
+    """Leaves `caller` and `request_id` in the scope. A route may add its `call`, for the log.
 
-    def __init__(self, app: ASGIApp, access: Access, log_requests: bool) -> None:
+    A POST to one of the `direct` paths skips the framework's router and layers, which cost a quick search much.
+    """
+
+    def __init__(self, app: ASGIApp, access: Access, direct: Mapping[str, Endpoint], log_requests: bool) -> None:
         self._app = app
+        self._direct = direct
         self._access = access
         self._log_requests = log_requests
 
@@ -47,7 +55,11 @@ class Guard:
 
         try:
             await self._admit(scope, headers)
-            await self._app(scope, _bounded(receive), send_marked)
+            if scope["method"] == "POST" and (endpoint := self._direct.get(scope["path"])):
+                response = await endpoint(Request(scope, _bounded(receive)))
+                await response(scope, receive, send_marked)
+            else:
+                await self._app(scope, _bounded(receive), send_marked)
         except ClientDisconnect:
             outcome["code"] = "client_left"
         except Exception as error:

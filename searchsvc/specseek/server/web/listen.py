@@ -10,6 +10,7 @@ import uvicorn
 from specseek.errors import SpecseekError, UnavailableError
 from specseek.server.access import Access
 from specseek.server.logs import log
+from specseek.server.process import freeze_heap
 from specseek.server.service import Service
 from specseek.server.web.app import create_app
 
@@ -25,7 +26,7 @@ def serve(service: Service, host: str, port: int, on_listening: Callable[[str], 
     with _listen(host, port) as listener:
         on_listening(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
         config = uvicorn.Config(
-            create_app(service, access),
+            create_app(service, access, on_started=freeze_heap),
             log_config=None,
             access_log=False,
             proxy_headers=False,

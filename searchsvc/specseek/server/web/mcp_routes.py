@@ -19,11 +19,11 @@ class LazyMcp:
         self._service = service
         self._transports: HttpTransports | None = None
         self._loaded = asyncio.Event()
-        self.wanted = asyncio.Event()
+        self._wanted = asyncio.Event()
 
     async def run(self) -> None:
-        """Serves from when it is `wanted` until it is cancelled."""
-        await self.wanted.wait()
+        """Serves from the first `load` until it is cancelled."""
+        await self._wanted.wait()
         await asyncio.to_thread(importlib.import_module, "specseek.server.tools.http")
         from specseek.server.tools.http import HttpTransports
 
@@ -32,8 +32,11 @@ class LazyMcp:
             self._loaded.set()
             await asyncio.Future()
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        self.wanted.set()
+    async def load(self) -> None:
+        self._wanted.set()
         await self._loaded.wait()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self.load()
         assert self._transports
         await self._transports(scope, receive, send)

@@ -9,6 +9,7 @@ from specseek.search import MIN_TOKENS, Answer
 from specseek.server.calls import Call
 from specseek.server.service import Service
 from specseek.server.shapes import MAX_TOKENS, ApiList, Batch, BatchRequest, Preview, SearchRequest
+from specseek.server.web.guard import Endpoint
 from specseek.server.web.openapi import Spec
 from specseek.server.web.replies import read_body, reply
 from specseek.snippets import Description
@@ -23,7 +24,9 @@ def measured(service: Service, request: Request, tool: str) -> AbstractContextMa
     return service.measuring(call)
 
 
-def add_search_routes(app: FastAPI, service: Service, spec: Spec) -> None:
+def add_search_routes(app: FastAPI, service: Service, spec: Spec) -> dict[str, Endpoint]:
+    """Returns the routes whose speed matters most."""
+
     @app.post("/v1/search", tags=["search"], **spec.route(Answer, body=SearchRequest, errors=(404, 429)))
     async def search(request: Request) -> Response:
         """Find the operations that a task needs, each with a call that is ready to run."""
@@ -65,3 +68,5 @@ def add_search_routes(app: FastAPI, service: Service, spec: Spec) -> None:
         """The APIs that the caller may search."""
         await service.catalog.named(patience=5)
         return reply(ApiList(await service.apis(request.scope["caller"])))
+
+    return {"/v1/search": search}
