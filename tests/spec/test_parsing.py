@@ -121,6 +121,16 @@ def test_a_common_slip_is_named_with_its_remedy(text, line, remedy):
     assert remedy in raised.value.action
 
 
+def test_a_ref_that_yaml_takes_for_a_comment_is_named():
+    spec = loaded("openapi: 3.1.0\npaths:\n  /a:\n    $ref: #/components/pathItems/A\n", "a.yaml", validate=False)
+    assert [(flaw.line, "in quotes" in flaw.message) for flaw in spec.info.warnings] == [(4, True)]
+
+
+def test_a_git_lfs_pointer_is_named():
+    with pytest.raises(InputError, match="git lfs pull"):
+        loaded("version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 47000000\n")
+
+
 @pytest.mark.parametrize("template", ['{{"a": {}}}', '{{"b": NaN, "a": {}}}', "a: {}"])
 def test_depth_limit(template):
     def nested(depth):

@@ -161,3 +161,17 @@ def test_resolving_keeps_the_meaning_of_a_schema(a, b, values):
     reference = Draft202012Validator({**both, "components": {"schemas": {"A": a, "B": b}}})
     checker = SchemaChecker(schemas, strict=True)
     assert [not checker.problems(schema, value) for value in values] == list(map(reference.is_valid, values))
+
+
+@pytest.mark.parametrize(
+    ("kind", "written", "meant"),
+    [
+        ("string", [1, 2.5, True, None], ("1", "2.5", "true", None)),
+        ("integer", ["1", "20"], (1, 20)),
+        ("boolean", ["true"], (True,)),
+        ("integer", ["one"], ("one",)),
+        ("string", ["a", 1], ("a", 1)),
+    ],
+)
+def test_an_enum_that_only_lacks_or_has_quotes_takes_its_declared_type(kind, written, meant):
+    assert with_schemas({"type": kind, "enum": written})[1].enum == meant

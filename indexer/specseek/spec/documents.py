@@ -192,6 +192,10 @@ class Documents:
         )
         for mapping, key in parsed.repeated:
             self.warn(f"The key {key!r} is written twice.", mapping, key)
+        if b"$ref: #" in fetched.content:
+            for node, _ in containers(parsed.data):
+                if type(node) is dict and node.get("$ref", "") is None:
+                    self.warn("This $ref is empty, since # starts a comment in YAML. Put it in quotes.", node, "$ref")
         if is_root and is_url(fetched.base):
             self._origins.add(origin_of(fetched.base))
         if not is_root or any(mark in fetched.content for mark in _SCOPE_MARKS):

@@ -82,6 +82,8 @@ def dialect_of(document: Document) -> str:
             return written
     if document.data is None:
         cause = "it is empty"
+    elif document.content.startswith(b"version https://git-lfs"):
+        cause = "it is a Git LFS pointer; run `git lfs pull`"
     elif "asyncapi" in root:
         cause = "it is an AsyncAPI document"
     elif "swaggerVersion" in root:

@@ -168,7 +168,12 @@ class OpenApiReader:
         name = text(raw.get("name")) if header_name is None else header_name
         location = text(raw.get("in")).lower() if header_name is None else "header"
         if not name or location not in _LOCATIONS:
-            self.documents.warn(f"The parameter {name!r} has no name or no known `in`, and is left out.", raw)
+            fault = (
+                f"is `in: {location}`, which this version does not have"
+                if name and location
+                else "lacks `name` or `in`"
+            )
+            self.documents.warn(f"The parameter {name!r} {fault}, and is left out.", raw)
             return None
         content = next(iter(self._contents(raw)), None)
         schema = content.schema if content else self._parameter_schema(raw)

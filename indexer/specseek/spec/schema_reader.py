@@ -1,11 +1,15 @@
 """Schema objects of any OpenAPI version, as `Schema`. Each target of a ref is converted once, under a name."""
 
+import json
 import os
 import posixpath
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from specseek.spec.documents import Documents, Target
 from specseek.spec.lifecycle import LIFECYCLE_KEYS, stability_of, sunset_of
@@ -19,6 +23,7 @@ NULL = Schema(types=("null",))
 _TYPES = {name: (name,) for name in ("string", "number", "integer", "boolean", "array", "object", "null")}
 _TYPES |= {"file": ("string",), "int": ("integer",), "long": ("integer",), "bool": ("boolean",)}
 _TYPES |= {"float": ("number",), "double": ("number",)}
+_UNQUOTED: dict[str, Any] = {"integer": int, "number": int | float, "boolean": bool}
 _SECTIONS = ("/components/schemas/", "/definitions/")
 # Keywords whose meaning depends on their neighbours.
 _RARE = LIFECYCLE_KEYS | {"nullable", "x-nullable", "exclusiveMinimum", "exclusiveMaximum", "const", "discriminator"}
@@ -109,6 +114,8 @@ class SchemaReader:
                 fields[field] = convert(value)
             elif key in ("$ref", "$dynamicRef") and type(value) is str:
                 fields["ref"] = self._name(self._documents.lookup(raw, value))
+        if fields.get("enum") and len(fields.get("types", ())) == 1:
+            fields["enum"] = _as_declared(fields["enum"], fields["types"][0])
         if "example" in raw or "examples" in raw:
             fields["examples"] = (*([raw["example"]] if "example" in raw else ()), *sequence(raw.get("examples")))
         if raw.get("type") == "file" or fields.get("content_media_type") == "application/octet-stream":
@@ -221,6 +228,17 @@ class SchemaReader:
         elif origin_of(file) == origin_of(self._root.base):
             file = posixpath.relpath(file, posixpath.dirname(self._root.base.partition("?")[0]))
         return f"{file}#{inner}" if inner else file
+
+
+def _as_declared(members: tuple[Any, ...], kind: str) -> tuple[Any, ...]:
+    """`type: string` with `enum: [1, 2]`, or the reverse, is a slip of quotes that would refuse every value."""
+    written = {type(member) for member in members if member is not None}
+    if kind == "string" and written <= {int, float, bool}:
+        return tuple(None if member is None else json.dumps(member) for member in members)
+    if kind in _UNQUOTED and written == {str}:
+        with suppress(msgspec.ValidationError):
+            return tuple(msgspec.convert(member, _UNQUOTED[kind] | None, strict=False) for member in members)
+    return members
 
 
 def _pattern(raw: Any) -> str:
