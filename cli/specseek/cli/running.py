@@ -17,6 +17,7 @@ from specseek.errors import InputError, SpecseekError
 from specseek.execute import Failure, RunDetail, RunResult, RunSummary
 from specseek.execute.executor import Executor
 from specseek.execute.gateway import local_operator
+from specseek.execute.text_files import decoded
 from specseek.execute.traffic import FOR_A_DIFF
 from specseek.search import Searcher
 from specseek.settings import load_config
@@ -72,11 +73,12 @@ class Operator:
 
 
 def read_script(file: str, max_bytes: int) -> str:
-    """Reads little more than the limit, which the executor then reports."""
+    """Reads no more than shows, in any encoding, that it passes the limit, which the executor then reports."""
+    enough = 4 * (max_bytes + 2)
     with contextlib.nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as stream:
-        data = stream.read(max_bytes + 4)
+        data = stream.read(enough)
     try:
-        return data.decode("utf-8-sig", errors="replace" if len(data) > max_bytes else "strict")
+        return decoded(data, "replace" if len(data) == enough else "strict")
     except UnicodeDecodeError:
         raise InputError("code_unreadable", f"{file} is not UTF-8 text.", "Save it as UTF-8.") from None
 

@@ -13,6 +13,7 @@ import msgspec
 
 from specseek.errors import InputError, NotFoundError, nearest
 from specseek.execute.records import Recipe
+from specseek.execute.text_files import read_text
 from specseek.settings import Config
 
 _HEADER = re.compile(r"\s*/\*---[ \t]*\n(.*?)^[ \t]*---\*/", re.DOTALL | re.MULTILINE)
@@ -35,7 +36,7 @@ def load_recipes(config: Config) -> dict[str, Recipe]:
 
 def read_recipe(file: Path) -> Recipe:
     try:
-        code = file.read_text(encoding="utf-8-sig")
+        code = read_text(file)
         if not (found := _HEADER.match(code)):
             raise ValueError("it does not start with a /*--- ... ---*/ header")
         header = msgspec.convert(tomllib.loads(found[1]), _Header)

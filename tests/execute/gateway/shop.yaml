@@ -89,6 +89,7 @@ paths:
               properties:
                 photo: {type: string, format: binary}
                 more: {type: array, items: {type: string, format: binary}}
+                thumbnail: {type: string, contentMediaType: image/png}
                 rank: {type: integer}
                 meta: {type: object}
       responses: {200: {description: ok}}
@@ -149,6 +150,12 @@ paths:
         - {name: X-Org, in: header, required: true, schema: {type: string}}
       requestBody:
         content: {application/json: {schema: {type: object, properties: {account_id: {type: integer}}}}}
+      responses: {200: {description: ok}}
+  /secrets/{name}:
+    parameters: [{$ref: "#/components/parameters/name"}]
+    put:
+      summary: Store a secret
+      requestBody: {content: {application/json: {schema: {type: object}}}}
       responses: {200: {description: ok}}
   /rpc:
     get:

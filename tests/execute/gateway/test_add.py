@@ -111,7 +111,9 @@ def test_a_failure_or_a_taken_name_changes_nothing(spec_with, home, tmp_path):
         with pytest.raises(SpecseekError):
             add_api(name, source, {})
     assert ((home / "specseek.toml").read_bytes(), list(Index.open().apis)) == (before, ["a"])
-    add_api("a", spec_with(name="other.json"), {}, read=False, replace=True)
+    with pytest.raises(SpecseekError, match="secret would go"):
+        add_api("a", spec_with(name="other.json"), {}, replace=True)
+    add_api("a", spec_with(name="other.json"), AUTH, read=False, replace=True)
     assert entry(home)["spec"].endswith("other.json")
 
 

@@ -55,15 +55,37 @@ def test_an_echo_in_text_is_scrubbed_and_one_in_binary_is_withheld(shop_with, ap
     shop = shop_with('auth = { env = "SECRET" }')
     escaped = json.dumps(SECRET, ensure_ascii=False).replace("/", "\\/")
     api.answers = [answer(200, f"<p>{escaped}</p>".encode()), answer(200, b"\xff" + SECRET.encode())]
-    assert shop.send("GET", "/items").body == '<p>"[redacted]"</p>'
+    assert shop.send("GET", "/items").body == '<p>"[redacted-credential]"</p>'
     assert shop.error("GET", "/items").code == "credential_in_answer"
+
+
+def test_a_scrubbed_value_is_never_written_back_over_the_real_one(shop_with, api):
+    shop = shop_with('auth = { env = "SECRET" }\nwrites = "allow"')
+    api.answers = [answer(200, {"name": f"https://hook.example/?k={SECRET}"})]
+    item = shop.send("GET", "/items/1").body
+    assert shop.error("PUT", "/items/1", body=item).code == "withheld_value"
+    assert shop.send("PUT", "/items/1", body={"name": "[redacted]"}).ok
+
+
+def test_a_link_that_repeats_the_api_key_can_be_followed(shop_with, api):
+    shop = shop_with('auth = { query = "key", env = "SECRET" }')
+    api.answers = [answer(200, {"next": f"{api.url}/v1/items?key={quote(SECRET, safe='')}&limit=2"})]
+    shop.send("GET", shop.send("GET", "/items").body["next"])
+    assert api.seen[1].pairs == [("limit", "2"), ("key", SECRET)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_secret_saved_on_windows(shop_with, api, home, encoding):
+    (home / "token.txt").write_bytes("abc-123\r\n".encode(encoding))
+    shop_with('auth = { file = "token.txt" }').send("GET", "/items")
+    assert api.seen[0].headers["authorization"] == "Bearer abc-123"
 
 
 def test_a_short_secret_leaves_other_words_alone(shop_with, api, monkeypatch):
     monkeypatch.setenv("SECRET", "min")
     api.answers = [answer(200, {"min": "admin", "said": "bad password min"})]
     body = shop_with('auth = { username = "a", env = "SECRET" }').send("GET", "/items").body
-    assert body == {"min": "admin", "said": "bad password [redacted]"}
+    assert body == {"min": "admin", "said": "bad password [redacted-credential]"}
 
 
 def test_a_file_is_read_as_people_save_it_and_may_be_rotated(shop_with, api, home):
@@ -132,7 +154,7 @@ def test_oauth2_fetches_one_token_and_renews_it_in_time(oauth, api, elsewhere, m
     later = credentials.time.time() + 590
     monkeypatch.setattr(credentials, "time", type("time", (), {"time": lambda: later}))
     api.answers = [echo]
-    assert oauth.send("GET", "/items").body["headers"]["authorization"] == "Bearer [redacted]"
+    assert oauth.send("GET", "/items").body["headers"]["authorization"] == "Bearer [redacted-credential]"
     assert tokens_at(api) == ["1", "1", "1", "2"]
 
 
@@ -148,7 +170,7 @@ def test_a_token_server_may_want_the_secret_in_the_body_or_refuse(oauth, api, el
     elsewhere.answers[:0] = [answer(401, {"error": f"bad {SECRET}"})] * 3
     error = oauth.error("POST", "/items/search")
     assert (isinstance(error, SentError), error.code, api.seen) == (False, "token_refused", [])
-    assert "bad [redacted]" in error.reason
+    assert "bad [redacted-credential]" in error.reason
     assert oauth.send("GET", "/items").ok
     assert dict(parse_qsl(elsewhere.seen[-1].body.decode()))["client_secret"] == SECRET
 

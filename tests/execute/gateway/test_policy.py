@@ -58,6 +58,7 @@ def test_settings_and_rules(shop_with, config, expected):
     ("path", "expected"),
     [
         ("/users/*", "deny deny deny deny"),
+        ("/v1/users/*", "deny deny deny deny"),
         ("/users/{who}", "deny deny deny allow"),
         ("/users/me/", "allow allow allow deny"),
         ("/users/root", "deny deny allow allow"),
@@ -80,6 +81,15 @@ def test_a_rules_path_may_name_templates_or_values(shop_with, path, expected):
 def test_a_rule_that_would_miss_its_aim_is_refused(shop_with, config):
     with pytest.raises(InputError, match="rule"):
         shop_with(config)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [rule("deny", 'api = "shpo"'), '[roles.a]\npin.shpo = { tenant = "a" }', '[roles.a]\nauth.shpo = { env = "KEY" }'],
+)
+def test_a_misspelt_api_does_not_lose_its_restriction(shop_with, config):
+    error = shop_with(config).error("GET", "/items")
+    assert error.code == "config_invalid" and "nearest: shop" in error.reason
 
 
 def test_an_action_argument_counts_unless_it_filters_a_list(shop_with):

@@ -40,7 +40,8 @@ def test_a_value_that_was_secret_once_is_secret_everywhere_in_the_run(shop_with,
     kept = redactor.reply(shop.prepare("GET", "/items/1"), reply)
     assert kept == {"id": 1, "name": "pin is [redacted]", "pin": "[redacted]"}
     resumed = shop.gateway.redactor(redactor.secrets)
-    assert resumed.value(["got 97531", 97531, "the-credential"]) == ["got [redacted]", "[redacted]", "[redacted]"]
+    assert resumed.value(["got 97531", 97531]) == ["got [redacted]", "[redacted]"]
+    assert resumed.value("the-credential") == "[redacted-credential]"
     assert resumed.secrets == {"97531"}
 
 
@@ -65,3 +66,10 @@ def test_a_script_cannot_hide_what_it_touches_by_calling_it_a_secret(shop):
     shown = redactor.request(shop.prepare("PUT", "/users/production", body={"name": "production"}))
     assert shown["url"].endswith("/users/production")
     assert shown["body"] == {"name": "[redacted]"}
+
+
+def test_what_goes_into_a_store_of_secrets_is_secret_under_a_plain_name_too(shop):
+    body = {"data": "one1", "stringData": {"url": "two2"}, "metadata": {"name": "db"}}
+    shown = {"data": "[redacted]", "stringData": {"url": "[redacted]"}, "metadata": {"name": "db"}}
+    assert shop.prepare("PUT", "/secrets/db", body=body).shown["body"] == shown
+    assert shop.prepare("PUT", "/users/secrets", body=body).shown["body"] == body

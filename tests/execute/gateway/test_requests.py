@@ -214,3 +214,9 @@ def test_an_api_that_needs_signing_says_so(shop):
     error = shop.error("GET", "/signed")
     assert error.code == "signing_unsupported"
     assert "cannot call it" in error.reason
+
+
+def test_a_field_with_a_media_type_of_its_own_is_a_file(shop):
+    body = {"photo": "a", "thumbnail": {"filename": "t.png", "content": "b"}}
+    sent = shop.prepare("POST", "/items/1/photos", body=body).content
+    assert b'name="thumbnail"; filename="t.png"\r\nContent-Type: image/png\r\n\r\nb\r\n' in sent

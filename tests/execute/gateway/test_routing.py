@@ -102,3 +102,14 @@ def test_a_malformed_call_names_its_fault(shop):
 def test_the_read_that_shows_what_a_write_changes(shop, method, path, body, read):
     call = shop.gateway.current_state_call(shop.prepare(method, path, body=body))
     assert (call and shop.prepare(**call).path) == read
+
+
+@pytest.mark.parametrize("slip", ["undefined", "NaN", "[object Promise]"])
+def test_a_slip_in_a_template_literal_is_not_sent(shop, slip):
+    assert slip in shop.error("PUT", f"/users/{slip}", body={}).reason
+    assert shop.send("PUT", "/users/{name}", params={"name": slip}, body={}).ok
+
+
+def test_a_miss_says_how_to_give_a_value_with_a_slash(shop):
+    assert "`params`" in shop.error("GET", "/users/ann/x").action
+    assert "`params`" not in shop.error("GET", "/itmes").action

@@ -23,6 +23,11 @@ from support.gateway import OPERATOR, answer
         (answer(200, b"123", content_type="text/plain"), "123"),
         (answer(200, "你好".encode("gbk"), content_type="text/plain; charset=GBK"), "你好"),
         (answer(200, b"<a/>", content_type="application/atom+xml"), "<a/>"),
+        (
+            answer(200, rb'["\ud83d\ude00 \ud83d", "\\ud83d"]', content_type="application/json"),
+            ["😀 \ufffd", "\\ud83d"],
+        ),
+        (answer(200, b"a,b", content_type="application/csv"), "a,b"),
         (answer(200, b"{broken", content_type="application/json"), "{broken"),
         (answer(200, gzip.compress(b"[1]"), content_type="application/json", content_encoding="gzip"), [1]),
         (answer(200, b"PK", content_type="a/b;charset=latin1"), {"$bytes": "UEs=", "type": "a/b;charset=latin1"}),
@@ -130,7 +135,7 @@ def test_redirects_are_followed_within_the_origin_only(shop_with, api, elsewhere
     api.answers = [answer(301, location="/v1/items/2?key=k-123456789"), answer(302, location=away)]
     reply = shop.send("GET", "/items/1")
     assert [(seen.path, seen.query) for seen in api.seen] == [(f"/v1/items/{n}", "key=k-123456789") for n in (1, 2)]
-    assert (reply.status, reply.headers["location"]) == (302, f"{elsewhere.url}/x?key=[redacted]")
+    assert (reply.status, reply.headers["location"]) == (302, f"{elsewhere.url}/x?key=[redacted-credential]")
     assert "leaves the API's own origin" in reply.note
     assert not elsewhere.seen
 
@@ -151,6 +156,8 @@ def test_a_redirect_never_repeats_a_write(shop, api):
     assert shop.send("POST", "/items", body={"name": "a"}).status == 307
     assert shop.send("POST", "/items", body={"name": "a"}).ok
     assert [(seen.method, bool(seen.body)) for seen in api.seen] == [("POST", True), ("POST", True), ("GET", False)]
+    api.answers = [answer(303, location="/v1/items/1"), answer(404)]
+    assert "may have taken effect" in shop.send("POST", "/items", body={"name": "a"}).note
 
 
 def test_each_caller_has_a_rate_limit_of_their_own(shop_with, api, monkeypatch):

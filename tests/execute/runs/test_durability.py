@@ -172,9 +172,9 @@ async def test_rate_limits_are_shared_between_processes(bench):
 
 async def test_a_busy_process_never_gives_two_requests_one_number(bench):
     counters = [SharedCounter(bench.executor().database) for _ in range(2)]
-    numbers = await asyncio.gather(*(counter.add("a", 1) for counter in counters * 200))
+    numbers = await asyncio.gather(*(counter.add("a", 1, 1000) for counter in counters * 200))
     assert len(set(numbers)) == 400 and min(numbers) == 1 and max(numbers) <= 440
-    assert await counters[0].add("a", 2) == 1
+    assert await counters[0].add("a", 2, 1000) == 1
 
 
 @on_both

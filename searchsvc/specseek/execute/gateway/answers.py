@@ -20,9 +20,10 @@ _SAMPLED_ENTRIES = 3
 # A charset alone says little: some servers add one to images.
 _TEXTUAL = re.compile(
     r"^$|^text/|^application/vnd\..*charset=utf-8"
-    r"|[/+-](?:xml|yaml|json|ndjson|jsonl|json-seq|javascript|urlencoded|toml)\b(?!\.)"
+    r"|[/+-](?:xml|yaml|json|ndjson|jsonl|json-seq|javascript|urlencoded|toml|csv|graphql|sql)\b(?!\.)"
 )
 _CHARSET = re.compile(r'charset="?([\w-]+)')
+_ESCAPE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
 _UNSHOWN_HEADERS = frozenset({"set-cookie", "set-cookie2", "connection", "keep-alive", "transfer-encoding"})
 
 
@@ -66,10 +67,18 @@ def _decoded(incoming: Incoming, media_type: str, *, expects_json: bool) -> tupl
     mislabelled = not media_type or (expects_json and media_type.startswith(("text/plain", "text/html")))
     if is_json(media_type) or (mislabelled and text.startswith(("{", "["))):
         try:
-            return msgspec.json.decode(text.removeprefix("\ufeff")), "json"
+            return _parsed(text.removeprefix("\ufeff")), "json"
         except (ValueError, RecursionError):
             return text, "broken" if is_json(media_type) else "text"
     return text, "text"
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except ValueError:
+        # JSON allows half of a surrogate pair, which APIs leave where they cut a text short.
+        return msgspec.json.decode(_ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], text))
 
 
 def _text_of(content: bytes, media_type: str) -> str | None:

@@ -215,7 +215,12 @@ def _parts(api: IndexedApi, content: Content, name: str, value: Any, problems: P
 def _wants_file(api: IndexedApi, schema: Schema | None) -> bool:
     shapes = api.shapes(schema) if schema else []
     shapes = shapes + [inner for shape in shapes if shape.items for inner in api.shapes(shape.items)]
-    return any(shape.format == "binary" for shape in shapes)
+    # OpenAPI 3.1 says it with `contentMediaType` alone.
+    return any(
+        shape.format == "binary"
+        or (shape.content_media_type and not shape.content_encoding and not is_json(shape.content_media_type))
+        for shape in shapes
+    )
 
 
 def _stand_in(api: IndexedApi, schema: Schema | None, value: Any) -> Any:

@@ -1,6 +1,6 @@
 """Writes one `[apis.NAME]` table into the config, and leaves the rest of the file as its owner wrote it."""
 
-import codecs
+import json
 import stat
 import tomllib
 from pathlib import Path
@@ -29,17 +29,18 @@ def write_entry(path: Path, name: str, entry: dict[str, Any]) -> None:
         exists = path.exists()
         meant = with_entry(read_tables(path) if exists else {}, name, entry)
         before = path.read_bytes() if exists else b""
+        encoding = json.detect_encoding(before)
         try:
-            text = _edited(before.decode("utf-8-sig").replace("\r\n", "\n"), name, entry)
+            old = before.decode(encoding)
+            text = _edited(old.replace("\r\n", "\n"), name, entry)
             faithful = tomllib.loads(text) == meant
         except (TOMLKitError, ValueError):
             faithful = False
         if not faithful:
             action = f"Add this by hand:\n{tomlkit.dumps({'apis': {name: entry}})}"
             raise InputError("config_not_written", f"{path} is laid out in a way that cannot be edited safely.", action)
-        mark = codecs.BOM_UTF8 if before.startswith(codecs.BOM_UTF8) else b""
         mode = stat.S_IMODE(path.stat().st_mode) if exists else 0o600
-        write_atomically(path, mark + (text.replace("\n", "\r\n") if b"\r\n" in before else text).encode())
+        write_atomically(path, (text.replace("\n", "\r\n") if "\r\n" in old else text).encode(encoding))
         path.chmod(mode)
 
 

@@ -18,6 +18,7 @@ from specseek.execute.gateway.callers import Caller, role_of
 from specseek.execute.gateway.connections import Connections, Outgoing
 from specseek.execute.gateway.records import Prepared
 from specseek.execute.gateway.redaction import Secrets
+from specseek.execute.text_files import read_text
 from specseek.settings import Config
 from specseek.settings.apis import Auth, Auths
 from specseek.spec import origin_of
@@ -69,9 +70,7 @@ class Credentials:
         """Read afresh each time, so that a rotated file takes effect."""
         place = f"the file {auth.file}" if auth.file else f"the environment variable {auth.env}"
         try:
-            text = (
-                Path(self._config.locate(auth.file)).read_text("utf-8-sig") if auth.file else os.getenv(auth.env or "")
-            )
+            text = read_text(Path(self._config.locate(auth.file))) if auth.file else os.getenv(auth.env or "")
         except (OSError, UnicodeDecodeError) as error:
             why = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
             raise _missing(api, f"{place} cannot be read: {why}") from None
@@ -139,7 +138,7 @@ class Credentials:
             in_body = form | {"client_id": client_id, "client_secret": secret}
             status, answer = await self._ask_for_token(prepared, auth, in_body, {})
         value = answer.get("access_token")
-        if status != 200 or not (isinstance(value, str) and value and value.isprintable()):
+        if not 200 <= status < 300 or not (isinstance(value, str) and value and value.isprintable()):
             said = self.by_api[api].scrub(str(answer.get("error", "no access_token")))[:100]
             raise _token_refused(api, f"The token server answered {status} ({said}).")
         self._remember(api, [value])

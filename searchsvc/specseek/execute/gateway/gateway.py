@@ -18,7 +18,7 @@ from specseek.execute.gateway.connections import Connections, Incoming, Outgoing
 from specseek.execute.gateway.credentials import Attached, Credentials, auths_for
 from specseek.execute.gateway.current import current_state_call
 from specseek.execute.gateway.indexed import IndexedApi
-from specseek.execute.gateway.policy import check_rules
+from specseek.execute.gateway.policy import check_api_names, check_rules
 from specseek.execute.gateway.preparing import prepare, verdict_on
 from specseek.execute.gateway.rates import MemoryCounter, RateCounter, take_turn
 from specseek.execute.gateway.records import Prepared, Reply, SentError
@@ -93,7 +93,9 @@ class Gateway:
                     incoming = await self._exchange(prepared, caller, request, max_bytes, repeatable=True)
             except SpecseekError as error:  # the request itself has been answered
                 raise SentError(error.code, error.reason, error.action, incoming.status) from None
-        if incoming.status == 401 and not auths_for(self._config, caller, prepared.api):
+        if prepared.is_write and request is not first and incoming.status >= 400:
+            note = "The write itself was answered with a redirect, so it may have taken effect. Do not just repeat it."
+        elif incoming.status == 401 and not auths_for(self._config, caller, prepared.api):
             note = (
                 f"No credential is configured for {prepared.api}. The operator sets auth under [apis.{prepared.api}]."
             )
@@ -110,6 +112,7 @@ class Gateway:
     def _indexed(self, index: Index, name: str) -> IndexedApi:
         api = self._apis.pop(name, None)
         if api is None or api.record != index.apis[name]:
+            check_api_names(self._config, index.apis)
             api = IndexedApi(index, name, self._config.api(name))
         self._apis[name] = api
         if len(self._apis) > _MAX_APIS_KEPT:
@@ -154,7 +157,7 @@ class Gateway:
             return f"The API redirected more than {_MAX_REDIRECTS} times."
         # After a write, only 302 and 303 say "done, now look there". The others ask for it to be sent again.
         if prepared.is_write and hops == 1 and (status not in (302, 303) or prepared.method == "GET"):
-            return "The redirect was not followed, since a write is sent only once. See the header `location`."
+            return f"The redirect to {request.url[:500]} was not followed, since a write is sent only once."
         api, base_path = prepared.indexed, urlsplit(prepared.base_url).path
         target = urlsplit(request.url)
         if match := api.matcher.match(request.method, f"{target.path.removeprefix(base_path)}?{target.query}"):

@@ -1,6 +1,7 @@
 """What the gateway works out once about an API and about each of its operations."""
 
 from functools import cached_property
+from urllib.parse import urlsplit
 
 from specseek.errors import InputError
 from specseek.execute.gateway.intent import intent_of
@@ -79,6 +80,10 @@ class Endpoint:
             self.declared.setdefault(parameter.location, {})[name] = parameter
         offered = [content.media_type for content in operation.success.contents] if operation.success else []
         self.accept = offered[0] if offered and is_json(offered[0]) and "*" not in offered[0] else "*/*"
+
+    @cached_property
+    def base_paths(self) -> set[str]:
+        return {urlsplit(url).path.rstrip("/") for url in self.api.base_urls(self.operation)}
 
     @cached_property
     def server(self) -> tuple[str, bool]:

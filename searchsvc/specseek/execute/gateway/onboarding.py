@@ -72,9 +72,8 @@ def add_api(
     tables = read_tables(path) if path.exists() else {}
     known = {api: record.source for api, record in Index.open(index).apis.items()}
     before = (known | configured_sources(parse_config(tables, path))).get(check_name(name))
-    if before and before.location != given.location and not replace:
-        reason = f"The name {name} already stands for {shown_location(before.location)}."
-        raise ConflictError("name_collision", reason, "Choose another name, or add --replace.")
+    if before and before.location != given.location:
+        _check_replacing(name, before, tables.get("apis", {}).get(name, {}), settings, replace=replace)
 
     def config_with(entry: dict[str, Any]) -> Config:
         return parse_config(with_entry(tables, name, entry), path)
@@ -105,6 +104,18 @@ def add_api(
     if entry is not entries[0]:
         write_entry(path, name, entry)
     return Added(name, len(spec.operations), len(spec.info.warnings), str(path), entry, trial)
+
+
+def _check_replacing(name: str, before: Source, kept: dict[str, Any], given: dict[str, Any], *, replace: bool) -> None:
+    if not replace:
+        reason = f"The name {name} already stands for {shown_location(before.location)}."
+        raise ConflictError("name_collision", reason, "Choose another name, or add --replace.")
+    # The other spec may well be another vendor's, who must not get this one's secrets unasked.
+    goes_elsewhere = {"auth": "base_url" not in kept or "base_url" in given, "spec_auth": True}
+    for key in (key for key, moves in goes_elsewhere.items() if moves and kept.get(key) and key not in given):
+        option = f"--{key.replace('_', '-')}-env"
+        reason = f"[apis.{name}] has `{key}`, whose secret would go to where the new source leads."
+        raise ConflictError("name_collision", reason, f"Name the secret again, as with {option}, or remove that line.")
 
 
 def _refuse_secrets(source: Source, settings: dict[str, Any]) -> None:
@@ -204,13 +215,16 @@ async def _try(config: Config, index: Index, name: str, call: dict[str, Any]) ->
             raise InputError("not_a_read", f"{prepared.operation.route} is a write.", "Name a read with --try.")
         reply = await gateway.send(prepared, _OPERATOR)
     except SpecseekError as error:
-        return Trial(False, request, error=error.as_dict())
+        advice = {"action": "Give --base-url URL."} if error.code == "no_server" else {}
+        return Trial(False, request, error=error.as_dict() | advice)
     finally:
         await gateway.aclose()
     if reply.ok:
         return Trial(True, request, reply.status)
     action = "Check --base-url, which includes the base path, or name another read with --try PATH."
-    if reply.status in (401, 403):
+    if reply.status in (401, 403) and config.api(name).auth:
+        action = "Check the secret and its rights. If it belongs elsewhere, give --auth-header and --auth-prefix."
+    elif reply.status in (401, 403):
         action = "Give the credential with --auth-env VARIABLE, and if needed --auth-header and --auth-prefix."
     said = msgspec.json.encode(gateway.redactor().reply(prepared, reply)).decode()[:200]
     failure = SpecseekError("read_failed", f"The API answered {reply.status}: {said} {reply.note}".strip(), action)

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, unquote, unquote_plus
 from specseek.errors import DeniedError
 from specseek.execute.gateway.calls import Call, Pinned, pinned_error
 from specseek.execute.gateway.checking import Problems, as_declared, fields_of, nested
-from specseek.execute.gateway.redaction import is_secret_name
+from specseek.execute.gateway.redaction import WITHHELD, is_secret_name
 from specseek.execute.gateway.routing import Route
 from specseek.settings.apis import Auth
 from specseek.snippets.inputs import RESERVED_HEADER
@@ -26,6 +26,7 @@ from specseek.spec.wire import (
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9a-z-]+")
 _BREAKS_A_HEADER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_SLIP = re.compile(r"undefined|NaN|\[object \w+\]")  # what a template literal makes of a wrong value
 _METHOD_OVERRIDE = re.compile(r"_method|\$?httpmethod|(?:x-)?(?:http-)?method-override|x-http-method", re.IGNORECASE)
 
 
@@ -48,7 +49,10 @@ class Parameters:
         # Nothing says where one value ends in `{id}{extension}`.
         for name, text in self._route.values.items() if "}{" not in self._endpoint.operation.path else ():
             parameter = self._endpoint.declared["path"].get(name)
-            if parameter and name in self._route.typed:
+            if name not in self._route.typed and _SLIP.fullmatch(text):
+                cause = "as from a missing field or `await` (if you mean it, give it in `params`)"
+                self._problems.add(f"the path parameter {name} is {text!r}, {cause}")
+            elif parameter and name in self._route.typed:
                 self._problems.check_parameter(parameter, as_declared(self._api, parameter, self._route.typed[name]))
             elif parameter and parameter.style == "simple" and "object" not in self._api.types(parameter.schema):
                 self._problems.check_parameter(parameter, as_declared(self._api, parameter, text))
@@ -58,7 +62,8 @@ class Parameters:
         given = self._by_declared_names(self._route.spare_params | (call.query if isinstance(call.query, dict) else {}))
         inline = f"{self._route.inline_query}&{call.query.removeprefix('?') if isinstance(call.query, str) else ''}"
         pairs = [escaped_but(pair, "=+:/?@!$'()*,") for pair in inline.split("&") if pair]
-        pairs = [pair for pair in pairs if _name_in(pair) not in given]
+        # A link to the next page may repeat the API key, which is added again when the request is sent.
+        pairs = [pair for pair in pairs if _name_in(pair) not in given and not self._is_withheld_key(pair)]
         values = {
             name: as_declared(self._api, declared[name], value) if name in declared else value
             for name, value in (fields_of("&".join(pairs)) | given).items()
@@ -100,6 +105,9 @@ class Parameters:
         value = self._call.query.get(name) if isinstance(self._call.query, dict) else None
         style = "deepObject" if isinstance(value, dict) else "form"
         return Parameter(name, location, Schema(), style, explode=location != "header")
+
+    def _is_withheld_key(self, pair: str) -> bool:
+        return ("query", _name_in(pair).lower()) in self._credentials and unquote(pair).endswith(WITHHELD)
 
     def _by_declared_names(self, query: dict[str, Any]) -> dict[str, Any]:
         """`ids` may stand for the spec's `ids[]`, and `page: {size}` for its `page[size]`."""

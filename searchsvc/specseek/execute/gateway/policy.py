@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from specseek.errors import InputError
+from specseek.errors import InputError, nearest
 from specseek.execute.gateway.callers import Caller, role_names
+from specseek.execute.gateway.indexed import Endpoint
 from specseek.execute.gateway.intent import Intent, gravest
 from specseek.execute.gateway.records import Decision
 from specseek.settings import Config
@@ -17,6 +18,7 @@ from specseek.spec.model import Operation
 from specseek.spec.urls import TEMPLATE
 
 _BY_STRICTNESS: tuple[Effect, ...] = ("allow", "ask", "deny")
+_RESTRICTING = ("ask", "deny")
 _OPEN, _CLOSE = "\x01", "\x02"
 
 
@@ -25,14 +27,13 @@ class Verdict(NamedTuple):
     decision: Decision
 
 
-def judge(
-    config: Config, caller: Caller, api: str, operation: Operation, values: Mapping[str, str], intent: Intent
-) -> Verdict:
+def judge(config: Config, caller: Caller, endpoint: Endpoint, values: Mapping[str, str], intent: Intent) -> Verdict:
     """`values` are the path's parameters, and `intent` what the call seems to do before any rule has spoken."""
+    api, operation = endpoint.api.name, endpoint.operation
     rules = [
         (position, rule)
         for position, rule in enumerate(config.rules, 1)
-        if _named(rule.api, [api]) and _named(rule.role, [caller.role or ""]) and _covers(rule, operation, values)
+        if _named(rule.api, [api]) and _named(rule.role, [caller.role or ""]) and _covers(rule, endpoint, values)
     ]
     if any(rule.effect == "read" and not rule.destructive for _, rule in rules) and operation.method != "DELETE":
         intent = "read"
@@ -71,6 +72,23 @@ def check_rules(config: Config) -> None:
             raise InputError("config_invalid", reason, f"Add [roles.{role}], or use one of: {', '.join(roles)}.")
 
 
+def check_api_names(config: Config, indexed: Iterable[str]) -> None:
+    """A misspelt API would be left without its restriction, its pin, or the narrower credential of a role."""
+    known = {*indexed, *config.apis}
+    unknown = [
+        (f"rule {position}", api)
+        for position, rule in enumerate(config.rules, 1)
+        for api in listed(rule.api or ())
+        if rule.effect in _RESTRICTING and "*" not in api and api not in known and not _named(api, known)
+    ]
+    for name, role in config.roles.items():
+        unknown += [(f"the role {name}", api) for api in (*role.auth, *role.pin) if api not in known]
+    for place, api in unknown:
+        guess = "".join(f" (nearest: {found})" for found in nearest(api, known, 1))
+        reason = f"In the config, {place} names the API {api!r}, which does not exist{guess}."
+        raise InputError("config_invalid", reason, f"The operator mends the name, or adds an [apis.{api}] table.")
+
+
 def strictest(verdicts: Sequence[Verdict]) -> Verdict:
     decision = max((one.decision for one in verdicts), key=lambda decision: _BY_STRICTNESS.index(decision.effect))
     return Verdict(gravest(one.intent for one in verdicts), decision)
@@ -79,7 +97,7 @@ def strictest(verdicts: Sequence[Verdict]) -> Verdict:
 def route_matches(pattern: str, operation: Operation) -> bool:
     """For a pattern such as "POST /pets/*" or "/pets/{id}"."""
     method, _, path = pattern.strip().rpartition(" ")
-    return method.strip().upper() in ("", "*", operation.method) and _path_matches(path, operation, {}, False)
+    return method.strip().upper() in ("", "*", operation.method) and _path_matches(path, operation.path, {}, False)
 
 
 def _decision(effect: Effect, reason: str, intent: Intent, remedy: str) -> Decision:
@@ -98,12 +116,16 @@ def _names_destruction(rule: Rule) -> bool:
     return bool(rule.destructive) or "DELETE" in methods or exact
 
 
-def _covers(rule: Rule, operation: Operation, values: Mapping[str, str]) -> bool:
+def _covers(rule: Rule, endpoint: Endpoint, values: Mapping[str, str]) -> bool:
+    operation = endpoint.operation
     if not (_named(rule.method, [operation.method]) and _named(rule.tag, operation.tags)):
         return False
-    # Many servers ignore case, so a rule that restricts does too.
-    any_case = rule.effect in ("deny", "ask")
-    return rule.path is None or any(_path_matches(path, operation, values, any_case) for path in listed(rule.path))
+    # A rule that restricts must not miss: many servers ignore case, and people copy paths with their base path.
+    restricts = rule.effect in _RESTRICTING
+    templates = [base + operation.path for base in {"", *(endpoint.base_paths if restricts else ())}]
+    return rule.path is None or any(
+        _path_matches(path, template, values, restricts) for path in listed(rule.path) for template in templates
+    )
 
 
 def _named(patterns: Names | None, names: Iterable[str]) -> bool:
@@ -112,9 +134,9 @@ def _named(patterns: Names | None, names: Iterable[str]) -> bool:
     return any(fnmatchcase(name.casefold(), pattern.casefold()) for name in names for pattern in listed(patterns))
 
 
-def _path_matches(pattern: str, operation: Operation, values: Mapping[str, str], any_case: bool) -> bool:
+def _path_matches(pattern: str, template: str, values: Mapping[str, str], any_case: bool) -> bool:
     """The path is matched with its values marked, so `{id}` in a pattern stands for a parameter and never a literal."""
-    marked = TEMPLATE.sub(lambda name: _OPEN + values.get(name[1], "") + _CLOSE, operation.path)
+    marked = TEMPLATE.sub(lambda name: _OPEN + values.get(name[1], "") + _CLOSE, template)
     return bool(_compiled(pattern, any_case).fullmatch(marked.rstrip("/")))
 
 

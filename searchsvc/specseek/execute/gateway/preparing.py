@@ -17,7 +17,7 @@ from specseek.execute.gateway.intent import gravest, intent_in
 from specseek.execute.gateway.parameters import Parameters
 from specseek.execute.gateway.policy import Verdict, judge, route_matches, strictest
 from specseek.execute.gateway.records import Prepared
-from specseek.execute.gateway.redaction import REDACTED, hidden, is_secret_name, without_secret_fields
+from specseek.execute.gateway.redaction import REDACTED, WITHHELD, hidden, is_secret_name, shown_body
 from specseek.execute.gateway.routing import Route, decoded_route, find_route
 from specseek.settings import Config
 from specseek.spec.urls import TEMPLATE
@@ -48,6 +48,8 @@ def prepare(config: Config, api: IndexedApi, caller: Caller, call: Call) -> Prep
         raise InputError("invalid_request", f"The URL is longer than {MAX_URL_CHARS:,} characters.", "Ask for less.")
     readings = filter(None, [(endpoint, route.values), decoded_route(route)])
     intent, decision = strictest([verdict_on(config, caller, *one, query, body and body.value) for one in readings])
+    if intent != "read":
+        _refuse_withheld(operation.route, call)
     found: set[str] = set()
     shown = {
         "api": api.name,
@@ -55,7 +57,7 @@ def prepare(config: Config, api: IndexedApi, caller: Caller, call: Call) -> Prep
         "url": base_url + _shown_path(route, found) + (query and "?" + _shown_query(endpoint, query, found)),
         "operation": operation.route,
         "headers": {name: _shown(endpoint, "header", name, text, found) for name, text in headers.items()},
-        "body": body and without_secret_fields(described(body.value), found, api.marks(body.schema)),
+        "body": body and shown_body(operation.path, described(body.value), found, api.marks(body.schema)),
     }
     exact = [api.name, operation.method, base_url, route.path, query, sorted(headers.items()), body and body.content]
     return Prepared(
@@ -82,7 +84,16 @@ def verdict_on(
 ) -> Verdict:
     arguments = [*values.items(), *parse_qsl(query), *(body.items() if isinstance(body, dict) else ())]
     intent = gravest([endpoint.intent, intent_in(endpoint.operation, arguments)])
-    return judge(config, caller, endpoint.api.name, endpoint.operation, values, intent)
+    return judge(config, caller, endpoint, values, intent)
+
+
+def _refuse_withheld(route: str, call: Call) -> None:
+    if WITHHELD.strip("[]").encode() in msgspec.json.encode(call):  # a URL may have the brackets encoded
+        raise InputError(
+            "withheld_value",
+            f"{route} was not sent: it holds {WITHHELD}, which an answer had in place of the API's credential.",
+            "It would overwrite the real value. Leave that field out, or have a person make this change.",
+        )
 
 
 def _shown_path(route: Route, found: set[str]) -> str:

@@ -8,7 +8,7 @@ from specseek.errors import BusyError
 
 
 class RateCounter(Protocol):
-    async def add(self, key: str, window: int) -> int:
+    async def add(self, key: str, window: int, limit: int) -> int:
         """Count one request for `key` in `window`, and return its count there. Older windows may be forgotten."""
 
 
@@ -19,7 +19,7 @@ class MemoryCounter:
         self._window = 0
         self._counts: dict[str, int] = {}
 
-    async def add(self, key: str, window: int) -> int:
+    async def add(self, key: str, window: int, limit: int) -> int:
         if window != self._window:
             self._window, self._counts = window, {}
         self._counts[key] = self._counts.get(key, 0) + 1
@@ -28,7 +28,7 @@ class MemoryCounter:
 
 async def take_turn(counter: RateCounter, caller: str, api: str, per_minute: int) -> None:
     window, elapsed = divmod(time.time(), 60)
-    if per_minute and await counter.add(f"{api} {caller}", int(window)) > per_minute:
+    if per_minute and await counter.add(f"{api} {caller}", int(window), per_minute) > per_minute:
         wait = math.ceil(60 - elapsed)
         error = BusyError(
             "rate_limited",

@@ -13,8 +13,11 @@ import msgspec
 
 from specseek.snippets.text import words_of
 from specseek.spec.schema import Schema
+from specseek.spec.urls import TEMPLATE
 
 REDACTED = "[redacted]"
+# Scripts see this one, so it is told apart: written back to the API, it would replace the real value.
+WITHHELD = "[redacted-credential]"
 
 # A shorter secret could be part of any word or file by chance, so it counts only as a word of a text.
 _DISTINCTIVE = 8
@@ -48,7 +51,8 @@ def is_secret_name(name: str) -> bool:
 class Secrets:
     """Secret values, with the spellings in which an API may echo them."""
 
-    def __init__(self) -> None:
+    def __init__(self, mark: str = WITHHELD) -> None:
+        self._mark = mark
         # Each with its bytes inside a JSON string. It is replaced and never changed, as other threads read it.
         self._spellings: dict[str, bytes] = {}
 
@@ -70,7 +74,7 @@ class Secrets:
         if not found:
             return value
         in_keys = [text for text in found if len(text) >= _DISTINCTIVE]
-        return _map_texts(value, _remover(found), _remover(in_keys) if in_keys else str)
+        return _map_texts(value, _remover(found, self._mark), _remover(in_keys, self._mark) if in_keys else str)
 
 
 def _spellings(value: str) -> set[str]:
@@ -83,12 +87,12 @@ def _spellings(value: str) -> set[str]:
     return spellings
 
 
-def _remover(secrets: list[str]) -> Callable[[str], str]:
+def _remover(secrets: list[str], mark: str) -> Callable[[str], str]:
     patterns = (
         re.escape(secret) if len(secret) >= _DISTINCTIVE else rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])"
         for secret in secrets
     )
-    return functools.partial(re.compile("|".join(patterns)).sub, REDACTED)
+    return functools.partial(re.compile("|".join(patterns)).sub, mark)
 
 
 def _map_texts(value: Any, change: Callable[[str], str], change_key: Callable[[str], str] = str) -> Any:
@@ -148,6 +152,31 @@ def without_secret_fields(value: Any, found: set[str], marks: Marks = _UNMARKED)
     label = "value" in value and (value.get("name") or value.get("key"))  # {"name": "DB_PASSWORD", "value": ...}
     if isinstance(label, str) and is_secret_name(label):
         kept["value"] = hidden(value["value"], found)
+    return kept
+
+
+def shown_body(path: str, body: Any, found: set[str], marks: Marks) -> Any:
+    """The body of a request to the spec's `path`, or of its answer, without its secret fields."""
+    return without_secret_fields(_without_payloads(body, found) if _stores_secrets(path) else body, found, marks)
+
+
+@functools.lru_cache(maxsize=1024)
+def _stores_secrets(path: str) -> bool:
+    """As `/repos/{repo}/secrets/{name}` does, whose secret stands under a name as plain as `data`."""
+    return any(words_of(segment)[-1:] in (["secret"], ["secrets"]) for segment in TEMPLATE.sub("", path).split("/"))
+
+
+def _without_payloads(value: Any, found: set[str]) -> Any:
+    """Without the texts, and tables of texts, that are named `data` or `value`."""
+    if isinstance(value, list):
+        return [_without_payloads(item, found) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kept = {}
+    for name, item in value.items():
+        is_flat = all(isinstance(part, str) for part in (item.values() if isinstance(item, dict) else [item]))
+        is_payload = is_flat and name.lower().endswith(("data", "value")) and name.lower() != "metadata"
+        kept[name] = hidden(item, found) if is_payload else _without_payloads(item, found)
     return kept
 
 

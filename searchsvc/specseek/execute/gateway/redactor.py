@@ -6,7 +6,13 @@ from typing import Any
 from specseek.execute.gateway.answers import json_schema_of
 from specseek.execute.gateway.bodies import described
 from specseek.execute.gateway.records import BYTES, Prepared, Reply
-from specseek.execute.gateway.redaction import REDACTED, Secrets, without_assigned_secrets, without_secret_fields
+from specseek.execute.gateway.redaction import (
+    REDACTED,
+    Secrets,
+    shown_body,
+    without_assigned_secrets,
+    without_secret_fields,
+)
 
 # Each remembered value is looked for in all that follows, so their number bounds the work.
 _MAX_FROM_ANSWERS = 200
@@ -20,7 +26,7 @@ class Redactor:
     def __init__(self, credentials: Secrets, known: Iterable[str] = ()) -> None:
         self.secrets: set[str] = set()  # values of secret fields, never credentials
         self._credentials = credentials
-        self._met = Secrets()
+        self._met = Secrets(REDACTED)
         self._remember(known, _MAX_REMEMBERED)
 
     def request(self, prepared: Prepared) -> dict[str, Any]:
@@ -40,7 +46,7 @@ class Redactor:
             body = without_assigned_secrets(body, found)
         elif isinstance(body, dict) and BYTES in body:
             body = described(body)
-        body = without_secret_fields(body, found, prepared.indexed.marks(*filter(None, [schema])))
+        body = shown_body(prepared.operation.path, body, found, prepared.indexed.marks(*filter(None, [schema])))
         self._remember(found, _MAX_FROM_ANSWERS)
         return self._scrub(body)
 

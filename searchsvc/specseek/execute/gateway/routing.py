@@ -82,11 +82,11 @@ def _first_match(api: IndexedApi, method: str, written: str, suffix: str) -> tup
             routes = "; ".join(" ".join(api.routes[match.position]) for match in matches)
             reason = f"{api.name} has the path {path[:300]}, but not with the method {method[:20]}."
             raise InputError("wrong_method", reason, f"Use one of: {routes}.")
-    raise NotFoundError(
-        "unknown_path",
-        f"No operation of {api.name} has the path {paths[0][:300]}.",
-        f"The nearest are: {'; '.join(_nearest_routes(api, method, paths[-1])) or 'none'}. Or use search.",
-    )
+    near = _nearest_routes(api, method, paths[-1])
+    action = f"The nearest are: {'; '.join(near) or 'none'}. Or use search."
+    if near and near[0].endswith("}") and near[0].count("/") < paths[-1].count("/"):
+        action += " A value that holds a slash goes in `params`, or through encodeURIComponent."
+    raise NotFoundError("unknown_path", f"No operation of {api.name} has the path {paths[0][:300]}.", action)
 
 
 def _readings(api: IndexedApi, written: str) -> list[str]:
@@ -192,7 +192,8 @@ def _refuse_escapes(path: str) -> None:
 def _as_sent(path: str, endpoint: Endpoint) -> str:
     operation = endpoint.operation
     template = re.split("[?#]", operation.path)[0]
-    if path.endswith("/") and not template.endswith("/") and endpoint.intent == "destroy":
+    hits_all = endpoint.intent == "destroy" or operation.method in ("PUT", "PATCH")
+    if path.endswith("/") and not template.endswith("/") and hits_all:
         reason = f"The path ends in a slash, as if an id were missing. Without it, this is {operation.route}."
         raise _bad_path(reason, "Add the id, or leave the slash out.")
     # Some servers drop what follows a semicolon, and would see another path than the rules did.

@@ -16,8 +16,8 @@ _COUNT = text(
 
 
 class SharedCounter:
-    """Each request gets a number of its own, so no limit is ever passed. A busy process takes its numbers in blocks of
-    a tenth of what it has used this minute, which is the most that can go to waste."""
+    """Each request gets a number of its own, so no limit is ever passed. To spare most requests a transaction, a
+    process takes its numbers in blocks, whose rest goes to waste: a tenth of its use, or 1/500 of the limit."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -26,11 +26,11 @@ class SharedCounter:
         self._spare: defaultdict[str, deque[int]] = defaultdict(deque)
         self._fetching: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def add(self, key: str, window: int) -> int:
+    async def add(self, key: str, window: int, limit: int) -> int:
         if window != self._window:
             self._window, self._used, self._spare = window, Counter(), defaultdict(deque)
         self._used[key] += 1
-        spare, block = self._spare[key], max(self._used[key] // 10, 1)
+        spare, block = self._spare[key], max(self._used[key] // 10, limit // 500, 1)
         async with self._fetching[key]:
             if not spare:
                 last = await self._database.write(_count, key, window, block)
