@@ -33,7 +33,8 @@ def fit(value: Any, tokens: int, run_id: str = "") -> tuple[Any, list[Cut]]:
 
 def fits(value: Any, tokens: int) -> bool:
     text = msgspec.json.encode(value)
-    return len(text) <= 12 * tokens and count_tokens(text.decode()) <= tokens
+    # No byte counts as more than two tokens, so the usual small value needs no counting.
+    return 2 * len(text) <= tokens or (len(text) <= 12 * tokens and count_tokens(text.decode()) <= tokens)
 
 
 def run_of(handle: str) -> str:

@@ -36,13 +36,8 @@ class Ledger:
     def __init__(
         self, facilities: Facilities, run_id: str, caller: Caller, progress: Progress, claim: str, started_at: float
     ) -> None:
-        self.run_id, self.caller, self.progress, self.claim, self.started_at = (
-            run_id,
-            caller,
-            progress,
-            claim,
-            started_at,
-        )
+        self.run_id, self.caller, self.progress = run_id, caller, progress
+        self.claim, self.started_at = claim, started_at
         self.redactor = facilities.gateway.redactor(progress.secrets)
         self.steps: list[Step] = []
         self.apis: set[str] = set()
@@ -169,7 +164,11 @@ class Ledger:
                 record: dict[str, Any] = {"approval_id": approval.approval_id, "status": "asked"}
                 record["requests"] = [bounded(msgspec.to_builtins(proposal)) for proposal in approval.requests]
                 record["code_sha256"] = hashlib.sha256(packed["code"].encode()).hexdigest()
-                last.append(audit.Entry("approval", self.run_id, self.caller.name, record))
+                # So that a filter by API or method also finds a request that was asked for and never sent.
+                first = approval.requests[0]
+                names = () if approval.requests[1:] else ("api", "method", "path")
+                operation = {name: getattr(first, name) for name in names}
+                last.append(audit.Entry("approval", self.run_id, self.caller.name, record | operation, **operation))
             else:
                 del packed["progress"]
                 columns["progress"] = None

@@ -243,10 +243,19 @@ class Run:
         result, audited = await asyncio.to_thread(results) if large else results()
         if progress.dry_run:
             return self._planned(result, audited)
-        if progress.refused and not ending.error:
-            note = f"Some requests were refused and not sent ({', '.join(progress.refused)}), and the script went on."
-            result = replace(result, note=note)
-        return Stop(result, audited)
+        return Stop(result if ending.error else replace(result, note=self._caveats(result)), audited)
+
+    def _caveats(self, result: RunResult) -> str:
+        """What the status "ok" would hide."""
+        progress, notes = self.ledger.progress, []
+        if progress.refused:
+            codes = ", ".join(progress.refused)
+            notes.append(f"Some requests were refused and not sent ({codes}), and the script went on.")
+        if failed := sum((write.status or 0) >= 400 for write in result.writes):
+            notes.append(f"The API answered {failed} write(s) with an error, and the script went on: see `writes`.")
+        if progress.requests and result.result is None and not (notes or result.logs or result.writes):
+            notes.append("The result is null. To get a value out of a script, `return` it.")
+        return " ".join(notes)
 
     def _planned(self, result: RunResult, audited: RunResult) -> Stop:
         progress = self.ledger.progress

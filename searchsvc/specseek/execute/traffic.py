@@ -22,6 +22,8 @@ from specseek.execute.store.progress import Grant
 _LARGE_BYTES = 50_000  # redacting more than this would hold up the event loop
 _RESTLESS_SECONDS = 1.1  # a clock that counts seconds has moved by then
 
+_ANSWER_LOST = "The API has received this write, and `status` is its verdict. Only the body is lost: do not repeat it."
+
 FOR_A_DIFF = "Read by specseek, to compare with a proposed write."
 
 Answer = Callable[[dict[str, Any]], None]
@@ -89,9 +91,8 @@ class Traffic:
         def compare(reading: Prepared, reply: Reply) -> tuple[dict[str, str], str]:
             current, url = redactor.reply(reading, reply) if reply.ok else None, redactor.request(reading)["url"]
             comparable = reply.ok or prepared.method == "PUT"
-            return review.fields_of(reply), review.diff(
-                prepared.method, url, current, shown["body"]
-            ) if comparable else ""
+            diff = review.diff(prepared.method, url, current, shown["body"]) if comparable else ""
+            return review.fields_of(reply), diff
 
         if looked:
             seen, diff = await asyncio.to_thread(compare, *looked)
@@ -199,6 +200,8 @@ class Traffic:
         except SentError as error:
             self._tell_observer(record, error.status, False, started)
             failure = replace(Failure.of(error), status=error.status)
+            if prepared.is_write and error.status:
+                failure = replace(failure, action=_ANSWER_LOST)
             outcome = "failed" if not prepared.is_write else "answered" if error.status else "unknown"
             return failure, replace(
                 record, outcome=outcome, status=error.status, error=ledger.failure_for_audit(failure)

@@ -12,6 +12,7 @@ import pytest
 from typer.testing import CliRunner
 
 from specseek.cli.main import app
+from specseek.errors import LimitError
 from support import run_cli
 from support.lab import call, until
 
@@ -39,6 +40,14 @@ async def test_a_script_saved_on_windows_scales_an_application(bench, tmp_path):
     assert run["error"] is run["approval_id"] is None
 
 
+async def test_a_script_in_utf16_is_read_whole_up_to_the_limit(bench):
+    bench.configure(max_code_bytes=100)
+    code = "1" + " " * 97 + "+1"
+    assert (await command("execute", "-", "--json", stdin=code.encode("utf-16")))["result"] == 2
+    with pytest.raises(LimitError):
+        await command("execute", "-", stdin=f"{code}0".encode("utf-16"))
+
+
 async def test_writes_are_denied_by_default_and_a_dry_run_lists_them(bench):
     bench.configure("deny")
     denied = await command("execute", "-", stdin=SCALE, status=1)
@@ -58,7 +67,7 @@ async def test_approving_defaults_to_no_and_is_on_record(bench, home):
     assert (await command("approve", run["approval_id"], "--json", stdin="y\n"))["result"]["replicas"] == 5
     assert "200 [approved by " in (await command("runs", "show", run["run_id"])).stdout
     lines = (await command("audit", "--method", "post", "--since", "1h")).stdout.splitlines()
-    assert [json.loads(line)["event"] for line in lines] == ["sending", "request"]
+    assert [json.loads(line)["event"] for line in lines] == ["approval", "sending", "request"]
     assert len((await command("audit", "--json", "--limit", "3"))["entries"]) == 3
     assert (await command("audit", "--verify", "--json"))["intact"]
     with closing(sqlite3.connect(home / "specseek.db")) as connection, connection:

@@ -108,6 +108,8 @@ LINES = {
     "const a = 1;\nconst b: number = 2;\nreturn b": 2,
     "async () => {\n  await 1;\n  missing();\n}": 3,
     f"const a = 1;\nawait {call('lab', 'GET', '/documents/none')};\nreturn a": 2,
+    "[1].forEach(async () => {\n  await 1;\n  null.x;\n});\nreturn 1": 3,
+    "setTimeout(async () => {\n  null.x;\n});\nawait sleep(1e5)": 2,
     "await sleep(1);\nsetTimeout(() => {\n  JSON.parse('{');\n});\nawait sleep(1e5)": 3,
 }
 
@@ -223,6 +225,31 @@ async def test_writes_that_nobody_awaits_are_sent_or_fail_the_run(bench):
     assert (await bench.executor("deny").execute(code, OPERATOR)).error.code == "write_denied"
     run = await bench.executor("allow").execute(code, OPERATOR)
     assert run.result == "done" and [write.status for write in run.writes] == [201, 201]
+
+
+async def test_a_note_tells_what_ok_would_hide(bench):
+    executor = bench.executor("allow", api="check = false")
+    run = await executor.execute(f"await {call('lab', 'POST', '/sessions', '{}')}.catch(() => {{}}); 1", OPERATOR)
+    assert run.status == "ok" and "1 write(s) with an error" in run.note
+    assert "`return`" in (await executor.execute(f"const big = await {call('lab', 'GET', '/big')}", OPERATOR)).note
+
+
+async def test_a_write_whose_answer_is_too_large_is_not_to_be_repeated(bench):
+    write = call("lab", "POST", "/notes", "{text: 'x'.repeat(1_100_000)}")
+    run = await bench.executor("allow", max_response_mb=1).execute(write, OPERATOR)
+    assert (run.error.status, run.writes[0].status) == (201, 201) and "do not repeat" in run.error.action
+
+
+async def test_what_models_reach_for_names_its_replacement(bench):
+    executor = bench.executor()
+    advice = {
+        "Buffer.from('a')": "toBase64",
+        "btoa('中')": "toBase64",
+        "new FormData()": "filename",
+        "lab.get('/')": "path",
+    }
+    for code, word in advice.items():
+        assert word in (await executor.execute(code, OPERATOR)).text(), code
 
 
 async def test_work_that_is_left_behind_is_finished_or_told_of(bench):

@@ -70,7 +70,7 @@ class Child:
             raise LimitError(
                 "output_limit",
                 f"The script's result, or the requests that it made at once, pass {self._limits.max_result_mb} MB.",
-                "Return only the fields that you need.",
+                "Return only the fields that you need, and upload less at a time: bytes count as their base64.",
             ) from None
         except (msgspec.DecodeError, RecursionError) as error:
             raise unreadable(error) from None

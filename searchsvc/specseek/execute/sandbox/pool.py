@@ -16,7 +16,7 @@ from specseek.execute.sandbox.child import Child
 from specseek.settings.execute import ExecuteSettings
 
 _START_SECONDS = 30
-_REFILL_SECONDS = 0.002
+_REPLACE_SECONDS = 0.005
 # Windows cannot start Python without this one variable.
 _ENVIRONMENT = {name: os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ}
 
@@ -31,6 +31,7 @@ class ChildPool:
         self._start = self._fork if fork else self._spawn
         self._wanted = 0
         self._spares: deque[asyncio.Task[Child]] = deque()
+        self._used: list[Child] = []
         self._numbers = itertools.count()
         self._server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
         self._exits: set[asyncio.Task[int]] = set()
@@ -49,12 +50,13 @@ class ChildPool:
         return await self._start_child()
 
     def give_back(self, child: Child) -> None:
-        """Kill the child. Its successor starts once the run has answered, so that the two do not compete."""
-        child.close()
-        asyncio.get_running_loop().call_later(_REFILL_SECONDS, self._refill)
+        """The child is killed and replaced once its run has answered, so that the two do not compete."""
+        self._used.append(child)
+        asyncio.get_running_loop().call_later(_REPLACE_SECONDS, self._replace_used)
 
     async def aclose(self) -> None:
         self._wanted = 0
+        self._replace_used()
         for spare in await asyncio.gather(*self._spares, return_exceptions=True):
             if isinstance(spare, Child):
                 spare.close()
@@ -64,6 +66,11 @@ class ChildPool:
             (process, orders), self._server = self._server, None
             orders.close()
             await asyncio.to_thread(process.wait)
+
+    def _replace_used(self) -> None:
+        while self._used:
+            self._used.pop().close()
+        self._refill()
 
     def _refill(self) -> None:
         while len(self._spares) < self._wanted:

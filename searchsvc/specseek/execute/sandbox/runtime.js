@@ -11,6 +11,23 @@ let lastLine = 1;
 let lastCall = 0;
 const waiting = new Map(); // call id -> what to do with its answer
 
+// The engine does not tell of unhandled rejections. But nothing can handle the promise of an async callback that is
+// given to `forEach` or a timer, so its failure is the script's.
+
+function watched(callback) {
+  if (!(callback instanceof AsyncFunction)) return callback;
+  return function (...values) {
+    callback.apply(this, values).catch(fail);
+  };
+}
+
+for (const { prototype } of [Array, Map, Set]) {
+  const { forEach } = prototype;
+  prototype.forEach = function (callback, self) {
+    return forEach.call(this, watched(callback), self);
+  };
+}
+
 // Time
 
 let now = 0; // since the epoch, as of the last event
@@ -36,7 +53,7 @@ let lastTimer = 0;
 function schedule(repeats, callback, delay, ...values) {
   if (typeof callback !== "function") throw new TypeError("A timer needs a function to call.");
   const wait = Math.min(Math.max(Number(delay) || 0, repeats ? 1 : 0), 2 ** 31);
-  timers.set(++lastTimer, { id: lastTimer, due: elapsed + wait, wait, repeats, run: () => callback(...values) });
+  timers.set(++lastTimer, { id: lastTimer, due: elapsed + wait, wait, repeats, run: () => watched(callback)(...values) });
   return lastTimer;
 }
 
@@ -134,8 +151,14 @@ async function request(api, options) {
 
 const clients = new Map();
 
+function refuseShorthand() {
+  throw new TypeError("An API has one method: request({method, path, query, headers, body}).");
+}
+
+const SHORTHANDS = Object.fromEntries(["get", "post", "put", "patch", "delete"].map((name) => [name, refuseShorthand]));
+
 function client(api) {
-  if (!clients.has(api)) clients.set(api, Object.freeze({ request: (options) => request(api, options) }));
+  if (!clients.has(api)) clients.set(api, Object.freeze({ __proto__: SHORTHANDS, request: (options) => request(api, options) }));
   return clients.get(api);
 }
 
@@ -181,6 +204,17 @@ function savedState(dryRun) {
 
 const NO_OUTSIDE = "There are no modules, files or network here. Call an API as NAME.request({method, path}).";
 
+// What models reach for, and what to use instead.
+const ADVICE = [
+  [/\b(fetch|require|process|XMLHttpRequest|Deno) is not defined|could not load module/, NO_OUTSIDE],
+  [
+    /\bBuffer is not defined|^InvalidCharacterError/,
+    "For base64 use new TextEncoder().encode(text).toBase64(), and new TextDecoder().decode(Uint8Array.fromBase64(text)).",
+  ],
+  [/\b(FormData|Blob|File) is not defined/, "Give a form as an object, and a file in it as {filename, content, type}."],
+];
+const adviceOn = (reason) => ADVICE.find(([pattern]) => pattern.test(reason))?.[1];
+
 function failureOf(error) {
   const line = Math.min(callerLine(error?.stack), lastLine) || undefined;
   if (hostErrors.has(error)) return { ...hostErrors.get(error), line };
@@ -192,10 +226,7 @@ function failureOf(error) {
   if (/^\w+Error: (Maximum call stack size exceeded|stack overflow)/.test(reason)) {
     return { code: "stack_overflow", reason, action: "Look for endless recursion, or use a loop.", line };
   }
-  if (/\b(fetch|require|process|XMLHttpRequest|Deno) is not defined|could not load module/.test(reason)) {
-    return { code: "script_error", reason, action: NO_OUTSIDE, line };
-  }
-  return { code: "script_error", reason, action: "Mend the script, and run it again.", line };
+  return { code: "script_error", reason, action: adviceOn(reason) ?? "Mend the script, and run it again.", line };
 }
 
 function failWith(failure) {
@@ -232,7 +263,7 @@ function start(run) {
     .then(succeed)
     .catch((error) => {
       const missing = error instanceof ReferenceError && failureOf(error);
-      if (!missing || missing.action === NO_OUTSIDE) return fail(error);
+      if (!missing || adviceOn(missing.reason)) return fail(error);
       const known = names(run.apis)().slice(0, 20).map(stringify).join(", ") || "none";
       failWith({ ...missing, action: `Check the spelling. An API is reached as apis["NAME"], and there are: ${known}.` });
     });

@@ -33,7 +33,7 @@ def apply(connection: Connection, holder: str, call: StateCall, limits: ExecuteS
         connection.execute(state.delete().where(own, this))
         return None
     if len(call.value) > limits.max_state_kb << 10:
-        reason = f"A saved value may take {limits.max_state_kb} KB, and this one takes {len(call.value) >> 10} KB."
+        reason = f"A saved value may take {limits.max_state_kb} KB, and this one has {len(call.value):,} bytes."
         raise LimitError("state_limit", reason, "Save only the fields that you need.")
     if connection.execute(select(func.count()).where(own, ~this)).scalar_one() >= limits.max_state_values:
         reason = f"You have {limits.max_state_values} saved values, which is the most."
