@@ -2,8 +2,9 @@
 
 python benchmarks/execute.py [overhead|runaway]
 
-The API is CloudSim, in a process of its own. Runs follow each other without a pause, each after one direct request on
-a connection that is kept alive. Limits are the defaults, and a run's time includes its audit and rate count in SQLite.
+The API is CloudSim, in a process of its own. Each round is one direct request, on a connection that is kept alive,
+and one run. A short pause follows, in which the used sandbox is replaced; one row goes without it. Limits are the
+defaults, and a run's time includes its audit and rate count in SQLite.
 """
 
 import asyncio
@@ -34,7 +35,7 @@ from specseek.search import Searcher
 PATH = "/applications/app-2"
 OURS = f'return await cloudsim.request({{method: "GET", path: "{PATH}"}})'
 THEIRS = 'return await call_tool("get_application", {"id": "app-2"})'
-WARM_UP, CALLS = 30, 300
+WARM_UP, CALLS, PAUSE = 30, 300, 0.015
 RUNAWAYS = [
     "while (true) {}",
     "await sleep(1); while (true) {}",
@@ -64,7 +65,7 @@ def added_ms(direct, calls):
     return (median(calls[WARM_UP:]) - median(direct[WARM_UP:])) * 1000
 
 
-async def overhead_of(url, call):
+async def overhead_of(url, call, pause=PAUSE):
     """`call` makes one run, and gives its answer as text."""
     direct, calls = [], []
     async with httpx2.AsyncClient(base_url=url, trust_env=False) as client:
@@ -76,16 +77,17 @@ async def overhead_of(url, call):
             calls.append(time.perf_counter() - between)
             direct.append(between - started)
             assert "backend-api" in answer, answer
+            await asyncio.sleep(pause)
     return added_ms(direct, calls)
 
 
-async def in_process(url, config):
+async def in_process(url, config, pause):
     async with Executor(Searcher(config=config), config) as executor:
 
         async def call():
             return (await executor.execute(OURS, Caller("benchmark"))).text()
 
-        return await overhead_of(url, call)
+        return await overhead_of(url, call, pause)
 
 
 async def over_mcp(url, command, code):
@@ -116,9 +118,14 @@ async def over_http(url, site):
 
 def print_overhead(url, config, site):
     peer = [peer_python("fastmcp"), Path(__file__).with_name("execute_fastmcp.py"), SPEC_PATH, url]
-    timed = subprocess.run([*peer, THEIRS, str(WARM_UP + CALLS)], capture_output=True, check=True)
+
+    def both_in_process(pause):
+        timed = subprocess.run([*peer, THEIRS, str(WARM_UP + CALLS), str(pause)], capture_output=True, check=True)
+        return asyncio.run(in_process(url, config, pause)), added_ms(*json.loads(timed.stdout))
+
     rows = {
-        "in process": (asyncio.run(in_process(url, config)), added_ms(*json.loads(timed.stdout))),
+        "in process": both_in_process(PAUSE),
+        "in process, without a pause": both_in_process(0),
         "over MCP on stdio": (
             asyncio.run(over_mcp(url, [sys.executable, "-m", "specseek.cli", "mcp"], OURS)),
             asyncio.run(over_mcp(url, peer, THEIRS)),

@@ -1,7 +1,7 @@
 """FastMCP's CodeMode over one API. It runs in the peer's environment.
 
-python execute_fastmcp.py SPEC URL              serves MCP on stdio
-python execute_fastmcp.py SPEC URL CODE COUNT   prints the seconds of each direct request and each call, in process
+python execute_fastmcp.py SPEC URL                    serves MCP on stdio
+python execute_fastmcp.py SPEC URL CODE COUNT PAUSE   prints the seconds of each direct request and call, in process
 """
 
 import asyncio
@@ -19,7 +19,7 @@ server = FastMCP.from_openapi(json.loads(Path(sys.argv[1]).read_bytes()), client
 server.add_transform(CodeMode())
 
 
-async def time_calls(code, count):
+async def time_calls(code, count, pause):
     direct, calls = [], []
     for _ in range(count):
         started = time.perf_counter()
@@ -29,10 +29,11 @@ async def time_calls(code, count):
         direct.append(between - started)
         calls.append(time.perf_counter() - between)
         assert "backend-api" in result.content[0].text, result
+        await asyncio.sleep(pause)
     print(json.dumps([direct, calls]))
 
 
 if sys.argv[3:]:
-    asyncio.run(time_calls(sys.argv[3], int(sys.argv[4])))
+    asyncio.run(time_calls(sys.argv[3], int(sys.argv[4]), float(sys.argv[5])))
 else:
     server.run(show_banner=False, log_level="ERROR")

@@ -52,7 +52,7 @@ class Soak:
 
     async def keep_killing(self):
         while True:
-            await asyncio.sleep(self.random.uniform(1, 3))
+            await asyncio.sleep(self.random.uniform(0.2, 1.5))
             place = self.random.randrange(2)
             self.replicas[place].process.kill()
             self.kills += 1
