@@ -51,7 +51,8 @@ def test_a_trained_adapter_is_merged_into_the_encoder(models, data):
     from specseek.training.adapter import Recipe
     from specseek.training.pipeline import train_adapter
 
-    train_adapter(training_apis(data), Recipe(rank=4, epochs=12, learning_rate=4e-3), data / "adapter", lambda _: None)
+    recipe = Recipe(rank=4, runs=2, epochs=12, learning_rate=4e-3, dropout=0)
+    train_adapter(training_apis(data), recipe, data / "adapter", lambda _: None)
     build_index([data / "fleet.json"])
     segment, encoder = Index.open().segment("fleet"), BuiltinEncoder(data / "adapter")
     documents = np.vstack(list(encoder.encode_documents(segment.texts())))
@@ -64,11 +65,11 @@ def test_a_fitted_ranker_learns_what_the_labels_prefer(models, data):
     from specseek.training.ranker import fit_weights
 
     build_index([data / "fleet.json"])
-    cases = list(cases_of(Index.open(), open_encoder(), training_apis(data)[0].queries))
+    cases = list(cases_of(Index.open(), "fleet", open_encoder(), training_apis(data)[0].queries, seed=0))
     weights = fit_weights(cases, trust_scale=False, seed=0)
     assert weights == fit_weights(cases, trust_scale=False, seed=0)
     assert weights.relevance.linear[RELEVANCE.index("meaning:cosine")] == 0
-    for case in cases[:-2]:
+    for case in cases[:12]:
         assert {hit.path for hit in rank(case.evidence, weights, Ranker(), 4).hits} == {"/vans", "/boats"}
 
 

@@ -1,7 +1,7 @@
 """Trains a low-rank adapter so that a query, and each of its clauses, lies nearest to the operation that it needs."""
 
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ _REPORT_EVERY = 40
 @dataclass(frozen=True)
 class Recipe:
     rank: int = 56
+    runs: int = 6  # trained apart, and averaged
     epochs: int = 4
     learning_rate: float = 2e-3
     scale: float = 25.0
@@ -132,7 +133,7 @@ class Trainer:
         for part in range(count):
             batch = ordered[part * len(ordered) // count : (part + 1) * len(ordered) // count]
             right = {self.chance.choice(step) for example in batch for step in example.needs}
-            near = sorted({*range(size)} - right, key=lambda at: self._distance(at, right))  # noqa: B023
+            near = sorted({*range(size)} - right, key=lambda at: self._distance(at, right))
             places = {at: place for place, at in enumerate([*right, *near[: self.recipe.neighbours]])}
             examples = [
                 Example(tokens, [[places[at] for at in step if at in places] for step in needs])
@@ -166,6 +167,17 @@ class Trainer:
         queries, has_view = self.encode([example.tokens for group in groups for example in group.examples])
         documents = self.encode([document for group in groups for document in group.documents])[0][:, 0]
         return queries @ documents.T, has_view
+
+
+def averaged(adapters: Sequence[Mapping[str, np.ndarray]], rank: int) -> dict[str, np.ndarray]:
+    """The mean of the changes, cut back to `rank`. Each run overfits in its own way, and the mean much less."""
+    arrays = {}
+    for name in (key.removesuffix(".up") for key in adapters[0] if key.endswith(".up")):
+        changes = [each[f"{name}.up"].astype(np.float32) @ each[f"{name}.down"].astype(np.float32) for each in adapters]
+        left, sizes, right = np.linalg.svd(np.mean(changes, axis=0), full_matrices=False)
+        roots = np.sqrt(sizes[:rank])
+        arrays |= {f"{name}.up": left[:, :rank] * roots, f"{name}.down": roots[:, None] * right[:rank]}
+    return {name: np.ascontiguousarray(factor, np.float16) for name, factor in arrays.items()}
 
 
 def _targets(groups: Sequence[Group]) -> tuple[np.ndarray, ...]:

@@ -1,6 +1,7 @@
 """From the training queries to the files that ship in the package."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -14,12 +15,12 @@ from specseek.index.encoder.tokens import Tokenizer
 from specseek.search.weights import Weights, WeightsFile
 from specseek.settings import Config, cache_dir
 from specseek.spec import load_spec
-from specseek.training.adapter import Recipe, Trainer
+from specseek.training.adapter import Recipe, Trainer, averaged
 from specseek.training.cases import cases_of
 from specseek.training.corpus import TrainingApi
 from specseek.training.lesson import Lesson
 from specseek.training.lessons import lessons_of
-from specseek.training.ranker import fit_weights
+from specseek.training.ranker import Case, fit_weights
 
 # Stands in for whichever model a user brings. It knows only English.
 TYPICAL_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -38,9 +39,14 @@ def adapter_lessons(apis: Sequence[TrainingApi], seed: int) -> list[Lesson]:
 def train_adapter(apis: Sequence[TrainingApi], recipe: Recipe, target: Path, report: Callable[[str], None]) -> None:
     lessons = adapter_lessons(apis, recipe.seed)
     report(f"{sum(len(lesson.examples) for lesson in lessons):,} examples in {len(lessons)} lessons")
-    trainer = Trainer(SentenceTransformer(REPOSITORY, revision=REVISION, model_kwargs={"dtype": "float32"}), recipe)
-    trainer.fit(lessons, report)
-    write_atomically(target, pack_arrays(trainer.arrays()))
+    adapters = []
+    for run in range(recipe.runs):
+        report(f"run {run + 1} of {recipe.runs}")
+        model = SentenceTransformer(REPOSITORY, revision=REVISION, model_kwargs={"dtype": "float32"})
+        trainer = Trainer(model, replace(recipe, seed=recipe.seed + run))
+        trainer.fit(lessons, report)
+        adapters.append(trainer.arrays())
+    write_atomically(target, pack_arrays(averaged(adapters, recipe.rank)))
 
 
 def train_ranker(apis: Sequence[TrainingApi], seed: int, target: Path, report: Callable[[str], None]) -> None:
@@ -53,7 +59,10 @@ def _weights(apis: Sequence[TrainingApi], model: str | None, seed: int, report: 
     folder = cache_dir() / "training" / ("external" if model else "builtin")
     if failed := build_index({api.name: api.spec for api in apis}, folder, model=model, config=Config()).failed:
         raise failed[0].error
-    queries = [query for api in apis for query in api.queries if model is None or query.query.isascii()]
-    cases = list(cases_of(Index.open(folder), open_encoder(model), queries))
+    index, encoder = Index.open(folder), open_encoder(model)
+    cases: list[Case] = []
+    for api in apis:
+        queries = [query for query in api.queries if model is None or query.query.isascii()]
+        cases += cases_of(index, api.name, encoder, queries, seed)
     report(f"fitting the ranker for {model or 'the built-in encoder'} on {len(cases):,} queries of {len(apis)} APIs")
     return fit_weights(cases, trust_scale=model is None, seed=seed)

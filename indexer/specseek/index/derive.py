@@ -1,6 +1,7 @@
 """Spec -> all that a segment holds for search."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
@@ -13,14 +14,15 @@ from specseek.index.documents import Documents, Field
 from specseek.index.encoder import Encoder
 from specseek.index.lookups import find_lookups
 from specseek.index.postings import Postings
+from specseek.index.routes import telling_segments
 from specseek.index.segment import Card, Segment, json_array, open_segment
-from specseek.index.terms import misspellings, term_of, words_in
+from specseek.index.terms import STOP_WORDS, misspellings, runs_in, stem, term_of, words_in
 from specseek.index.traits import traits_of, twin_keys
 from specseek.spec import Spec
 from specseek.spec.urls import TEMPLATE
 
 # Raise this when anything derived changes. Indexes then rebuild themselves from the specs that they store.
-DERIVATION = 1
+DERIVATION = 2
 SHORTEST_CORRECTED = 4
 
 
@@ -96,6 +98,7 @@ def _search_arrays(documents: Documents) -> dict[str, Array]:
         "lookups.parameters": json_array([lookup.parameter for lookup in lookups]),
         **Postings.build(fields, len(Field)).arrays(),
         **_spelling_arrays(cards),
+        "acronyms": json_array(_acronyms(cards)),
     }
 
 
@@ -113,3 +116,15 @@ def _spelling_arrays(cards: Sequence[Card]) -> dict[str, Array]:
         "spelling.forms": np.array(forms, np.uint32),
         "spelling.terms": np.array([terms[form] for form in forms], np.uint32),
     }
+
+
+def _acronyms(cards: Sequence[Card]) -> dict[str, str]:
+    """Initials -> the resource that most operations with those initials are about."""
+    uses: Counter[tuple[str, ...]] = Counter()
+    for card in cards:
+        # A path often runs the words together that the title keeps apart.
+        spelt = {stem(run.lower()): run for run in runs_in(card.title)}
+        names = (spelt.get(stem(part), part) for part in telling_segments(card.path))
+        uses.update({tuple(words_in(name)): 1 for name in names if name.isascii()})
+    resources = (words for words, count in reversed(uses.most_common()) if count > 1 and 2 <= len(words) <= 5)
+    return {"".join(word[0] for word in words): " ".join(words) for words in resources if STOP_WORDS.isdisjoint(words)}

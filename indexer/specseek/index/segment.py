@@ -98,6 +98,10 @@ class Segment:
         return Postings.of(self.arrays)
 
     @cached_property
+    def acronyms(self) -> dict[str, str]:
+        return self.decode("acronyms", dict[str, str])
+
+    @cached_property
     def lookup_parameters(self) -> list[str]:
         return self.decode("lookups.parameters", list[str])
 

@@ -72,6 +72,8 @@ def rank(evidence: Evidence, weights: Weights, ranker: Ranker, count: int) -> Ra
     if ranker.only:
         return _baseline(evidence, candidates.bm25 if ranker.only == "bm25" else candidates.cosines[0], count)
     off = [ranker.without] if ranker.without else []
+    if ranker.without == "words":
+        candidates = candidates._replace(bm25=np.zeros_like(candidates.bm25))
     if ranker.without == "clauses":
         signals = signals[:1]
     signals = weights.relevance.levelled(signals, off) if off else signals
@@ -97,6 +99,7 @@ def rank(evidence: Evidence, weights: Weights, ranker: Ranker, count: int) -> Ra
     best = np.argsort(-scores, kind="stable")[:count]
     credits = weights.relevance.credits(signals[0, best], signals[0].mean(axis=0))
     of_steps = weights.order.credits(steps[best], steps.mean(axis=0))
+    credits["words"] = credits["words"] + of_steps["words"]
     credits |= {"lookups": of_steps["lookups"], **({"clauses": of_steps["clauses"]} if len(signals) > 1 else {})}
     credits |= {name: bonus[best] for name, bonus in bonuses.items()}
     reasons = [

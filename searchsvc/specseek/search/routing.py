@@ -3,7 +3,8 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
 from functools import cached_property
 from urllib.parse import urlsplit
 
@@ -12,6 +13,7 @@ import numpy as np
 from specseek.index import Index
 from specseek.index.arrays import Array, Floats
 from specseek.index.catalog import FEW_APIS, Catalog, name_key
+from specseek.index.documents import Field
 from specseek.index.postings import rarity
 from specseek.index.terms import STOP_WORDS, runs_in, term_of, words_in
 from specseek.search.pasted import Pasted
@@ -24,6 +26,15 @@ _LOG_ODDS_PER_COSINE = 25
 _BEFORE_A_VENDOR = frozenset({"in", "on", "with", "using", "via", "from", "through", "at"})
 _GENERIC = frozenset({"api", "apis", "rest", "service", "client", "web", "public", "openapi"}) | STOP_WORDS
 _MOST_PRIOR = 14.0
+_SENTENCE_END = re.compile(r"[.!?]\s|\n")
+
+
+class _Stress(IntEnum):
+    """How much a word looks like a name."""
+
+    NONE = 0
+    PLACED = 1  # as in "on stripe"
+    WRITTEN = 2  # with a capital, or before a colon
 
 
 class Router:
@@ -71,11 +82,11 @@ class Router:
         """A word counts as a name as far as the APIs that it does not name have no use for it."""
         permitted = self._positions if len(allowed) == len(self._names) else set(allowed)
         priors: dict[str, float] = defaultdict(float)
-        for word, is_stressed in _mentions(query.text).items():
+        for word, stress in _mentions(query.text).items():
             apis = {name: share for name, share in self.vendors.get(word, {}).items() if name in permitted}
-            if apis:
+            if apis and not self._is_topic(word, stress, apis):
                 others = len(self._using(word, allowed) - apis.keys())
-                odds = (100 if is_stressed else 20) * len(apis) / (others + 1)
+                odds = (100 if stress else 20) * len(apis) / (others + 1)
                 weight = math.log1p(odds * math.sqrt(len(allowed)) / len(apis))
                 for name, share in apis.items():
                     priors[name] += weight * (0.7 + 0.5 * share)
@@ -86,6 +97,16 @@ class Router:
                 if any(origin.rpartition("//")[2] in hosts for origin in self._index.apis[name].origins):
                     priors[name] += _MOST_PRIOR
         return {name: min(prior, _MOST_PRIOR) for name, prior in priors.items()}
+
+    def _is_topic(self, word: str, stress: _Stress, apis: Mapping[str, float]) -> bool:
+        """`maintenance` in "Fleet Maintenance API" says what it is about, which its operations say better."""
+        if not any(apis.values()):
+            return word.isascii() and stress < _Stress.WRITTEN
+        return not stress and len(apis) == 1 and any(self._has_resource(name, word) for name in apis)
+
+    def _has_resource(self, api: str, word: str) -> bool:
+        postings = self._index.segment(api).postings
+        return bool(postings.counts[postings.find(np.array([term_of(word)], np.uint32))[1], Field.RESOURCE].any())
 
     def _using(self, word: str, allowed: Sequence[str]) -> set[str]:
         if len(allowed) > FEW_APIS:
@@ -136,14 +157,15 @@ def _name_words(title: str) -> set[str]:
     return {*runs, *unspaced} - _GENERIC
 
 
-def _mentions(text: str) -> dict[str, bool]:
-    """The words of a query that could be a name, and whether each is written or placed like one."""
-    runs = runs_in(text)
-    mentions: dict[str, bool] = {}
-    for at, run in enumerate(runs):
-        before = runs[at - 1].lower() if at else ""
-        is_stressed = not run[bool(not at) :].islower() or before in _BEFORE_A_VENDOR or f"{run}:" in text
-        pair = [before + run.lower()] if at else []  # Digital Ocean
-        for word in (*pair, *([run.lower()] if run.isascii() else words_in(run))):
-            mentions[word] = mentions.get(word, False) or (is_stressed and run.isascii())
+def _mentions(text: str) -> dict[str, _Stress]:
+    """The words of a query that could be a name."""
+    mentions: dict[str, _Stress] = {}
+    for runs in map(runs_in, _SENTENCE_END.split(text)):
+        for at, run in enumerate(runs):
+            before = runs[at - 1].lower() if at else ""
+            is_written = run.isascii() and (not run[bool(not at) :].islower() or f"{run}:" in text)
+            stress = _Stress.WRITTEN if is_written else _Stress(before in _BEFORE_A_VENDOR)
+            pair = [before + run.lower()] if at else []  # Digital Ocean
+            for word in (*pair, *([run.lower()] if run.isascii() else words_in(run))):
+                mentions[word] = max(mentions.get(word, stress), stress)
     return mentions

@@ -13,6 +13,7 @@ from specseek.index.catalog import FEW_APIS
 from specseek.index.derive import recipe_of
 from specseek.index.encoder import Encoder, open_encoder
 from specseek.index.snapshot import IndexPlace, unknown_api
+from specseek.search.acronyms import spelt_out
 from specseek.search.answer import DEFAULT_TOKENS, Answer, compose
 from specseek.search.pasted import pasted_operations, read_pasted
 from specseek.search.phrases import Phrases
@@ -194,6 +195,9 @@ class Searcher:
                 dict.fromkeys(sorted(ready.phrases.apis_called_for(query.text).intersection(allowed)), 0.0) | priors
             )
             scope = Scope(ready.index, priors, wanted)
+            if (spelt := spelt_out(query.text, scope)) != query.text:
+                query = parse_query(spelt)
+                rows = ready.encoder.encode_queries([query.texts])[0]
             told = {
                 "pasted": pasted_operations(pasted, scope),
                 "taught": ready.phrases.taught(query, rows, scope, ready.encoder),

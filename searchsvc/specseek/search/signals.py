@@ -36,6 +36,8 @@ ORDER = (
     "relevance:whole",
     "relevance:share",
     "relevance:gap",
+    "words:whole",
+    "words:whole_of_a_long_task",
     *(f"clauses:{name}" for name in ("best", "share", "sum", "gap")),
     *(f"lookups:{relation.name.lower()}_{kind}" for relation in Relation for kind in ("last", "outer")),
     "lookups:opaque",
@@ -110,8 +112,10 @@ def order_signals(query: Query, candidates: Candidates, signals: Floats, relevan
             np.bincount(consumer, wanted[provider], count),
         ]
     )
+    # One vector cannot hold many steps, and terms can.
+    terms = candidates.bm25 / (candidates.bm25.max() + 3)
     columns = (
-        np.column_stack([relevance[0] / 4, shares[0], gaps[0] / 4]),
+        np.column_stack([relevance[0] / 4, shares[0], gaps[0] / 4, terms, terms * math.log(len(query.clauses)) * 2]),
         np.column_stack([relevance[clauses].max(axis=0) / 4, shares[clauses].max(axis=0)]),
         np.column_stack([np.sqrt(shares[clauses].sum(axis=0)), gaps[clauses].max(axis=0) / 4]),
         np.sqrt(np.minimum(flows, 1)),

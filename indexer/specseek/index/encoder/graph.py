@@ -15,6 +15,7 @@ _EPSILON = 1e-12
 # Seven bits: processors without VNNI add two 8-bit products in 16 bits, which full-range weights would overflow.
 _LARGEST_WEIGHT = 63
 _FUSED = "com.microsoft"
+_NORM = ("weight", "bias")
 
 
 def build_graph(weights: Mapping[str, Array], adapter: Mapping[str, Array]) -> bytes:
@@ -59,22 +60,26 @@ class _Graph:
         queries = self.linear(f"{name}.attention.self.query", states)
         attended = self.node("MultiHeadAttention", queries, keys, values, domain=_FUSED, num_heads=HEADS)
         states = self.residual(f"{name}.attention.output", attended, states)
-        inner = self.node("FastGelu", self.linear(f"{name}.intermediate.dense", states), domain=_FUSED)
+        # This norm blows a few channels up a hundredfold. Evened out, the others keep their share of the 8 bits.
+        gain, shift = (np.abs(widen(self.weights[f"{name}.attention.output.LayerNorm.{part}"])) for part in _NORM)
+        sizes = gain + shift / 3
+        evened = self.node("Mul", states, self.constant(1 / sizes))
+        inner = self.node("FastGelu", self.linear(f"{name}.intermediate.dense", evened, sizes), domain=_FUSED)
         return self.residual(f"{name}.output", inner, states)
 
     def residual(self, name: str, change: str, states: str) -> str:
         projected = self.linear(f"{name}.dense", change)
         return self.node("SkipLayerNormalization", projected, states, *self.norm(name), domain=_FUSED, epsilon=_EPSILON)
 
-    def linear(self, name: str, states: str) -> str:
-        weight = adapted(f"{name}.weight", self.weights, self.adapter)
+    def linear(self, name: str, states: str, input_sizes: Floats | float = 1) -> str:
+        weight = adapted(f"{name}.weight", self.weights, self.adapter) * input_sizes
         scales = np.abs(weight).max(axis=1) / _LARGEST_WEIGHT
         rounded = self.constant(np.round(weight / scales[:, None]).astype(np.int8).T)
         bias = self.parameter(f"{name}.bias")
         return self.node("DynamicQuantizeMatMul", states, rounded, self.constant(scales), "", bias, domain=_FUSED)
 
-    def norm(self, name: str) -> tuple[str, str]:
-        return self.parameter(f"{name}.LayerNorm.weight"), self.parameter(f"{name}.LayerNorm.bias")
+    def norm(self, name: str) -> list[str]:
+        return [self.parameter(f"{name}.LayerNorm.{part}") for part in _NORM]
 
     def parameter(self, name: str) -> str:
         return self.constant(widen(self.weights[name]))

@@ -21,7 +21,7 @@ _SHA256 = {
     WEIGHTS: "ae6f20cc5dc433041118c900b652d87532e1335dade78c37765f0b94d1161283",
 }
 # Raise this when the graph's layout or the tokens change, since vectors then do.
-_LAYOUT = 1
+_LAYOUT = 2
 
 
 def model_folder() -> Path:

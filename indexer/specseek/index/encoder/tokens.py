@@ -7,6 +7,7 @@ from specseek.index.encoder.prepare import VOCABULARY
 
 DOCUMENT_TOKENS = 96
 QUERY_TOKENS = 192
+_WINDOW_TOKENS = 48
 MARK, END, _UNKNOWN = 0, 2, 3
 
 
@@ -21,17 +22,17 @@ class Tokenizer:
     def document(self, text: str) -> list[int]:
         return [MARK, *self.ids(text)[: DOCUMENT_TOKENS - 2], END]
 
-    def query(self, clauses: Sequence[str]) -> list[list[int]]:
-        """A long query is read in several windows, so that its last clause counts like its first."""
+    def query(self, clauses: Sequence[str], window: int = _WINDOW_TOKENS) -> list[list[int]]:
+        """A long query is read in several windows, since among many clauses each one blurs."""
         if len(clauses) == 1:
             return [[MARK, *self.ids(clauses[0])[: QUERY_TOKENS - 2], END]]
         windows = [[MARK]]
         for clause in clauses:
             ids = [MARK, *self.ids(clause)[: QUERY_TOKENS - 3]]
-            if len(windows[-1]) + len(ids) >= QUERY_TOKENS:
+            if len(windows[-1]) > 1 and len(windows[-1]) + len(ids) >= window:
                 windows.append([MARK])
             windows[-1] += ids
-        return [[*window, END] for window in windows]
+        return [[*ids, END] for ids in windows]
 
     def ids(self, text: str) -> list[int]:
         """The model's ids are one higher than sentencepiece's."""

@@ -1,0 +1,34 @@
+"""People write `NSG` where the spec says network security group."""
+
+import re
+
+import numpy as np
+
+from specseek.index.documents import Field
+from specseek.index.terms import STOP_WORDS, term_of
+from specseek.search.scope import Scope
+
+# In lower case, only letters that cannot be a word.
+_INITIALS = re.compile(r"(?<![\w./@-])([A-Z]{2,5}|[b-df-hj-np-tv-xz]{3,5}?)s?(?![\w/@-]|\.\w)", re.ASCII)
+# These have their meaning whatever the API's resources are called.
+_COMMON = frozenset({"id", "ip", "ok", "am", "pm", "uk", "eu", "gb", "mb", "tb", "api", "url"}) | STOP_WORDS
+
+
+def spelt_out(text: str, scope: Scope) -> str:
+    """Initials that no title or path uses itself get the resource with those initials after them."""
+
+    def explained(found: re.Match[str]) -> str:
+        initials = found[1].lower()
+        parts = sorted(scope.parts, key=lambda part: -part.prior)
+        meaning = next(filter(None, (part.segment.acronyms.get(initials) for part in parts)), None)
+        if not meaning or initials in _COMMON or _is_used(initials, scope):
+            return found[0]
+        return f"{found[0]} ({meaning})"
+
+    return _INITIALS.sub(explained, text)
+
+
+def _is_used(word: str, scope: Scope) -> bool:
+    term = np.array([term_of(word)], np.uint32)
+    tables = (part.segment.postings for part in scope.parts)
+    return any(table.counts[table.find(term)[1]][:, [Field.TITLE, Field.PATH]].any() for table in tables)
