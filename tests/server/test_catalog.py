@@ -1,9 +1,11 @@
 """Indexing behind the server, swaps, and sources that change or fail."""
 
+import gc
 import json
 import shutil
 import subprocess
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -105,6 +107,17 @@ def test_swaps_fail_no_request_and_empty_the_cache(tmp_path, own_index):
             done.set()
         for search in searching:
             search.result()
+
+
+def test_a_replaced_api_leaves_memory(tmp_path):
+    build_index([zoo(tmp_path / "zoo.json", "lions")], tmp_path / "index")
+    with serving(write_config(tmp_path), tmp_path / "index") as site:
+        assert site.routes("cats") == ["zoo GET /lions"]
+        replaced = weakref.ref(Index.open(tmp_path / "index").segment("zoo"))
+        build_index([zoo(tmp_path / "zoo.json", "tigers")], tmp_path / "index")
+        eventually(lambda: site.routes("cats") == ["zoo GET /tigers"])
+        gc.collect()
+        assert replaced() is None
 
 
 def test_a_damaged_index_shows_until_it_is_mended(tmp_path, own_index):

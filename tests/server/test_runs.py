@@ -5,6 +5,15 @@ from support.serving import eventually
 SCALED = [("POST", "/applications/app-2/scale")]
 
 
+def test_the_hit_rate_is_out_of_every_query_that_an_agent_made(team):
+    series = 'specseek_searches_total{api="cloudsim"}'
+    before = team.metric(series, "ops")
+    team.post("/v1/search/batch", "ops", queries=["restart an application", "list databases"])
+    team.post("/v1/execute", "ops", code="await search('list databases')")
+    team.post("/v1/search/preview", "ops", query="list databases")
+    assert team.metric(series, "ops") == before + 3
+
+
 def test_search_then_execute_counts_as_a_hit(team, writes):
     series = 'specseek_search_hits_total{api="cloudsim"}'
     before = team.metric(series, "ops")

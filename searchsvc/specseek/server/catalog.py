@@ -13,6 +13,7 @@ from specseek.errors import SpecseekError, UnavailableError, nearest
 from specseek.freshness import SourceStatus, read_statuses, refresh_index
 from specseek.index import Failed, Index, Progress, build_index, name_sources
 from specseek.index.naming import configured_sources
+from specseek.index.segment import open_segment
 from specseek.search import Searcher
 from specseek.server.background import SharedJob
 from specseek.server.calls import OnProgress
@@ -39,6 +40,7 @@ class Catalog:
         self._thread = threading.Thread(target=self._keep, name="catalog", daemon=True)
         self._swap = SharedJob(self._take_up, _SWAP_PATIENCE_SECONDS)
         self._generation = ""
+        self._segments: set[str] = set()
         self._damage: SpecseekError | None = None
         self._unindexed: dict[str, Source] = {}
         self._replaced: set[str] = set()  # names that the index has for another source
@@ -207,12 +209,19 @@ class Catalog:
             self.searcher.refresh()
             if (generation := self.searcher.index.generation) != self._generation:
                 self._read_statuses()
+                self._release_segments(self.searcher.index)
                 if self._generation:
                     log("index_swapped", generation=generation)
             self._has_apis = bool(self.searcher.api_names())
             self._generation, self._damage = generation, None
         except Exception as error:
             self._damage = explained(error)
+
+    def _release_segments(self, index: Index) -> None:
+        """Else each replaced version of an API would stay in memory, until a hundred others had pushed it out."""
+        before, self._segments = self._segments, {record.segment for record in index.apis.values()}
+        if before - self._segments:
+            open_segment.cache_clear()
 
     def _read_statuses(self) -> None:
         if self.searcher:

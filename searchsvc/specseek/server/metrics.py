@@ -2,7 +2,7 @@
 
 import time
 from collections import OrderedDict, deque
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cache
@@ -46,6 +46,7 @@ class Metrics:
         self._cached = counter("cache_hits", "Search answers that came from the cache.", "tool", "api")
         self._seconds = histogram("call_seconds", "Time to answer, waiting included.", _SECONDS, "tool", "api")
         self._bytes = histogram("answer_bytes", "Size of the answer.", _BYTES, "tool", "api")
+        self._searches = counter("searches", "Queries answered: alone, in a batch or in a script.", "api")
         self._followed = counter("search_hits", "Searches followed by a successful call to one of their hits.", "api")
         self._requests = counter("api_requests", "Requests that scripts sent, by class of status.", "api", "status")
         self._drift = counter("api_drift", "Responses that contradict the spec.", "api")
@@ -76,7 +77,8 @@ class Metrics:
         if call.cached:
             self._series(self._cached, labels).inc()
 
-    def remember_search(self, caller: str, hits: Iterable[Route]) -> None:
+    def remember_search(self, caller: str, hits: Sequence[Route]) -> None:
+        self._series(self._searches, (self._label(hits[0][0] if hits else ""),)).inc()
         searches = self._recent.setdefault(caller, deque(maxlen=_SEARCHES_KEPT))
         searches.appendleft(_Search(time.monotonic(), tuple(hits)))
         self._recent.move_to_end(caller)

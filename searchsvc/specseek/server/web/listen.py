@@ -63,8 +63,11 @@ async def _run(server: uvicorn.Server, listener: socket.socket, service: Service
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         cause = (error.strerror or str(error)).partition(" (while")[0]
         reason = f"Cannot listen on {host}, port {port}: {cause}."
         raise UnavailableError("cannot_listen", reason, "Choose another with --host or --port.") from None
+    # Connections inherit it. asyncio's own loop, as on Windows, sets it only on the sockets that it makes itself.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
