@@ -1,6 +1,7 @@
 """The APIs that a service offers: indexed behind the running server, and kept current."""
 
 import asyncio
+import gc
 import logging
 import math
 import threading
@@ -222,6 +223,7 @@ class Catalog:
         before, self._segments = self._segments, {record.segment for record in index.apis.values()}
         if before - self._segments:
             open_segment.cache_clear()
+            gc.collect()  # compiled schemas are cycles, and each holds its spec's mapped file
 
     def _read_statuses(self) -> None:
         if self.searcher:

@@ -12,12 +12,12 @@ from specseek.server.service import Service
 from specseek.settings import Config
 
 _EXIT_PATIENCE_SECONDS = 1.5
-_OBJECTS_PER_COLLECTION = 10_000  # at the default of 700, collecting takes a good part of the start
+_USUAL_THRESHOLDS = gc.get_threshold()
 
 
 @contextmanager
 def service_process(sources: Sequence[str], index: Path | None, config: Config) -> Iterator[Service]:
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    gc.set_threshold(10_000)  # until `freeze_heap`: collecting often takes a good part of the start
     log_to_stderr()
     service = Service(sources, index, config)
     try:
@@ -34,3 +34,4 @@ def service_process(sources: Sequence[str], index: Path | None, config: Config) 
 def freeze_heap() -> None:
     """For when the libraries are loaded: a full collection would walk them all, and halt every request."""
     gc.freeze()
+    gc.set_threshold(*_USUAL_THRESHOLDS)
