@@ -1,8 +1,9 @@
 """The service against the plain stack and FastMCP, on the GitHub and Stripe specs, with no query cached.
 
-python benchmarks/service.py [http|mcp]
+python benchmarks/service.py [--only http|mcp] [--queries N]
 """
 
+import argparse
 import asyncio
 import multiprocessing
 import os
@@ -37,7 +38,7 @@ def plain_stack(pipe, queries):
 
     from specseek.cloudsim import running
 
-    if not (KEPT / "plain").exists():
+    if not (KEPT / "plain" / "vectors.faiss").exists():
         PlainStack(APIS.values()).save(KEPT / "plain")
     stack, app, latencies = PlainStack(saved=[KEPT / "plain"]), FastAPI(), []
     for query in WARM_UP + queries:
@@ -57,8 +58,8 @@ def plain_stack(pipe, queries):
         pipe.recv()
 
 
-def http_rows(options):
-    queries, many = queries_of("dev.jsonl", APIS), queries_of("train.jsonl")[::7][:640]
+def http_rows(options, most):
+    queries, many = queries_of("dev.jsonl", APIS)[:most], queries_of("train.jsonl")[::7][:most]
     ours, theirs = multiprocessing.Pipe()
     plain = multiprocessing.get_context("spawn").Process(target=plain_stack, args=(theirs, queries), daemon=True)
     plain.start()
@@ -106,13 +107,14 @@ async def over_mcp(command, tool, queries, *, warm=True):
     return seconds, sizes
 
 
-def mcp_rows(options):
+def mcp_rows(options, most):
     """Each median is over the queries that both sides got through."""
     peer = [peer_python("fastmcp"), Path(__file__).with_name("service_fastmcp.py")]
     for name, path in APIS.items():
         # FastMCP finds nothing for Chinese, and an empty answer would be quick and small.
         queries = [query for query in queries_of("dev.jsonl", [name]) if query.isascii()]
         random.Random(0).shuffle(queries)
+        del queries[most:]
         command = [sys.executable, "-m", "specseek.cli", "mcp", name, *options]
         seconds, sizes = asyncio.run(over_mcp(command, "search", queries))
 
@@ -131,14 +133,18 @@ def ms(seconds):
 
 
 def main():
+    parts = {"http": http_rows, "mcp": mcp_rows}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts)
+    parser.add_argument("--queries", type=int, default=640, help="the most for each measure")
+    asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as home:
         os.environ["SPECSEEK_HOME"] = home
         write_config(Path(home), "[server]\ncache_mb = 0\n[freshness]\ninterval_seconds = 0")
         assert not build_index(APIS, KEPT / "index").failed
         print("| measure; baseline | specseek | baseline | ratio | target |\n|---|--:|--:|--:|--:|")
-        parts = {"http": http_rows, "mcp": mcp_rows}
-        for part in sys.argv[1:] or parts:
-            for label, ours, theirs, ratio, target in parts[part](["--index", KEPT / "index"]):
+        for part in [asked.only] if asked.only else parts:
+            for label, ours, theirs, ratio, target in parts[part](["--index", KEPT / "index"], asked.queries):
                 print(f"| {label} | {ours} | {theirs} | {ratio:,.1f}x | {target}x |", flush=True)
 
 
