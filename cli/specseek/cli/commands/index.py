@@ -6,6 +6,7 @@ import typer
 
 from specseek.cli.options import ConfigOption, IndexOption, JsonOption
 from specseek.cli.output import COULD_NOT_RUN, show, show_json, tell
+from specseek.cli.source_options import AllowRefsOption, AuthEnvOption, AuthHeaderOption, AuthPrefixOption
 
 if TYPE_CHECKING:
     from specseek.index import Indexed
@@ -20,14 +21,10 @@ def index_sources(
     model: Annotated[
         str | None, typer.Option(help="A sentence-transformers model or folder, or `default`. The index keeps it.")
     ] = None,
-    allow_refs: Annotated[
-        list[str] | None, typer.Option(metavar="FOLDER|ORIGIN", help="Let $refs also reach this. Repeatable.")
-    ] = None,
-    auth_env: Annotated[
-        str | None, typer.Option(metavar="VARIABLE", help="Holds the header value that fetches a private spec.")
-    ] = None,
-    auth_header: Annotated[str, typer.Option(metavar="NAME", help="The header for --auth-env.")] = "Authorization",
-    auth_prefix: Annotated[str, typer.Option(metavar="TEXT", help="Goes before the value, as `Bearer `.")] = "",
+    allow_refs: AllowRefsOption = None,
+    auth_env: AuthEnvOption = None,
+    auth_header: AuthHeaderOption = "Authorization",
+    auth_prefix: AuthPrefixOption = "",
     accept_origins: Annotated[
         bool, typer.Option("--accept-origins", help="Let execute follow the spec to servers that have changed.")
     ] = False,
