@@ -67,9 +67,11 @@ def main(folder):
     command = median_run(*SPECSEEK, "search", QUERY, "--index", index)
     plain_command = median_run(sys.executable, plain.__file__, "search", folder / "plain", QUERY)
     row("one search, whole process", command.seconds, plain_command.seconds, "s")
-    warm = [timed(sys.executable, __file__, *side) for side in (("ours", index), ("plain", folder / "plain"))]
-    row("warm query in Python, p50", *(float(each.output) for each in warm), "ms")
-    row("peak memory while searching", *(each.megabytes for each in warm), "MB")
+    sides = (("ours", index), ("plain", folder / "plain"))
+    rounds = [[timed(sys.executable, __file__, *side) for side in sides] for _ in range(3)]
+    warm = list(zip(*rounds, strict=True))
+    row("warm query in Python, p50", *(statistics.median(float(each.output) for each in side) for side in warm), "ms")
+    row("peak memory while searching", *(max(each.megabytes for each in side) for side in warm), "MB")
 
 
 if __name__ == "__main__":

@@ -3,12 +3,16 @@ import json
 
 import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from specseek.index import Index, build_index
 from specseek.index.arrays import map_arrays
 from specseek.index.encoder import open_encoder, prepare
 from specseek.index.encoder.builtin import BuiltinEncoder
 from specseek.index.encoder.graph import adapted
+from specseek.index.encoder.tokens import Tokenizer
+from specseek.index.encoder.vocabulary import Vocabulary
 from specseek.search import Searcher
 from support import ROOT, require, run_cli
 from support.shops import routes, write_shop
@@ -37,6 +41,19 @@ def test_vectors_agree_with_sentence_transformers(sentence_transformers, adapter
             parameter.data = torch.from_numpy(adapted(name, weights, change))
     ours = np.vstack(list(BuiltinEncoder(adapter).encode_documents(TEXTS)))
     assert (ours * reference.encode(TEXTS, normalize_embeddings=True)).sum(axis=1).mean() >= 0.99
+
+
+@pytest.fixture(scope="module")
+def vocabularies():
+    return Tokenizer.whole(prepare.fetch_model()), Vocabulary(prepare.fetch_model())
+
+
+@given(st.lists(st.text(st.characters(codec="utf-8"), max_size=40) | st.sampled_from(TEXTS), max_size=4))
+@example(["ｆｕｌｌ　ｗｉｄｔｈ ﬁ e\u0301", "\u0301a", "<s> </s> <unk>", "internationalization" * 3, "▁x▁"])
+def test_the_pieces_of_a_few_texts_cut_them_as_all_pieces_do(vocabularies, texts):
+    whole, vocabulary = vocabularies
+    small = Tokenizer(*vocabulary.covering(" ".join(texts)))
+    assert [small.ids(text) for text in texts] == [whole.ids(text) for text in texts]
 
 
 def test_a_vector_does_not_depend_on_its_batch():

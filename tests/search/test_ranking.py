@@ -101,6 +101,21 @@ def test_an_exact_field_name_finds_its_operation(tmp_path):
     assert routes(searcher.search("quiet_hours_start"))[0] == "PUT /settings"
 
 
+@pytest.mark.parametrize("query", ["list NSGs", "delete the nsg"])
+def test_initials_stand_for_a_resource(tmp_path, query):
+    searcher = searcher_of(tmp_path, crud("networkSecurityGroup") | crud("note") | crud("message") | crud("van"))
+    assert "/networkSecurityGroups" in routes(searcher.search(query))[0]
+
+
+def test_a_topic_in_a_title_does_not_name_its_api(tmp_path):
+    for name, title in (("one", "Fleet Maintenance API"), ("two", "Depot API")):
+        write_spec(tmp_path / f"{name}.json", crud("van"), info={"title": title, "version": "1"})
+    build_index(sorted(tmp_path.glob("*.json")))
+    hits = Searcher().search("list vans that are in maintenance. Fleet size matters").results
+    assert not any("named_api" in hit.why for hit in hits)
+    assert Searcher().search("list vans in Depot").results[0].api == "two"
+
+
 def test_a_misspelt_word_is_understood(cloudsim):
     assert routes(cloudsim.search("list databses"))[0] == "GET /databases"
 

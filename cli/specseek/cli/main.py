@@ -1,5 +1,6 @@
 """The `specseek` command. Commands import what is heavy only when they run."""
 
+import gc
 import io
 import os
 import sys
@@ -23,6 +24,7 @@ for module in (demo, index, add, search, validate, serve, runs, diff, check, eva
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # modules and specs live to the end, so collecting often only costs time
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
@@ -36,6 +38,7 @@ def main() -> None:
     except (Exception, KeyboardInterrupt) as error:
         _report(_explained(error))
         status = COULD_NOT_RUN
+    gc.freeze()  # or the interpreter would walk all of them once more as it ends
     sys.exit(status)
 
 

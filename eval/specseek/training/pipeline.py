@@ -27,7 +27,7 @@ TYPICAL_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 def adapter_lessons(apis: Sequence[TrainingApi], seed: int) -> list[Lesson]:
-    tokenizer = Tokenizer(fetch_model())
+    tokenizer = Tokenizer.whole(fetch_model())
     return [
         lesson
         for api in apis

@@ -15,7 +15,7 @@ from specseek.search.weights import Model, Weights
 
 _NEVER = -1e4
 # The share of possible requests that may be called not confident.
-_FALSE_DOUBT = 0.10
+_FALSE_DOUBT = 0.15
 # They lean on the scale of one encoder's cosines.
 _SCALED = ("meaning:cosine", "meaning:gap", "best:cosine")
 

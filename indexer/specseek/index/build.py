@@ -166,7 +166,7 @@ class _Writer:
         except SpecseekError as error:
             raise _SourceError(error) from None
         arrays = spec_arrays(spec)
-        segment, embedded = self.store(spec, arrays, advance)
+        segment, embedded = self.store(spec, arrays, advance, old)
         is_readded = old is None or old.source.location != source.location or accept_origins
         record = ApiRecord(
             name=name,
@@ -185,18 +185,22 @@ class _Writer:
             self._unpublished[name] = record
         return Indexed(name, shown_location(source.location), record.operations, embedded, changed, spec.info.warnings)
 
-    def store(self, spec: Spec, arrays: Mapping[str, Array], advance: Callable[[float], None]) -> tuple[str, int]:
+    def store(
+        self, spec: Spec, arrays: Mapping[str, Array], advance: Callable[[float], None], old: ApiRecord | None = None
+    ) -> tuple[str, int]:
         """A segment is named for all that goes into it, so one that a stopped run left behind is taken as it is."""
         folder = make_private(make_private(self._index.folder) / SEGMENTS)
         path = folder / f"{hashlib.sha256(f'{digest_of(arrays)}/{self._recipe}'.encode()).hexdigest()[:32]}.safetensors"
         embedded = 0
-        if _is_whole(path):
+        if _whole(path):
             os.utime(path)  # or a sweep might take it before it is published
         else:
-            if not self._has_looked and self._index.manifest.recipe == self._recipe:
+            is_same_recipe = self._index.manifest.recipe == self._recipe
+            if is_same_recipe and not self._has_looked:
                 self._known.learn(segment_path(self._index.folder, record) for record in self._index.apis.values())
             self._has_looked = True
-            derived, embedded = derive(spec, self._encoder, self._known, advance)
+            before = _whole(segment_path(self._index.folder, old)) if old and is_same_recipe else None
+            derived, embedded = derive(spec, self._encoder, self._known, advance, before)
             write_segment(path, {**arrays, **derived})
         self._known.learn([path])
         return path.name, embedded
@@ -235,11 +239,11 @@ class _Writer:
         return None
 
 
-def _is_whole(path: Path) -> bool:
+def _whole(path: Path) -> Segment | None:
     try:
-        return bool(Segment(path, ""))
+        return Segment(path, "")
     except UnavailableError:
-        return False
+        return None
 
 
 def _size_of(source: Source) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from specseek.errors import UnavailableError
@@ -15,14 +16,15 @@ from specseek.index.encoder import Encoder
 from specseek.index.lookups import find_lookups
 from specseek.index.postings import Postings
 from specseek.index.routes import telling_segments
-from specseek.index.segment import Card, Segment, json_array, open_segment
+from specseek.index.segment import Card, Segment, Snippet, json_array, open_segment, record_arrays
 from specseek.index.terms import STOP_WORDS, misspellings, runs_in, stem, term_of, words_in
 from specseek.index.traits import traits_of, twin_keys
+from specseek.snippets import example_request, signature
 from specseek.spec import Spec
 from specseek.spec.urls import TEMPLATE
 
 # Raise this when anything derived changes. Indexes then rebuild themselves from the specs that they store.
-DERIVATION = 2
+DERIVATION = 3
 SHORTEST_CORRECTED = 4
 
 
@@ -30,8 +32,8 @@ def recipe_of(encoder: Encoder) -> str:
     return f"{encoder.fingerprint}/{DERIVATION}"
 
 
-def text_key(text: str) -> int:
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little", signed=True)
+def text_key(text: bytes) -> int:
+    return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest(), "little", signed=True)
 
 
 class KnownVectors:
@@ -57,26 +59,35 @@ class KnownVectors:
 
 
 def derive(
-    spec: Spec, encoder: Encoder, known: KnownVectors, advance: Callable[[float], None]
+    spec: Spec, encoder: Encoder, known: KnownVectors, advance: Callable[[float], None], before: Segment | None
 ) -> tuple[dict[str, Array], int]:
     """The arrays, and how many texts had to be embedded. `advance` hears the share that is done."""
     documents = Documents(spec)
     texts = [documents.text(at) for at in range(len(documents.operations))]
-    keys = [text_key(text) for text in texts]
+    keys = [text_key(text.encode()) for text in texts]
     vectors = {key: vector for key in keys if (vector := known.get(key)) is not None}
     new = {key: text for key, text in zip(keys, texts, strict=True) if key not in vectors}
     rows: list[Floats] = []
-    if new:
-        with closing(encoder.encode_documents(list(new.values()))) as chunks:
-            arrays = _search_arrays(documents)  # while the encoder's threads work
-            for chunk in chunks:
-                rows.extend(chunk)
-                advance(len(rows) / len(new))
-    else:
-        arrays = _search_arrays(documents)
+    with closing(encoder.encode_documents(list(new.values())) if new else (row for row in rows)) as chunks:
+        arrays = _search_arrays(documents) | _snippet_arrays(spec, before)  # while the encoder's threads work
+        for chunk in chunks:
+            rows.extend(chunk)
+            advance(len(rows) / len(new))
     vectors.update(zip(new, rows, strict=True))
     arrays["vectors"] = np.array([vectors[key] for key in keys], np.float32) if keys else np.zeros((0, 0), np.float32)
     return {**arrays, "texts": json_array(texts), "text_keys": np.array(keys, np.int64)}, len(new)
+
+
+def _snippet_arrays(spec: Spec, before: Segment | None) -> dict[str, Array]:
+    """An operation keeps the snippet that it had `before` if it, and all that it can refer to, is as it was."""
+    shared = text_key(msgspec.json.encode([spec.info.security_schemes, dict(spec.schemas.named)]))
+    keys = [text_key(msgspec.json.encode([shared, operation])) for operation in spec.operations]
+    kept = dict(zip(before.arrays["snippet_keys"].tolist(), before.snippets, strict=True)) if before else {}
+    snippets = (
+        kept.get(key) or Snippet(signature(operation, spec), example_request(operation, spec).literal())
+        for key, operation in zip(keys, spec.operations, strict=True)
+    )
+    return {**record_arrays("snippets", snippets), "snippet_keys": np.array(keys, np.int64)}
 
 
 def _search_arrays(documents: Documents) -> dict[str, Array]:

@@ -30,6 +30,13 @@ class Card(msgspec.Struct, frozen=True, array_like=True, gc=False):
     deprecated: bool
 
 
+class Snippet(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What an answer shows of an operation. Writing it would take as long as the rest of a search."""
+
+    signature: str
+    call: str
+
+
 def spec_arrays(spec: Spec) -> dict[str, Array]:
     """The part of a segment that all the rest is derived from."""
     return {
@@ -88,6 +95,10 @@ class Segment:
     @cached_property
     def cards(self) -> list[Card]:
         return self.decode("cards", list[Card])
+
+    @cached_property
+    def snippets(self) -> Sequence[Snippet]:
+        return _Records(self.arrays, "snippets", Snippet)
 
     @cached_property
     def positions(self) -> dict[tuple[str, str], int]:

@@ -195,7 +195,7 @@ def _code(api_name: str, operation: Operation, spec: Spec) -> dict[str, str]:
 
     call = example_request(operation, spec)
     wire = on_the_wire(call, operation, spec)
-    return {"example": javascript(api_name, call), "curl": curl(wire), "python": python(wire)}
+    return {"example": javascript(api_name, call.literal()), "curl": curl(wire), "python": python(wire)}
 
 
 def _fenced(language: str, source: str) -> str:

@@ -29,14 +29,17 @@ class Call(msgspec.Struct, frozen=True, omit_defaults=True):
     headers: dict[str, Any] = msgspec.field(default_factory=dict)
     body: Any = UNSET
 
+    def literal(self) -> str:
+        return js_literal(msgspec.to_builtins(self))
+
 
 def example_call(api_name: str, operation: Operation, spec: Spec) -> str:
     """One line of JavaScript for `execute`."""
-    return javascript(api_name, example_request(operation, spec))
+    return javascript(api_name, example_request(operation, spec).literal())
 
 
-def javascript(api_name: str, call: Call) -> str:
-    return f"await {js_api(api_name)}.request({js_literal(msgspec.to_builtins(call))})"
+def javascript(api_name: str, call_literal: str) -> str:
+    return f"await {js_api(api_name)}.request({call_literal})"
 
 
 def example_request(operation: Operation, spec: Spec) -> Call:

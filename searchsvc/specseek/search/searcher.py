@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 MAX_LIMIT = 50
 MAX_OFFSET = 1000
 MIN_TOKENS = 100
+_WARMING_SEARCHES = 4  # the encoder loads all of itself only once it is asked again and again
 
 Names = str | Iterable[str] | None
 
@@ -82,8 +83,8 @@ class Searcher:
         """Load now what the first search would wait for."""
         self.refresh()
         if names := self.api_names():
-            open_encoder(self._index.manifest.model).warm_up()
-            self.search("warm up", apis=names if len(names) > FEW_APIS else names[:1])
+            for _ in range(_WARMING_SEARCHES):
+                self.search("warm up", apis=names if len(names) > FEW_APIS else names[:1])
 
     def api_names(self, visible: Collection[str] | None = None) -> list[str]:
         return _among(_among(list(self._index.apis), self._only), visible)

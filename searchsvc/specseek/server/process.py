@@ -12,12 +12,11 @@ from specseek.server.service import Service
 from specseek.settings import Config
 
 _EXIT_PATIENCE_SECONDS = 1.5
-_USUAL_THRESHOLDS = gc.get_threshold()
+_COLLECT_AFTER = 2000  # new objects; the command line starts with far more, which would make long pauses
 
 
 @contextmanager
 def service_process(sources: Sequence[str], index: Path | None, config: Config) -> Iterator[Service]:
-    gc.set_threshold(10_000)  # until `freeze_heap`: collecting often takes a good part of the start
     log_to_stderr()
     service = Service(sources, index, config)
     try:
@@ -34,4 +33,4 @@ def service_process(sources: Sequence[str], index: Path | None, config: Config) 
 def freeze_heap() -> None:
     """For when the libraries are loaded: a full collection would walk them all, and halt every request."""
     gc.freeze()
-    gc.set_threshold(*_USUAL_THRESHOLDS)
+    gc.set_threshold(_COLLECT_AFTER)

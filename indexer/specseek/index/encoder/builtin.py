@@ -1,9 +1,10 @@
 """The default encoder: granite-embedding with our adapter, in 8 bits on onnxruntime."""
 
 import os
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,11 @@ import numpy as np
 from specseek.index.arrays import Floats, map_arrays, widen
 from specseek.index.encoder.prepare import ADAPTER, WEIGHTS, damaged, fingerprint_of, prepared_graph
 from specseek.index.encoder.tokens import MARK, Tokenizer
+from specseek.index.encoder.vocabulary import Vocabulary
 
 _FIRST_POSITION = 2  # RoBERTa counts positions from after its padding id
 _CHUNK = 16
+_CALLS_OF_A_COMMAND = 3  # the query, again with its acronyms spelt out, and the taught phrases
 
 
 def processors() -> int:
@@ -33,6 +36,7 @@ class BuiltinEncoder:
         # Queries have threads of their own, or they would queue behind a whole spec that is being indexed.
         self._query_pool = ThreadPoolExecutor(processors(), thread_name_prefix="query-encoder")
         self._loading: Future[_Network] | None = None
+        self._calls = count()
 
     def warm_up(self) -> None:
         if self._loading is None or (self._loading.done() and self._loading.exception()):
@@ -40,19 +44,21 @@ class BuiltinEncoder:
 
     def encode_queries(self, queries: Sequence[Sequence[str]]) -> list[Floats]:
         network = self._network()
+        # A command asks once, and a service goes on asking.
+        is_early = next(self._calls) < _CALLS_OF_A_COMMAND
+        tokenizer = network.tokenizer_for(chain.from_iterable(queries)) if is_early else network.whole_tokenizer
+        windows = map(tokenizer.query, queries)
         if len(queries) == 1:
-            return [network.query(queries[0], network.parallel)]
-        return list(self._query_pool.map(lambda clauses: network.query(clauses, network.serial), queries))
+            return [network.query(next(windows), network.parallel)]
+        return list(self._query_pool.map(partial(network.query, session=network.serial), windows))
 
     def encode_documents(self, texts: Sequence[str]) -> Generator[Floats]:
-        self.warm_up()
-        chunks = [self._pool.submit(self._documents, texts[at : at + _CHUNK]) for at in range(0, len(texts), _CHUNK)]
+        network = self._network()
+        tokens = list(map(network.tokenizer_for(texts).document, texts))
+        chunks = [self._pool.submit(network.documents, tokens[at : at + _CHUNK]) for at in range(0, len(texts), _CHUNK)]
         results = _in_order(chunks)
         next(results)  # now started, so that closing it cancels the chunks
         return results
-
-    def _documents(self, texts: Sequence[str]) -> Floats:
-        return self._network().documents(texts)
 
     def _network(self) -> "_Network":
         self.warm_up()
@@ -79,9 +85,9 @@ class _Network:
     def __init__(self, graph: Path) -> None:
         self._graph = graph
         try:
-            self._tokenizer = Tokenizer(graph.parent)
+            self._vocabulary = Vocabulary(graph.parent)
             weights = map_arrays(graph.with_name(WEIGHTS))
-        except (RuntimeError, ValueError) as error:
+        except (RuntimeError, ValueError, LookupError) as error:
             raise damaged(error) from error
         self._words = weights["embeddings.word_embeddings.weight"]
         self._positions = widen(weights["embeddings.position_embeddings.weight"][_FIRST_POSITION:])
@@ -97,11 +103,21 @@ class _Network:
         """For one text that someone waits for."""
         return self._session(min(processors(), 4))
 
-    def documents(self, texts: Sequence[str]) -> Floats:
-        return _unit(np.vstack([self._run(self._tokenizer.document(text), self.serial) for text in texts]))
+    @cached_property
+    def whole_tokenizer(self) -> Tokenizer:
+        try:
+            return Tokenizer.whole(self._graph.parent)
+        except RuntimeError as error:
+            raise damaged(error) from error
 
-    def query(self, clauses: Sequence[str], session: Any) -> Floats:
-        windows = [self._run(ids, session) for ids in self._tokenizer.query(clauses)]
+    def tokenizer_for(self, texts: Iterable[str]) -> Tokenizer:
+        return Tokenizer(*self._vocabulary.covering(" ".join(texts)))
+
+    def documents(self, texts: Sequence[list[int]]) -> Floats:
+        return _unit(np.vstack([self._run(tokens, self.serial) for tokens in texts]))
+
+    def query(self, tokens: list[list[int]], session: Any) -> Floats:
+        windows = [self._run(ids, session) for ids in tokens]
         if len(windows) == 1:
             return _unit(windows[0])
         return _unit(np.vstack([np.mean([rows[0] for rows in windows], axis=0), *(rows[1:] for rows in windows)]))
@@ -109,9 +125,8 @@ class _Network:
     def _run(self, tokens: list[int], session: Any) -> Floats:
         ids = np.array(tokens)
         embeddings = widen(self._words[ids]) + self._positions[: len(ids)]
-        vectors: Floats = session.run(None, {"embeddings": embeddings[None], "marks": np.flatnonzero(ids == MARK)})[0][
-            0
-        ]
+        inputs = {"embeddings": embeddings[None], "marks": np.flatnonzero(ids == MARK)}
+        vectors: Floats = session.run(None, inputs)[0][0]
         return vectors
 
     def _session(self, threads: int) -> Any:

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from specseek.index.encoder.prepare import VOCABULARY
+from specseek.index.encoder.vocabulary import open_pieces
 
 DOCUMENT_TOKENS = 96
 QUERY_TOKENS = 192
@@ -14,10 +16,14 @@ MARK, END, _UNKNOWN = 0, 2, 3
 class Tokenizer:
     """The model gives a vector for each `MARK`: one opens the text, and one each clause of a query with several."""
 
-    def __init__(self, folder: Path) -> None:
-        from sentencepiece import SentencePieceProcessor
+    def __init__(self, pieces: Any, ids: Sequence[int]) -> None:
+        self._pieces = pieces
+        self._ids = ids
 
-        self._pieces = SentencePieceProcessor(model_proto=(folder / VOCABULARY).read_bytes())
+    @classmethod
+    def whole(cls, folder: Path) -> "Tokenizer":
+        pieces = open_pieces((folder / VOCABULARY).read_bytes())
+        return cls(pieces, range(len(pieces)))
 
     def document(self, text: str) -> list[int]:
         return [MARK, *self.ids(text)[: DOCUMENT_TOKENS - 2], END]
@@ -36,4 +42,4 @@ class Tokenizer:
 
     def ids(self, text: str) -> list[int]:
         """The model's ids are one higher than sentencepiece's."""
-        return [piece + 1 if piece else _UNKNOWN for piece in self._pieces.encode(text)]
+        return [self._ids[piece] + 1 if piece else _UNKNOWN for piece in self._pieces.encode(text)]

@@ -173,6 +173,9 @@ def _url_of(config: Config) -> URL:
             url = make_url(place)
         except (exc.ArgumentError, ValueError):
             url = URL.create("unknown")
+        if "@" in (url.host or ""):  # the rest of a password, which must reach neither an error nor a name server
+            reason = "The password in `database` or SPECSEEK_DATABASE holds an @."
+            raise InputError("config_invalid", reason, "Write it as %40.")
         if url.get_backend_name() in ("postgres", "postgresql"):
             return url.set(drivername="postgresql+psycopg")
         if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
