@@ -58,4 +58,4 @@ def test_bad_names_are_refused(tmp_path, names, cause):
 def test_every_spec_of_apis_guru_gets_a_short_name_of_its_own(guru):
     names = name_sources([guru])
     assert len(names) == len(list(guru.rglob("*.json")))
-    assert {"github", "stripe", "kubernetes", "digitalocean", "amazonaws-ec2"} <= names.keys()
+    assert {"github-api", "stripe", "kubernetes", "digitalocean", "amazonaws-ec2"} <= names.keys()

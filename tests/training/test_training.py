@@ -30,14 +30,14 @@ NONSENSE = {
 
 @pytest.fixture
 def data(tmp_path):
-    write_shop(tmp_path / "fleet.json", "van", "boat")
-    (tmp_path / "apis.json").write_text('{"fleet": "fleet.json"}')
+    write_shop(tmp_path / "depot.json", "van", "boat")
+    (tmp_path / "apis.json").write_text('{"depot": "depot.json"}')
     lines = [
-        {"query": form.format(word), "scope": ["fleet"], "needs": [[{"api": "fleet", "method": method, "path": path}]]}
+        {"query": form.format(word), "scope": ["depot"], "needs": [[{"api": "depot", "method": method, "path": path}]]}
         for word, (method, path) in NONSENSE.items()
         for form in ("{}", "please {}", "do a {} now")
     ]
-    lines += [{"query": query, "scope": ["fleet"], "needs": []} for query in ("bake a cake", "translate this poem")]
+    lines += [{"query": query, "scope": ["depot"], "needs": []} for query in ("bake a cake", "translate this poem")]
     (tmp_path / "train.jsonl").write_text("\n".join(map(json.dumps, lines)))
     return tmp_path
 
@@ -51,10 +51,10 @@ def test_a_trained_adapter_is_merged_into_the_encoder(models, data):
     from specseek.training.adapter import Recipe
     from specseek.training.pipeline import train_adapter
 
-    recipe = Recipe(rank=4, runs=2, epochs=12, learning_rate=4e-3, dropout=0)
+    recipe = Recipe(rank=8, runs=2, epochs=12, learning_rate=4e-3, apis_a_step=1, dropout=0)
     train_adapter(training_apis(data), recipe, data / "adapter", lambda _: None)
-    build_index([data / "fleet.json"])
-    segment, encoder = Index.open().segment("fleet"), BuiltinEncoder(data / "adapter")
+    build_index([data / "depot.json"])
+    segment, encoder = Index.open().segment("depot"), BuiltinEncoder(data / "adapter")
     documents = np.vstack(list(encoder.encode_documents(segment.texts())))
     nearest = [(documents @ rows[0]).argmax() for rows in encoder.encode_queries([[word] for word in NONSENSE])]
     assert nearest == [segment.positions[route] for route in NONSENSE.values()]
@@ -64,8 +64,8 @@ def test_a_fitted_ranker_learns_what_the_labels_prefer(models, data):
     from specseek.training.cases import cases_of
     from specseek.training.ranker import fit_weights
 
-    build_index([data / "fleet.json"])
-    cases = list(cases_of(Index.open(), "fleet", open_encoder(), training_apis(data)[0].queries, seed=0))
+    build_index([data / "depot.json"])
+    cases = list(cases_of(Index.open(), "depot", open_encoder(), training_apis(data)[0].queries, seed=0))
     weights = fit_weights(cases, trust_scale=False, seed=0)
     assert weights == fit_weights(cases, trust_scale=False, seed=0)
     assert weights.relevance.linear[RELEVANCE.index("meaning:cosine")] == 0

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 from sentence_transformers import SentenceTransformer
 
+from specseek.errors import InputError
 from specseek.index import Index, build_index
 from specseek.index.arrays import pack_arrays, write_atomically
 from specseek.index.encoder import open_encoder
@@ -38,6 +39,8 @@ def adapter_lessons(apis: Sequence[TrainingApi], seed: int) -> list[Lesson]:
 
 def train_adapter(apis: Sequence[TrainingApi], recipe: Recipe, target: Path, report: Callable[[str], None]) -> None:
     lessons = adapter_lessons(apis, recipe.seed)
+    if not lessons:
+        raise _too_few("adapter")
     report(f"{sum(len(lesson.examples) for lesson in lessons):,} examples in {len(lessons)} lessons")
     adapters = []
     for run in range(recipe.runs):
@@ -51,8 +54,15 @@ def train_adapter(apis: Sequence[TrainingApi], recipe: Recipe, target: Path, rep
 
 def train_ranker(apis: Sequence[TrainingApi], seed: int, target: Path, report: Callable[[str], None]) -> None:
     held_out = [api for api in apis if api.is_held_out]
+    if not held_out:
+        raise _too_few("ranker")
     fitted = WeightsFile(_weights(held_out, None, seed, report), _weights(held_out, TYPICAL_MODEL, seed, report))
     write_atomically(target, msgspec.json.encode(fitted) + b"\n")
+
+
+def _too_few(part: str) -> InputError:
+    reason = f"No API is left for the {part}: about one in seven goes to the ranker, and the others to the adapter."
+    return InputError("no_training_data", reason, "Give queries of more APIs.")
 
 
 def _weights(apis: Sequence[TrainingApi], model: str | None, seed: int, report: Callable[[str], None]) -> Weights:

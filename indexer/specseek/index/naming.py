@@ -19,6 +19,7 @@ Given = str | os.PathLike[str] | Source
 Sources = Given | Iterable[Given] | Mapping[str, Given]
 
 _NAME = re.compile(r"\w[\w.-]{0,149}")
+_WORD = re.compile(r"[^\W_]+")
 _EXTENSION = re.compile(r"\.(?:json|ya?ml|txt)$", re.IGNORECASE)
 _VERSION = re.compile(r"(?<![^\W_])(?:v\d+(?:\.\d+)*[a-z\d]*|\d+(?:\.\d+)+|\d{4}-\d\d(?:-\d\d)?)(?![^\W_])")
 _DOMAIN_ENDING = re.compile(r"\.(?:com|org|net|io|co|dev|local|cloud|app|ai|gov|edu|[a-z]{2})(?=[./]|$)")
@@ -119,13 +120,17 @@ def _candidates(source: Source, root: Source, prefix: str | None) -> list[str]:
     if not _slug(_VERSION.sub("", label)):
         label = f"{(url.hostname if url else path.parent.name) or ''}/{label}".lower()
     short = _DOMAIN_ENDING.sub("", label)
-    slugs = [_slug(_VERSION.sub("", short)), _slug(short), _slug(label), "-".join(re.findall(r"[^\W_]+", label))]
+    slugs = [
+        *(_slug(_VERSION.sub("", short)), _slug(short)),
+        "-".join(dict.fromkeys(_WORD.findall(short))) if _slug(short) else "",
+        *(_slug(label), "-".join(_WORD.findall(label))),
+    ]
     names = [slug[:120] for slug in slugs if slug] or ["service"]
     return [check_name(f"{prefix}-{name}") for name in names] if prefix else names
 
 
 def _slug(label: str) -> str:
-    words = (word for word in re.findall(r"[^\W_]+", label) if not _GENERIC.fullmatch(word))
+    words = (word for word in _WORD.findall(label) if not _GENERIC.fullmatch(word))
     seen: set[str] = set()
     return "-".join(word for word in words if word.isdigit() or not (word in seen or seen.add(word)))  # type: ignore[func-returns-value]
 
@@ -135,7 +140,7 @@ def _settle(wishes: list[_Wish], taken: set[str]) -> dict[str, Source]:
     waiting = list({(wish.source.location, wish.names[0]): wish for wish in wishes}.values())
     order = {wish.source.location: at for at, wish in enumerate(waiting)}
     named: dict[str, Source] = {}
-    for attempt in range(4):
+    for attempt in range(5):
         wanted = [wish.names[min(attempt, len(wish.names) - 1)] for wish in waiting]
         rivals = Counter(wanted)
         given = Counter(name for wish, name in zip(waiting, wanted, strict=True) if wish.is_given)

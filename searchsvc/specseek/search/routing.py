@@ -52,7 +52,7 @@ class Router:
         """A word -> the APIs that it may name, each with the share of its name that the word is."""
         named: dict[str, dict[str, float]] = defaultdict(dict)
         for name, record in self._index.apis.items():
-            own = runs_in(name.replace("_", "-").lower())
+            own = [word for word in runs_in(name.replace("_", "-").lower()) if word not in _GENERIC] or [name]
             for word in _name_words(record.title):
                 named[word][name] = 0
             for word in {*own, "".join(own), *words_in(name)} - _GENERIC:
