@@ -48,6 +48,14 @@ def as_bytes(data: bytes) -> Array:
     return np.frombuffer(data, np.uint8)
 
 
+def file_stamp(path: str) -> tuple[int, int, int] | None:
+    try:
+        status = os.stat(path)  # noqa: PTH116 - it runs for every search, and a Path costs several times more
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
 def write_atomically(path: Path, data: bytes | memoryview) -> None:
     """After a kill or a full disk, `path` is as it was or whole."""
     draft = path.with_name(f"{uuid.uuid4().hex}.tmp")

@@ -103,6 +103,7 @@ def remove_api(name: str, index: IndexPlace = None) -> None:
         raise unknown_api(name, current.apis)
     with changing(current.folder) as manifest:
         manifest.apis.pop(name, None)
+        store_catalog(Index(current.folder, manifest))
 
 
 def upgraded(

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -19,6 +18,7 @@ from specseek.spec.urls import TEMPLATE
 
 # Up to this many APIs are searched one by one.
 FEW_APIS = 8
+_SHORTLIST = 1000
 
 
 def name_key(text: str) -> int:
@@ -27,35 +27,31 @@ def name_key(text: str) -> int:
 
 
 class Catalog:
-    def __init__(self, index: Index, vectors: Any, arrays: Mapping[str, Array]) -> None:
-        self.names = list(index.apis)
-        self._vectors = vectors
-        self._ends = np.cumsum([record.operations for record in index.apis.values()])
-        self._terms = arrays["terms"]
-        self._owners = arrays["owners"]
+    def __init__(self, index: Index, arrays: Mapping[str, Array]) -> None:
+        self._sizes = np.array([record.operations for record in index.apis.values()])
+        self._ends = self._sizes.cumsum()
+        self._middle, self._steps, self._codes, self._signs, self._terms, self._owners = (
+            arrays[name] for name in ("middle", "steps", "codes", "signs", "terms", "owners")
+        )
 
     @classmethod
     def open(cls, index: Index) -> "Catalog":
-        import faiss
-
-        path = _place(index)
         try:
-            vectors = faiss.read_index(str(path.with_suffix(".faiss")), faiss.IO_FLAG_MMAP_IFC)
-            return cls(index, vectors, map_arrays(path))
-        except (OSError, RuntimeError, ValueError, LookupError):
-            return cls(index, *_merge(index))
+            return cls(index, map_arrays(_place(index)))
+        except (OSError, ValueError, LookupError):
+            return cls(index, _merge(index))
 
-    def nearest(self, vector: Floats, allowed: Array | None, count: int) -> tuple[Array, Floats]:
-        """For the nearest operations, their API's position and their cosine."""
+    def nearest(self, vector: Floats, allowed: Array | None) -> tuple[Array, Floats]:
+        """For the nearest operations, their API's position and their cosine. One bit a dimension picks them."""
         import faiss
 
-        options = None
-        if allowed is not None:
-            bits = np.packbits(np.repeat(allowed, np.diff(self._ends, prepend=0)), bitorder="little")
-            options = faiss.SearchParameters()
-            options.sel = selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))  # noqa: F841 - keeps it alive
-        cosines, rows = self._vectors.search(vector[None], count, params=options)
-        return self._ends.searchsorted(rows[rows >= 0], side="right"), cosines[rows >= 0]
+        rows = np.arange(len(self._codes)) if allowed is None else np.flatnonzero(np.repeat(allowed, self._sizes))
+        if len(rows) > _SHORTLIST:
+            signs = self._signs if allowed is None else self._signs.take(rows, axis=0)
+            wanted = np.packbits(vector > self._middle)[None]
+            rows = rows[faiss.knn_hamming(wanted, signs, _SHORTLIST, variant="mc")[1][0]]
+        cosines = np.einsum("rd,d->r", self._codes.take(rows, axis=0).astype(np.float32), vector * self._steps)
+        return self._ends.searchsorted(rows, side="right"), cosines + vector @ self._middle
 
     def having(self, term: int) -> Array:
         """The positions of the APIs with this term or `name_key`."""
@@ -66,16 +62,11 @@ class Catalog:
 def store_catalog(index: Index) -> None:
     path = _place(index)
     if len(index.apis) > FEW_APIS and not path.exists():
-        import faiss
-
-        vectors, arrays = _merge(index)
         path.parent.mkdir(exist_ok=True)
-        write_atomically(path.with_suffix(".faiss"), faiss.serialize_index(vectors).data)
-        write_atomically(path, pack_arrays(arrays))
-    for other in (*path.parent.glob("*.faiss"), *path.parent.glob("*.safetensors")):
-        if other.stem != path.stem:
-            with suppress(OSError):
-                other.unlink()
+        write_atomically(path, pack_arrays(_merge(index)))
+    for other in set(path.parent.glob("*.safetensors")) - {path}:
+        with suppress(OSError):
+            other.unlink()
 
 
 def _place(index: Index) -> Path:
@@ -83,9 +74,7 @@ def _place(index: Index) -> Path:
     return index.folder / "catalog" / f"{digest.hexdigest()[:32]}.safetensors"
 
 
-def _merge(index: Index) -> tuple[Any, dict[str, Array]]:
-    import faiss
-
+def _merge(index: Index) -> dict[str, Array]:
     blocks: list[Array | int] = []
     terms = []
     for name, record in index.apis.items():
@@ -95,20 +84,26 @@ def _merge(index: Index) -> tuple[Any, dict[str, Array]]:
             blocks.append(record.operations)
             terms.append(np.zeros(0, np.uint32))
         else:
-            blocks.append(segment.vectors().astype(np.float16) if segment.size else 0)
+            blocks.append(segment.vectors().copy() if segment.size else 0)
             terms.append(_telling_terms(segment))
 
-    whole = [block for block in blocks if not isinstance(block, int)] or [np.zeros((1, 1))]
-    width = whole[0].shape[1]
-    vectors = faiss.IndexScalarQuantizer(width, faiss.ScalarQuantizer.QT_8bit, faiss.METRIC_INNER_PRODUCT)
-    vectors.train(np.array([bound(block, axis=0) for block in whole for bound in (np.min, np.max)], np.float32))
-    for block in blocks:
-        vectors.add(np.zeros((block, width), np.float32) if isinstance(block, int) else block.astype(np.float32))
+    whole = [block for block in blocks if not isinstance(block, int)] or [np.zeros((1, 8), np.float32)]
+    middle = np.mean([block.mean(axis=0) for block in whole], axis=0)
+    steps = np.max([np.abs(block - middle).max(axis=0) for block in whole], axis=0) / 127 + 1e-9
+    codes = np.concatenate(
+        [
+            np.zeros((block, len(middle)), np.int8)
+            if isinstance(block, int)
+            else np.rint((block - middle) / steps).astype(np.int8)
+            for block in blocks
+        ]
+    )
+    vectors = {"middle": middle, "steps": steps, "codes": codes, "signs": np.packbits(codes > 0, axis=1)}
 
     owners = np.repeat(np.arange(len(terms), dtype=np.int32), [len(each) for each in terms])
     merged = np.concatenate(terms)
     order = merged.argsort(kind="stable")
-    return vectors, {"terms": merged[order], "owners": owners[order]}
+    return vectors | {"terms": merged[order], "owners": owners[order]}
 
 
 def _telling_terms(segment: Segment) -> Array:

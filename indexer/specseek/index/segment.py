@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from specseek.errors import UnavailableError
-from specseek.index.arrays import Array, Floats, as_bytes, map_arrays, pack_arrays, write_atomically
+from specseek.index.arrays import Array, Floats, as_bytes, file_stamp, map_arrays, pack_arrays, write_atomically
 from specseek.index.postings import Postings
 from specseek.spec import Operation, Schema, Schemas, Spec, SpecInfo
 
@@ -75,12 +75,19 @@ def _checksum(arrays: Mapping[str, Array]) -> Array:
     return np.array([value], np.uint32)
 
 
+@lru_cache(maxsize=1 << 14)
+def _verify(path: Path, stamp: object) -> None:
+    """Once for each state of the file, and on a mapping of its own, so that what is never searched takes no memory."""
+    arrays = map_arrays(path)
+    if _checksum(arrays)[0] != arrays[_CHECKSUM][0]:
+        raise ValueError("its checksum is wrong")
+
+
 class Segment:
     def __init__(self, path: Path, api: str) -> None:
         try:
             self.arrays = map_arrays(path)
-            if _checksum(self.arrays)[0] != self.arrays[_CHECKSUM][0]:
-                raise ValueError("its checksum is wrong")
+            _verify(path, file_stamp(str(path)))
         except (FileNotFoundError, ValueError, LookupError, TypeError, AttributeError) as error:
             reason = f"The index's file for {api} is missing or damaged ({error})."
             raise UnavailableError("index_damaged", reason, f"Run `specseek index {api}`.") from error

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from specseek.errors import NotFoundError, nearest
+from specseek.index.arrays import file_stamp
 from specseek.index.manifest import MANIFEST, ApiRecord, Manifest, read_manifest, segment_path
 from specseek.index.segment import Segment, open_segment
 from specseek.settings import index_dir
@@ -17,14 +18,6 @@ def unknown_api(name: str, known: Iterable[str]) -> NotFoundError:
     names = nearest(name, known)
     action = f"The nearest names are: {', '.join(names)}." if names else "Add it with `specseek index NAME=SOURCE`."
     return NotFoundError("unknown_api", f"There is no API named {name[:100]!r}.", action)
-
-
-def file_stamp(path: str) -> tuple[int, int, int] | None:
-    try:
-        status = os.stat(path)  # noqa: PTH116 - it runs for every search, and a Path costs several times more
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    return status.st_ino, status.st_mtime_ns, status.st_size
 
 
 class Index:

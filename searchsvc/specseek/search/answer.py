@@ -74,14 +74,14 @@ def compose(index: Index, ranking: Ranking, *, offset: int, limit: int, max_toke
 
     costs = [count_tokens(hit.line(offset + limit)) + 1 for hit in hits]
     room -= costs[0]
-    hits[0], room = _in_full(index, hits[0], room)
+    hits[0], room = _in_full(index, hits[0], ranked[0].position, room)
     listed = 1
     while listed < len(hits) and costs[listed] <= room:
         room -= costs[listed]
         listed += 1
     full = 0
     while hits[full].example and (full := full + 1) < listed:
-        hits[full], room = _in_full(index, hits[full], room)
+        hits[full], room = _in_full(index, hits[full], ranked[full].position, room)
 
     has_more = listed < len(hits) or len(ranking.hits) > offset + limit
     if room < 0:
@@ -108,34 +108,31 @@ def _squeezed(answer: Answer, max_tokens: int) -> Answer:
 
 def _brief(index: Index, ranked: Ranked, others: Sequence[Ranked]) -> Hit:
     segment = index.segment(ranked.api)
-    position = segment.positions[ranked.method, ranked.path]
-    card = segment.cards[position]
-    lookups = _lookups(segment, position, [(other.method, other.path) for other in others if other.api == ranked.api])
+    card = segment.cards[ranked.position]
+    lookups = _lookups(segment, ranked.position, [other.position for other in others if other.api == ranked.api])
     return Hit(
         ranked.api, card.method, card.path, card.title, round(ranked.score, 4), card.deprecated, lookups, ranked.why
     )
 
 
-def _lookups(segment: Segment, position: int, ranked: Sequence[tuple[str, str]]) -> tuple[str, ...]:
+def _lookups(segment: Segment, position: int, ranked: Sequence[int]) -> tuple[str, ...]:
     """For each id, the provider that ranks best, else the nearest relation."""
     start, end = segment.lookup_starts[position : position + 2].tolist()
     options: dict[str, list[tuple[int, int, str]]] = {}
     for row, (_, provider, relation, is_last, is_opaque) in enumerate(segment.arrays["lookups"][start:end].tolist()):
-        card = segment.cards[provider]
-        route = (card.method, card.path)
-        if route in ranked or (is_last and is_opaque):
-            place = ranked.index(route) if route in ranked else len(ranked)
-            options.setdefault(segment.lookup_parameters[start + row], []).append((place, relation, " ".join(route)))
+        if provider in ranked or (is_last and is_opaque):
+            place = ranked.index(provider) if provider in ranked else len(ranked)
+            route = f"{segment.cards[provider].method} {segment.cards[provider].path}"
+            options.setdefault(segment.lookup_parameters[start + row], []).append((place, relation, route))
     return tuple(
         f"`{plain_text(name, 60)}` comes from `{_shown_path(min(providers)[2])}`"
         for name, providers in list(options.items())[:3]
     )
 
 
-def _in_full(index: Index, hit: Hit, room: int) -> tuple[Hit, int]:
+def _in_full(index: Index, hit: Hit, position: int, room: int) -> tuple[Hit, int]:
     """With its call where that fits, if need be under a shorter signature, and the room that is then left."""
     segment = index.segment(hit.api)
-    position = segment.positions[hit.method, hit.path]
     snippet = segment.snippets[position]
     full = msgspec.structs.replace(hit, signature=snippet.signature, example=javascript(hit.api, snippet.call))
     cost = count_tokens(full.details()) + 3

@@ -20,6 +20,7 @@ _CURL_BODY = re.compile(r"\s(?:-d|-F|--data\S*|--form|--json)\b")
 _IDENTIFIER = re.compile(r"[A-Za-z][\w./-]*\w", re.ASCII)
 _LOOKS_LIKE_CODE = re.compile(r"[a-z][A-Z]|\w[_./]\w")
 _LONGEST_BASE_PATH = 5
+_LONGEST_OPERATION_ID = 6  # words; a few specs write theirs with spaces
 
 
 class Route(NamedTuple):
@@ -51,7 +52,9 @@ def read_pasted(text: str) -> Pasted:
         routes = [Route(each["method"], each["origin"], each["path"].rstrip(".,;:)，。")) for each in found]
     # Amid other words it may as well be a field's name, so there it only helps.
     identifiers = {word.casefold(): 0.1 for word in _IDENTIFIER.findall(text) if _LOOKS_LIKE_CODE.search(word)}
-    return Pasted(routes, identifiers | {text.strip("`'\" ").casefold(): 1.0})
+    if text.count(" ") < _LONGEST_OPERATION_ID:
+        identifiers[text.strip("`'\" ").casefold()] = 1.0
+    return Pasted(routes, identifiers)
 
 
 def pasted_operations(pasted: Pasted, scope: Scope) -> dict[int, float]:

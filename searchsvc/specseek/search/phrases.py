@@ -9,9 +9,8 @@ import numpy as np
 
 from specseek.errors import InputError, NotFoundError
 from specseek.index import Index
-from specseek.index.arrays import Floats
+from specseek.index.arrays import Floats, file_stamp
 from specseek.index.encoder import Encoder
-from specseek.index.snapshot import file_stamp
 from specseek.search.query import Query
 from specseek.search.scope import Scope
 from specseek.settings.config import Config, convert_table, read_tables

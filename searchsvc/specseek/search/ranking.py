@@ -41,6 +41,7 @@ class Ranked(NamedTuple):
     path: str
     score: float
     why: dict[str, float]
+    position: int  # in its API
 
 
 class Ranking(NamedTuple):
@@ -121,7 +122,7 @@ def _hits(evidence: Evidence, best: Array, scores: list[float], reasons: list[di
     for operation, score, why in zip(evidence.candidates.operations[best].tolist(), scores, reasons, strict=True):
         part, position = evidence.scope.locate(operation)
         card = part.segment.cards[position]
-        hits.append(Ranked(part.api, card.method, card.path, score, why))
+        hits.append(Ranked(part.api, card.method, card.path, score, why, position))
     return hits
 
 

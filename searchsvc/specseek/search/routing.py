@@ -21,7 +21,6 @@ from specseek.search.query import Query
 from specseek.search.scope import Filter
 
 _ROUTED_APIS = 5
-_NEAREST_OPERATIONS = 200
 _LOG_ODDS_PER_COSINE = 25
 _BEFORE_A_VENDOR = frozenset({"in", "on", "with", "using", "via", "from", "through", "at"})
 _GENERIC = frozenset({"api", "apis", "rest", "service", "client", "web", "public", "openapi"}) | STOP_WORDS
@@ -132,7 +131,7 @@ class Router:
         best = np.zeros(len(mask))
         # The likeliest by name get a search of their own, or thousands of others would crowd them out.
         for among in (None if mask.all() else mask, *([mask & (scores >= scores.max() / 2)] if scores.any() else [])):
-            owners, cosines = self.catalog.nearest(vector, among, _NEAREST_OPERATIONS)
+            owners, cosines = self.catalog.nearest(vector, among)
             np.maximum.at(best, owners, cosines)
         order = np.argsort(-(scores + best * _LOG_ODDS_PER_COSINE), kind="stable")
         order = order[mask[order]]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 
 from specseek.errors import BusyError
-from specseek.index.snapshot import file_stamp
+from specseek.index.arrays import file_stamp
 from specseek.search import Answer, Searcher
 from specseek.server.cache import GenerationCache
 from specseek.settings import Config
