@@ -1,11 +1,13 @@
 import errno
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -193,6 +195,25 @@ def test_an_index_of_another_release_rebuilds_itself_without_its_sources(shop, h
     shop.unlink()
     assert routes(Searcher().search("list customers"))[0] == "GET /customers"
     assert json.loads((home / "index" / "manifest.json").read_text())["recipe"].endswith(f"/{derive.DERIVATION}")
+
+
+def test_an_index_of_format_1_opens_whole(home):
+    """The files are never made again: they stand for what users have stored."""
+    shutil.copytree(Path(__file__).with_name("format_1"), home / "index")
+    assert routes(Searcher().search("cancel an order"))[0] == "DELETE /orders/{order_id}"
+    index = Index.open()
+    assert (len(index.routes("shop")), index.apis["shop"].origins) == (5, ("https://shop.example",))
+    assert 'status: "open"|"paid"' in Searcher().describe("shop", "PUT", "/status").text()
+
+
+def test_a_kept_snippet_follows_the_schemas_that_it_refers_to(tmp_path):
+    content = {"content": {"application/json": {"schema": {"$ref": "#/components/schemas/Van"}}}}
+    for field in ("colour", "wheels"):
+        schemas = {"Van": {"type": "object", "required": [field], "properties": {field: {"type": "string"}}}}
+        paths = {"/vans": {"post": operation("Add a van", requestBody=content)}}
+        build_index([write_spec(tmp_path / "fleet.json", paths, components={"schemas": schemas})])
+        hit = Searcher().search("add a van").results[0]
+        assert field in hit.signature and field in hit.example
 
 
 def test_a_guard_keeps_the_old_segment(shop):

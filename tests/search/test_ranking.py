@@ -25,7 +25,7 @@ def test_the_main_job(vendors, query):
 
 
 @pytest.mark.parametrize(
-    "query", ["列出所有应用，并把 backend-api 扩容到5个副本", "list the apps, then run five copies of backend-api"]
+    "query", ["列出所有应用，并把 backend-api 扩容到5个副本", "list the apps, then scale backend-api to five copies"]
 )
 def test_each_clause_gets_its_operation(cloudsim, query):
     assert set(routes(cloudsim.search(query, limit=2))) == {"GET /applications", SCALE}

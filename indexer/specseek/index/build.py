@@ -197,7 +197,7 @@ class _Writer:
             os.utime(path)  # or a sweep might take it before it is published
         else:
             is_same_recipe = self._index.manifest.recipe == self._recipe
-            if is_same_recipe and not self._has_looked:
+            if self._index.manifest.recipe.startswith(self._encoder.fingerprint) and not self._has_looked:
                 self._known.learn(segment_path(self._index.folder, record) for record in self._index.apis.values())
             self._has_looked = True
             before = _whole(segment_path(self._index.folder, old)) if old and is_same_recipe else None

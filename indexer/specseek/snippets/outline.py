@@ -4,16 +4,19 @@ Nothing is rendered and then cut. Each step pays for its characters first, so th
 the schema, and the order of the steps decides what a small room holds.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from specseek.snippets.javascript import js_key
 from specseek.snippets.notation import default_text, enum_text, scalar_text, span, type_name
-from specseek.snippets.text import first_sentence, plain_text
+from specseek.snippets.text import first_sentence, plain_text, words_of
 from specseek.spec import Schema, Schemas
 
 _MORE = len(", …999 more")
 _SCALARS = {("string",), ("integer",), ("boolean",), ("number",)}
+_NAMING = re.compile(r"(?:the )?(?:[a-z]+ ){1,2}(?:of|for) (?:the|an?) [a-z]+(?: [a-z]+)?", re.IGNORECASE)
+_HANDLES = frozenset({"id", "identifier", "name", "owner"})
 _MAX_TUPLE = 8
 _MAX_WRAPPERS = 4  # arrays, maps and unions inside one another
 
@@ -137,7 +140,8 @@ class Outline:
             if chars < 40:
                 return
             text = "" if member.note else member.description or self._resolve(member.schema).description
-            if note := text and shortened(text, chars):
+            note = text and shortened(text, chars)
+            if note and (self.layout.indent or not _only_names(note, member.name)):
                 member.note = note.replace("*/", "*∕")
                 self.room -= len(member.note) + len(" /*  */")
 
@@ -224,6 +228,11 @@ class Outline:
             pieces.append(f"|…{unshown} more")
             self.cut[place.part] = None
         return pieces[1:] if pieces[:1] == ["|"] else pieces
+
+
+def _only_names(note: str, name: str) -> bool:
+    """As "The unique identifier of the workflow run" does for `run_id`."""
+    return bool(_NAMING.fullmatch(note)) and not _HANDLES.isdisjoint(words_of(f"{name} {note}"))
 
 
 def implied_type(schema: Schema) -> str:

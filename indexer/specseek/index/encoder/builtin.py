@@ -135,6 +135,7 @@ class _Network:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL  # it is laid out as meant
         options.enable_mem_pattern = False  # it would keep a plan for every length of text
         options.add_session_config_entry("session.force_spinning_stop", "1")
         try:
