@@ -171,7 +171,7 @@ class Trainer:
 
 def averaged(adapters: Sequence[Mapping[str, np.ndarray]], rank: int) -> dict[str, np.ndarray]:
     """The mean of the changes, cut back to `rank`. Each run overfits in its own way, and the mean much less."""
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for name in (key.removesuffix(".up") for key in adapters[0] if key.endswith(".up")):
         changes = [each[f"{name}.up"].astype(np.float32) @ each[f"{name}.down"].astype(np.float32) for each in adapters]
         left, sizes, right = np.linalg.svd(np.mean(changes, axis=0), full_matrices=False)

@@ -140,6 +140,8 @@ def test_an_unusable_database_is_named_without_its_password(home, cluster, monke
         Database(Config()).ping()
     with pytest.raises(InputError):
         Database(Config(database="mysql://localhost/x"))
+    with pytest.raises(InputError, match="%40"):
+        Database(Config(database="postgresql://specseek:p@ss@127.0.0.1/x"))
     monkeypatch.setenv("SPECSEEK_DATABASE", f"postgres://specseek:hunter2@127.0.0.1:{cluster.port}/none")
     with pytest.raises(UnavailableError, match="none") as caught:
         Database(Config()).ping()

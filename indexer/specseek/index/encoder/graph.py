@@ -72,7 +72,7 @@ class _Graph:
         summed = self.node("Add", self.linear(f"{name}.dense", change), states)
         return self.node("LayerNormalization", summed, *self.norm(name), epsilon=_EPSILON)
 
-    def linear(self, name: str, states: str, input_sizes: Floats | float = 1) -> str:
+    def linear(self, name: str, states: str, input_sizes: Array | float = 1) -> str:
         weight = adapted(f"{name}.weight", self.weights, self.adapter) * input_sizes
         scales = np.abs(weight).max(axis=1) / _LARGEST_WEIGHT
         rounded = self.constant(np.round(weight / scales[:, None]).astype(np.int8).T)

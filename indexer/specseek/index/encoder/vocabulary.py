@@ -51,7 +51,7 @@ class Vocabulary:
 
 
 def _table(whole: bytes) -> dict[str, Array]:
-    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
     model = ModelProto.FromString(whole)
     pieces = [ModelProto(pieces=[piece]).SerializeToString() for piece in model.pieces]
