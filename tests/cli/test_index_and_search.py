@@ -1,7 +1,11 @@
 import json
+import os
+import signal
 import subprocess
 import sys
 import tarfile
+
+import pytest
 
 from specseek.index import build_index
 from support import run_cli
@@ -62,3 +66,12 @@ def test_every_published_spec_is_indexed_with_all_its_operations(shared, tmp_pat
         "sevalla": 206,
         "twilio-messaging": 58,
     }
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a named pipe and signals")
+def test_ctrl_c_is_told_and_has_the_status_of_a_command_that_could_not_run(tmp_path):
+    os.mkfifo(script := tmp_path / "script.js")
+    command = [sys.executable, "-m", "specseek.cli", "execute", script, "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as run, script.open("w"):  # once the command reads it
+        run.send_signal(signal.SIGINT)
+        assert (json.load(run.stdout)["error"]["code"], run.wait()) == ("interrupted", 2)

@@ -12,6 +12,8 @@ from specseek.cli.commands import add, check, demo, diff, evaluate, index, runs,
 from specseek.cli.output import COULD_NOT_RUN, show_json, tell
 from specseek.errors import InputError, SpecseekError, UnavailableError
 
+_TYPERS_CTRL_C = 130  # it turns the interrupt into this status, and says nothing
+
 app = typer.Typer(
     name="specseek",
     help="Find the right operations in OpenAPI specs, and call them safely.",
@@ -30,6 +32,8 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
         status = app(standalone_mode=False)
+        if status == _TYPERS_CTRL_C:
+            raise KeyboardInterrupt
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader has left, as `head` does. Keep the interpreter from flushing into the closed pipe.
