@@ -28,7 +28,8 @@ APIS = {name: SPECS[name] for name in ("github", "stripe")}
 KEPT = cache_dir() / "benchmarks" / "service"  # both sides' indexes, which are not what is measured
 CONNECTIONS = 32
 WARM_UP = ["warm up", "and once more"]
-MCP_SECONDS = 8  # for each server: one search can take FastMCP as long
+MCP_SECONDS = 8  # for each server
+SIZE_SECONDS = 75  # for FastMCP's default, where one search takes seconds
 
 
 def plain_stack(pipe, queries):
@@ -102,7 +103,7 @@ async def over_mcp(command, tool, queries, *, warm=True):
             assert not result.is_error, result
             # The text alone, though FastMCP also sends the same again as structured content.
             sizes.append(sum(len(part.text.encode()) for part in result.content))
-            if len(seconds) >= 3 and sum(seconds) > MCP_SECONDS:
+            if len(seconds) >= 3 and sum(seconds) > (MCP_SECONDS if warm else SIZE_SECONDS):
                 break
     return seconds, sizes
 
