@@ -66,9 +66,8 @@ def test_a_fitted_ranker_learns_what_the_labels_prefer(models, data):
 
     build_index([data / "depot.json"])
     cases = list(cases_of(Index.open(), "depot", open_encoder(), training_apis(data)[0].queries, seed=0))
-    weights = fit_weights(cases, trust_scale=False, seed=0)
-    assert weights == fit_weights(cases, trust_scale=False, seed=0)
-    assert weights.relevance.linear[RELEVANCE.index("meaning:cosine")] == 0
+    weights = fit_weights(cases, seed=0)
+    assert weights == fit_weights(cases, seed=0)
     for case in cases[:12]:
         assert {hit.path for hit in rank(case.evidence, weights, Ranker(), 4).hits} == {"/vans", "/boats"}
 

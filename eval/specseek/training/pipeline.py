@@ -75,4 +75,4 @@ def _weights(apis: Sequence[TrainingApi], model: str | None, seed: int, report: 
         queries = [query for query in api.queries if model is None or query.query.isascii()]
         cases += cases_of(index, api.name, encoder, queries, seed)
     report(f"fitting the ranker for {model or 'the built-in encoder'} on {len(cases):,} queries of {len(apis)} APIs")
-    return fit_weights(cases, trust_scale=model is None, seed=seed)
+    return fit_weights(cases, seed=seed)

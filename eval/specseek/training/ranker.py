@@ -16,8 +16,6 @@ from specseek.search.weights import Model, Weights
 _NEVER = -1e4
 # The share of possible requests that may be called not confident.
 _FALSE_DOUBT = 0.15
-# They lean on the scale of one encoder's cosines.
-_SCALED = ("meaning:cosine", "meaning:gap", "best:cosine")
 
 
 class Case(NamedTuple):
@@ -37,10 +35,9 @@ class Fitting(NamedTuple):
     rounds: int = 250
 
 
-def fit_weights(cases: Sequence[Case], *, trust_scale: bool, seed: int) -> Weights:
+def fit_weights(cases: Sequence[Case], *, seed: int) -> Weights:
     torch.manual_seed(seed)
-    ignored = () if trust_scale else _SCALED
-    relevance = _fit_relevance([case for case in cases if len(case.steps) <= 1], ignored)
+    relevance = _fit_relevance([case for case in cases if len(case.steps) <= 1])
     relevances = [relevance.score(case.evidence.signals) for case in cases]
     steps = [
         order_signals(case.evidence.query, case.evidence.candidates, case.evidence.signals, scores)
@@ -52,10 +49,10 @@ def fit_weights(cases: Sequence[Case], *, trust_scale: bool, seed: int) -> Weigh
         for case, scores, signals in zip(cases, relevances, steps, strict=True)
     ]
     possible = np.array([len(case.steps) > 0 for case in cases])
-    return Weights(relevance, order, _fit_confidence(np.array(summaries), possible, ignored))
+    return Weights(relevance, order, _fit_confidence(np.array(summaries), possible))
 
 
-def _fit_relevance(cases: Sequence[Case], ignored: Sequence[str]) -> Model:
+def _fit_relevance(cases: Sequence[Case]) -> Model:
     """The right operation wins among the candidates, and where there is none, they all stay below zero."""
     cases = [case for case in cases if case.steps.any() or not len(case.steps)]
     table = _Table([case.evidence.signals[0] for case in cases])
@@ -66,7 +63,7 @@ def _fit_relevance(cases: Sequence[Case], ignored: Sequence[str]) -> Model:
         wins = torch.where(right.any(dim=1), scores.masked_fill(~right, _NEVER).logsumexp(dim=1), 0)
         return (softplus(scores.logsumexp(dim=1)) - wins).mean()
 
-    return _fit(RELEVANCE, table.rows, loss, RELEVANCE_FITTING, ignored)
+    return _fit(RELEVANCE, table.rows, loss, RELEVANCE_FITTING)
 
 
 def _fit_order(cases: Sequence[Case], signals: Sequence[Floats]) -> Model:
@@ -98,7 +95,7 @@ def _unjudged(case: Case) -> Array:
     return unjudged
 
 
-def _fit_confidence(signals: Floats, possible: Array, ignored: Sequence[str]) -> Model:
+def _fit_confidence(signals: Floats, possible: Array) -> Model:
     """Only the evidence counts: the wording of impossible requests is a habit of whoever wrote them."""
     labels = torch.from_numpy(possible).float()
     weights = torch.where(labels > 0, 1 - labels.mean(), labels.mean()) * 4
@@ -106,7 +103,7 @@ def _fit_confidence(signals: Floats, possible: Array, ignored: Sequence[str]) ->
     def loss(scores: torch.Tensor) -> torch.Tensor:
         return binary_cross_entropy_with_logits(scores, labels, weights)
 
-    model = _fit(CONFIDENCE, torch.from_numpy(signals), loss, CONFIDENCE_FITTING, ignored)
+    model = _fit(CONFIDENCE, torch.from_numpy(signals), loss, CONFIDENCE_FITTING)
     bar = float(np.quantile(model.score(signals)[possible], _FALSE_DOUBT))
     return Model(model.signals, model.linear, round(model.intercept - bar, 4), model.hidden)
 
@@ -136,11 +133,9 @@ def _fit(
     rows: torch.Tensor,
     loss: Callable[[torch.Tensor], torch.Tensor],
     fitting: Fitting,
-    ignored: Sequence[str] = (),
 ) -> Model:
-    used = torch.tensor([name not in ignored for name in names])
     middle = rows.mean(dim=0)
-    rows = (rows - middle) * used
+    rows = rows - middle
     linear, intercept, bias = (torch.zeros(size, requires_grad=True) for size in (len(names), 1, fitting.units))
     inward = (torch.randn(len(names), fitting.units) * 0.1).requires_grad_()
     outward = (torch.randn(fitting.units) * 0.1).requires_grad_()
@@ -154,7 +149,6 @@ def _fit(
         optimizer.step()
         schedule.step()
     with torch.no_grad():
-        linear, inward = linear * used, inward * used[:, None]
         hidden = torch.cat([inward.T, (bias - middle @ inward)[:, None], outward[:, None]], dim=1)
         hidden = hidden[outward.abs() > 1e-3]
         offset = float(intercept * 4 - middle @ linear)

@@ -48,7 +48,8 @@ class Catalog:
         rows = np.arange(len(self._codes)) if allowed is None else np.flatnonzero(np.repeat(allowed, self._sizes))
         if len(rows) > _SHORTLIST:
             signs = self._signs if allowed is None else self._signs.take(rows, axis=0)
-            wanted = np.packbits(vector > self._middle)[None]
+            shared = self._middle * (vector @ self._middle) / (self._middle @ self._middle)
+            wanted = np.packbits(vector > shared)[None]
             rows = rows[faiss.knn_hamming(wanted, signs, _SHORTLIST, variant="mc")[1][0]]
         cosines = np.einsum("rd,d->r", self._codes.take(rows, axis=0).astype(np.float32), vector * self._steps)
         return self._ends.searchsorted(rows, side="right"), cosines + vector @ self._middle

@@ -84,7 +84,8 @@ class Phrases:
         if self._vectors is None:
             self._vectors = np.vstack(encoder.encode_queries([[phrase] for _, _, phrase, _ in self._phrases]))
         parts = {part.api: part for part in scope.parts}
-        cosines = np.einsum("pd,vd->pv", self._vectors, vectors).max(axis=1).tolist()
+        lengths = np.outer(np.linalg.norm(self._vectors, axis=1), np.linalg.norm(vectors, axis=1))
+        cosines = (np.einsum("pd,vd->pv", self._vectors, vectors) / lengths).max(axis=1).tolist()
         for (api, route, _, wording), cosine in zip(self._phrases, cosines, strict=True):
             certainty = 0.9 if wording.search(query.text) else 0.9 * (max(0, cosine - 0.7) / 0.3) ** 2
             if certainty and api in parts and route in parts[api].segment.positions:

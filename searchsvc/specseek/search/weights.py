@@ -59,7 +59,7 @@ class Weights(msgspec.Struct):
 
 class WeightsFile(msgspec.Struct):
     builtin: Weights
-    external: Weights  # trusts no scale of cosines, since each model has its own
+    external: Weights  # for any other model, which has had no adapter
     format: int = 1
 
 

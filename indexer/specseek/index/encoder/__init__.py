@@ -1,4 +1,4 @@
-"""Text -> unit vectors, by the built-in encoder or by any sentence-transformers model."""
+"""Text -> vectors, by the built-in encoder or by any sentence-transformers model."""
 
 from functools import lru_cache
 from pathlib import Path

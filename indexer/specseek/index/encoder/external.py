@@ -11,6 +11,17 @@ from specseek.errors import UnavailableError
 from specseek.index.arrays import Floats
 
 _CHUNK = 256
+# Requests and their operations, on which a model shows what its cosine is for a match and for none.
+_PROBES = {
+    "get rid of an old invoice": "Delete an invoice | DELETE invoices *",
+    "who is on the team": "List members | GET teams * members",
+    "reboot the server": "Restart an instance | POST instances * restart",
+    "will it rain tomorrow": "Get the forecast | GET weather forecast",
+    "put a picture in my album": "Upload a photo | POST albums * photos",
+    "where is my parcel": "Track a shipment | GET shipments * tracking",
+    "change my password": "Update credentials | PUT account password",
+    "look for jazz songs": "Search tracks | GET search tracks",
+}
 
 
 class ExternalEncoder:
@@ -33,15 +44,22 @@ class ExternalEncoder:
             values = parameter.detach().flatten()
             digest.update(values[:: max(1, len(values) // 256)].float().cpu().numpy().tobytes())
         self.fingerprint = f"external-{digest.hexdigest()[:16]}"
+        asked, offered = self._queries(list(_PROBES)), np.vstack(list(self.encode_documents(list(_PROBES.values()))))
+        self._middle = asked.mean(axis=0)
+        self._scale = 0.4 / max(float(((asked - self._middle) * offered).sum(axis=1).mean()), 1e-3)
 
     def warm_up(self) -> None:
         """It is loaded already."""
 
     def encode_queries(self, queries: Sequence[Sequence[str]]) -> list[Floats]:
+        """Shifted and stretched, so that products with documents mean the same to the ranker for any model."""
         views = [[" ".join(clauses), *(clauses if len(clauses) > 1 else ())] for clauses in queries]
+        vectors = (self._queries(list(chain.from_iterable(views))) - self._middle) * self._scale
+        return np.split(vectors, np.cumsum([len(texts) for texts in views])[:-1])
+
+    def _queries(self, texts: list[str]) -> Floats:
         with self._busy:
-            vectors = self._network.encode_query(list(chain.from_iterable(views)), normalize_embeddings=True)
-        return np.split(np.asarray(vectors, np.float32), np.cumsum([len(texts) for texts in views])[:-1])
+            return np.asarray(self._network.encode_query(texts, normalize_embeddings=True), np.float32)
 
     def encode_documents(self, texts: Sequence[str]) -> Generator[Floats]:
         for at in range(0, len(texts), _CHUNK):
