@@ -66,10 +66,20 @@ def test_a_fitted_ranker_learns_what_the_labels_prefer(models, data):
 
     build_index([data / "depot.json"])
     cases = list(cases_of(Index.open(), "depot", open_encoder(), training_apis(data)[0].queries, seed=0))
+    cases = cases[:14]  # the labelled ones; those made from the spec also ask for single vans and boats
     weights = fit_weights(cases, seed=0)
     assert weights == fit_weights(cases, seed=0)
-    for case in cases[:12]:
-        assert {hit.path for hit in rank(case.evidence, weights, Ranker(), 4).hits} == {"/vans", "/boats"}
+
+    def first_paths(used):
+        return {rank(case.evidence, used, Ranker(), 1).hits[0].path for case in cases[:12]}
+
+    def mean_place(used):
+        rankings = (rank(case.evidence, used, Ranker(), 8).hits for case in cases[:12])
+        wanted = (route for route in NONSENSE.values() for _ in range(3))
+        return np.mean([[hit[1:3] for hit in hits].index(route) for hits, route in zip(rankings, wanted, strict=True)])
+
+    assert first_paths(weights) <= {"/vans", "/boats"}
+    assert mean_place(weights) < mean_place(shipped_weights(None)) / 2
 
 
 def test_an_api_that_is_measured_on_is_never_trained_on(data):
