@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -68,7 +68,7 @@ def derive(
     vectors = {key: vector for key in keys if (vector := known.get(key)) is not None}
     new = {key: text for key, text in zip(keys, texts, strict=True) if key not in vectors}
     rows: list[Floats] = []
-    with closing(encoder.encode_documents(list(new.values())) if new else (row for row in rows)) as chunks:
+    with closing(encoder.encode_documents(list(new.values())) if new else _no_chunks()) as chunks:
         arrays = _search_arrays(documents) | _snippet_arrays(spec, before)  # while the encoder's threads work
         for chunk in chunks:
             rows.extend(chunk)
@@ -76,6 +76,11 @@ def derive(
     vectors.update(zip(new, rows, strict=True))
     arrays["vectors"] = np.array([vectors[key] for key in keys], np.float32) if keys else np.zeros((0, 0), np.float32)
     return {**arrays, "texts": json_array(texts), "text_keys": np.array(keys, np.int64)}, len(new)
+
+
+def _no_chunks() -> Generator[Floats]:
+    """In place of the encoder's, which would wait for the model to load."""
+    yield from ()
 
 
 def _snippet_arrays(spec: Spec, before: Segment | None) -> dict[str, Array]:

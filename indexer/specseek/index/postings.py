@@ -63,6 +63,11 @@ class Postings(NamedTuple):
         """Which of `terms` occur, and the place of each."""
         return find_sorted(self.terms, terms)
 
+    def has(self, term: int, fields: Sequence[int] | None = None) -> bool:
+        """Whether any document has `term` in one of `fields`, or anywhere."""
+        counts = self.counts[self.find(np.array([term], np.uint32))[1]]
+        return bool((counts if fields is None else counts[:, fields]).any())
+
     def rows(self, places: Array) -> tuple[Array, Array]:
         """The rows of the terms at `places`, and for each row its term's position in `places`."""
         return spread(self.starts[places].astype(np.int64), self.starts[places + 1].astype(np.int64))

@@ -2,8 +2,6 @@
 
 import re
 
-import numpy as np
-
 from specseek.index.documents import Field
 from specseek.index.terms import STOP_WORDS, term_of
 from specseek.search.scope import Scope
@@ -29,6 +27,4 @@ def spelt_out(text: str, scope: Scope) -> str:
 
 
 def _is_used(word: str, scope: Scope) -> bool:
-    term = np.array([term_of(word)], np.uint32)
-    tables = (part.segment.postings for part in scope.parts)
-    return any(table.counts[table.find(term)[1]][:, [Field.TITLE, Field.PATH]].any() for table in tables)
+    return any(part.segment.postings.has(term_of(word), [Field.TITLE, Field.PATH]) for part in scope.parts)

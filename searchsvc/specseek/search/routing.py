@@ -101,17 +101,14 @@ class Router:
         """`maintenance` in "Fleet Maintenance API" says what it is about, which its operations say better."""
         if not any(apis.values()):
             return word.isascii() and stress < _Stress.WRITTEN
-        return not stress and len(apis) == 1 and any(self._has_resource(name, word) for name in apis)
-
-    def _has_resource(self, api: str, word: str) -> bool:
-        postings = self._index.segment(api).postings
-        return bool(postings.counts[postings.find(np.array([term_of(word)], np.uint32))[1], Field.RESOURCE].any())
+        if stress or len(apis) > 1:
+            return False
+        return self._index.segment(next(iter(apis))).postings.has(term_of(word), [Field.RESOURCE])
 
     def _using(self, word: str, allowed: Sequence[str]) -> set[str]:
         if len(allowed) > FEW_APIS:
             return {self._names[at] for at in self.catalog.having(term_of(word)).tolist()}.intersection(allowed)
-        terms = np.array([term_of(word)], np.uint32)
-        return {name for name in allowed if len(self._index.segment(name).postings.find(terms)[0])}
+        return {name for name in allowed if self._index.segment(name).postings.has(term_of(word))}
 
     def _mask(self, allowed: Sequence[str], wanted: Filter) -> Array:
         mask = np.full(len(self._names), len(allowed) == len(self._names))

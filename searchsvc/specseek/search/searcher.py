@@ -84,7 +84,7 @@ class Searcher:
         self.refresh()
         if names := self.api_names():
             for _ in range(_WARMING_SEARCHES):
-                self.search("warm up", apis=names if len(names) > FEW_APIS else names[:1])
+                self.search("warm up", apis=() if len(names) > FEW_APIS else names[:1])
 
     def api_names(self, visible: Collection[str] | None = None) -> list[str]:
         return _among(_among(list(self._index.apis), self._only), visible)
