@@ -59,6 +59,20 @@ def test_a_run_is_saved_compared_and_gated(index, queries, tmp_path):
     assert "mrr fell from 1.000" in done.stdout
 
 
+def test_a_query_stays_compared_when_a_new_api_shares_its_route(queries, tmp_path):
+    def reads(summaries):
+        return {path: {"get": {"summary": summary, "responses": {}}} for path, summary in summaries.items()}
+
+    build_index([write_spec(tmp_path / "shop.json", reads({"/items": "List items", "/orders": "List orders"}))])
+    queries.write_text("query,method,path\nlist orders,GET,/orders\nred wine bottles in stock,GET,/items\n")
+    assert evaluate(queries, "--report", tmp_path / "saved.json")[1]["metrics"]["recall@5"] == 1
+    wines = {f"/wine/red/{place}": f"List red wine bottles in stock in the {place}" for place in "abcdefgh"}
+    build_index([write_spec(tmp_path / "cellar.json", reads({"/items": "List items", **wines}))])
+    status, report = evaluate(queries, "--compare", tmp_path / "saved.json")
+    assert (status, report["comparison"]["queries"], report["metrics"]["recall@5"]) == (1, 2, 0.5)
+    assert [each["query"] for each in report["comparison"]["lost"]] == ["red wine bottles in stock"]
+
+
 def test_a_wrong_label_names_its_line_and_the_nearest_operation(index, queries):
     queries.write_text("query,api,method,path\na,,GET,/database\nb,cloudsin,GET,/databases\n")
     with pytest.raises(InputError) as caught:

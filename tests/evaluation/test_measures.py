@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from specseek.errors import InputError
 from specseek.evaluation import Label, LabelledQuery
 from specseek.evaluation.measures import estimate, paired_p_value
+from specseek.evaluation.rendering import as_markdown
 from specseek.evaluation.report import build_report, compare, failures, read_minimums
 from specseek.evaluation.runs import Found, Outcome
 from specseek.evaluation.trec import write_trec
@@ -85,12 +86,23 @@ def test_a_comparison_pairs_queries_and_a_fall_fails():
     before = report_of(case("a", "a"), case("b", "b"), case("c", ""), case("gone", "g"))
     after = report_of(case("c", "xc"), case("b", ""), case("a", "vwxyza"), case("new", "n"))
     after.comparison = comparison = compare(after, before, "old.json")
-    assert comparison.queries == 3
+    assert (comparison.queries, [each.id for each in comparison.left_out]) == (3, ["gone"])
+    assert "changed or removed: 1\n\n- gone: gone" in as_markdown(after)
     assert ([each.id for each in comparison.won], [each.id for each in comparison.lost]) == (["c"], ["b", "a"])
     assert failures(after, [], 0.01)[0] == "recall@5 fell from 0.667 to 0.333 (p = 1.000)"
     assert failures(after, [], 0.5) == []
     with pytest.raises(InputError, match="shares no labelled query"):
         compare(report_of(case("z", "z")), before, "old.json")
+
+
+def test_queries_that_differ_only_in_a_labels_api_each_find_their_own():
+    def run(*right_apis):
+        wanted = [tuple(Label(api=api, method="GET", path="/users") for api in apis) for apis in right_apis]
+        hits = [Found(Label(api="a", method="GET", path="/users"))]
+        return report_of(*((LabelledQuery("users", (step,)), Outcome(hits, 2.0, True, 1.0, 9)) for step in wanted))
+
+    comparison = compare(run("b", "abc", "a"), run("a", "b", "ab"), "old.json")
+    assert (comparison.queries, comparison.won, comparison.lost, comparison.left_out) == (3, [], [], [])
 
 
 def test_thresholds():

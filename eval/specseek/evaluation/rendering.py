@@ -13,6 +13,7 @@ from specseek.evaluation.report import HEADLINE, Moved, Report
 from specseek.evaluation.runs import DEFAULT, DEPTH
 
 _LISTED = 20  # queries won or lost, in Markdown
+_LEFT_OUT = "Not compared, since they were changed or removed"
 _MISSES_SHOWN = 500
 _BY_GROUP = ("recall@1", HEADLINE, "recall@10", "mrr")
 
@@ -49,12 +50,18 @@ def as_markdown(report: Report) -> str:
         rows.insert(1, ["-" * width for width in widths])
         lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
         blocks += [f"## {_escaped(table.title)}", "\n".join(lines)]
-    for title, moved in (("Won", report.comparison.won), ("Lost", report.comparison.lost)) if report.comparison else ():
-        lines = [f"- {_escaped(each.id)}: {_escaped(each.query[:200])} ({_movement(each)})" for each in moved[:_LISTED]]
-        lines += [f"- and {len(moved) - _LISTED} more"] * (len(moved) > _LISTED)
-        blocks += [f"## {title}: {len(moved)}", "\n".join(lines)]
+    if comparison := report.comparison:
+        for title, moved in (("Won", comparison.won), ("Lost", comparison.lost)):
+            blocks += _listed(title, [f"{each.id}: {each.query[:200]} ({_movement(each)})" for each in moved])
+        if comparison.left_out:
+            blocks += _listed(_LEFT_OUT, [f"{each.id}: {each.query[:200]}" for each in comparison.left_out])
     blocks += [f"**Failed:** {_escaped(failure)}." for failure in report.failures]
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _listed(title: str, items: list[str]) -> list[str]:
+    more = [f"- and {len(items) - _LISTED} more"] * (len(items) > _LISTED)
+    return [f"## {title}: {len(items)}", "\n".join([f"- {_escaped(item)}" for item in items[:_LISTED]] + more)]
 
 
 def as_html(report: Report) -> str:
@@ -77,6 +84,7 @@ def as_html(report: Report) -> str:
         most=_MISSES_SHOWN,
         depth=DEPTH,
         movement=_movement,
+        left_out=_LEFT_OUT,
     )
 
 

@@ -2,7 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -57,6 +58,7 @@ class Comparison(msgspec.Struct, frozen=True):
     changes: dict[str, Change]
     won: list[Moved]
     lost: list[Moved]
+    left_out: list[LabelledQuery] = msgspec.field(default_factory=list)  # of the saved run: removed or changed since
 
 
 class Report(msgspec.Struct, kw_only=True):
@@ -108,9 +110,7 @@ def read_report(path: Path) -> Report:
 
 
 def compare(report: Report, saved: Report, name: str) -> Comparison:
-    """Queries pair up by what they ask and need, so that ids and the order of lines may change."""
-    earlier = {_identity(result.query): result for result in saved.results if result.measures}
-    pairs = [(earlier[key], result) for result in report.results if (key := _identity(result.query)) in earlier]
+    pairs, left_out = _paired(saved.results, report.results)
     if not pairs:
         reason = f"{name} shares no labelled query with this run."
         raise InputError("nothing_to_compare", reason, "Compare with a run of the same queries and labels.")
@@ -129,7 +129,7 @@ def compare(report: Report, saved: Report, name: str) -> Comparison:
             if sign * (new.measures[HEADLINE] - old.measures[HEADLINE]) > 0
         ]
 
-    return Comparison(name, len(pairs), changes, won=moved(1), lost=moved(-1))
+    return Comparison(name, len(pairs), changes, won=moved(1), lost=moved(-1), left_out=left_out)
 
 
 def read_minimums(written: Iterable[str]) -> list[tuple[str, str, float]]:
@@ -167,8 +167,36 @@ def failures(report: Report, minimums: Iterable[tuple[str, str, float]], toleran
     return found
 
 
-def _identity(query: LabelledQuery) -> tuple[str, frozenset[str], frozenset[frozenset[Label]]]:
-    return query.query, frozenset(query.scope), frozenset(map(frozenset, query.needs))
+def _paired(saved: Sequence[Result], now: Sequence[Result]) -> tuple[list[tuple[Result, Result]], list[LabelledQuery]]:
+    """The pairs, and the saved queries that are in none. Ids and the order of lines may have changed.
+
+    A label without an API stands for its route in whichever APIs the index has at the time.
+    So the APIs of labels only choose among queries that are otherwise the same.
+    """
+    earlier = defaultdict(list)
+    for result in saved:
+        if result.measures:
+            earlier[_identity(result.query)].append(result)
+    pairs = [
+        (max(earlier[key], key=partial(_likeness, result)), result)
+        for result in now
+        if (key := _identity(result.query)) in earlier
+    ]
+    compared = {(_identity(old.query), _labels(old)) for old, _ in pairs}
+    return pairs, [old.query for key, alike in earlier.items() for old in alike if (key, _labels(old)) not in compared]
+
+
+def _identity(query: LabelledQuery) -> Hashable:
+    routes = frozenset(frozenset((label.method, label.path) for label in step) for step in query.needs)
+    return query.query, frozenset(query.scope), routes
+
+
+def _labels(result: Result) -> frozenset[Label]:
+    return frozenset(label for step in result.query.needs for label in step)
+
+
+def _likeness(one: Result, other: Result) -> float:
+    return len(_labels(one) & _labels(other)) / len(_labels(one) | _labels(other))
 
 
 def _rows_by(queries: Sequence[LabelledQuery], keys: Callable[[LabelledQuery], Iterable[str]]) -> dict[str, list[int]]:
