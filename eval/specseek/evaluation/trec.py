@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from specseek.evaluation.queries import Label, LabelledQuery
 from specseek.evaluation.runs import Outcome, step_ranks
+from specseek.settings.files import write_texts
 
 
 def judged(query: LabelledQuery) -> list[str]:
@@ -33,9 +34,8 @@ def ranked(query: LabelledQuery, outcome: Outcome) -> list[str]:
 
 def write_trec(folder: Path, queries: Sequence[LabelledQuery], runs: Mapping[str, Sequence[Outcome]]) -> None:
     """`qrels.txt`, and `NAME.run` for each ranking. Scores fall with the rank, since trec_eval sorts by them."""
-    folder.mkdir(parents=True, exist_ok=True)
     lines = [f"{_token(query.id)} 0 {name} 1\n" for query in queries for name in judged(query)]
-    (folder / "qrels.txt").write_text("".join(lines), encoding="utf-8")
+    texts = {folder / "qrels.txt": "".join(lines)}
     for system, outcomes in runs.items():
         tag = re.sub(r"[^\w.-]+", "_", system)
         lines = [
@@ -43,7 +43,8 @@ def write_trec(folder: Path, queries: Sequence[LabelledQuery], runs: Mapping[str
             for query, outcome in zip(queries, outcomes, strict=True)
             for rank, name in enumerate(ranked(query, outcome), 1)
         ]
-        (folder / f"{tag}.run").write_text("".join(lines), encoding="utf-8")
+        texts[folder / f"{tag}.run"] = "".join(lines)
+    write_texts(texts)
 
 
 def _document(label: Label) -> str:

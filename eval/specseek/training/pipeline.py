@@ -9,12 +9,13 @@ from sentence_transformers import SentenceTransformer
 
 from specseek.errors import InputError
 from specseek.index import Index, build_index
-from specseek.index.arrays import pack_arrays, write_atomically
+from specseek.index.arrays import pack_arrays
 from specseek.index.encoder import open_encoder
 from specseek.index.encoder.prepare import REPOSITORY, REVISION, fetch_model
 from specseek.index.encoder.tokens import Tokenizer
 from specseek.search.weights import Weights, WeightsFile
 from specseek.settings import Config, cache_dir
+from specseek.settings.files import write_atomically
 from specseek.spec import load_spec
 from specseek.training.adapter import Recipe, Trainer, averaged
 from specseek.training.cases import cases_of

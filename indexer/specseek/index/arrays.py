@@ -2,7 +2,6 @@
 
 import mmap
 import os
-import uuid
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -54,16 +53,3 @@ def file_stamp(path: str) -> tuple[int, int, int] | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     return status.st_ino, status.st_mtime_ns, status.st_size
-
-
-def write_atomically(path: Path, data: bytes | memoryview) -> None:
-    """After a kill or a full disk, `path` is as it was or whole."""
-    draft = path.with_name(f"{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -9,11 +9,12 @@ from zlib import crc32
 import numpy as np
 
 from specseek.errors import UnavailableError
-from specseek.index.arrays import Array, Floats, map_arrays, pack_arrays, write_atomically
+from specseek.index.arrays import Array, Floats, map_arrays, pack_arrays
 from specseek.index.documents import Field
 from specseek.index.manifest import segment_path
 from specseek.index.segment import Segment
 from specseek.index.snapshot import Index
+from specseek.settings.files import write_atomically
 from specseek.spec.urls import TEMPLATE
 
 # Up to this many APIs are searched one by one.

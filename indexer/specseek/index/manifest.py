@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from specseek.errors import UnavailableError
-from specseek.index.arrays import write_atomically
+from specseek.settings.files import write_atomically
 from specseek.settings.places import make_private
 from specseek.spec import Source
 

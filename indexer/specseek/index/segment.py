@@ -11,8 +11,9 @@ import msgspec
 import numpy as np
 
 from specseek.errors import UnavailableError
-from specseek.index.arrays import Array, Floats, as_bytes, file_stamp, map_arrays, pack_arrays, write_atomically
+from specseek.index.arrays import Array, Floats, as_bytes, file_stamp, map_arrays, pack_arrays
 from specseek.index.postings import Postings
+from specseek.settings.files import write_atomically
 from specseek.spec import Operation, Schema, Schemas, Spec, SpecInfo
 
 T = TypeVar("T")

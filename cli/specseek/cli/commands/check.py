@@ -38,6 +38,7 @@ def check(
     from specseek.evaluation.check_report import as_html, as_text
     from specseek.index import Index
     from specseek.settings import load_config
+    from specseek.settings.files import write_texts
 
     labelled = [query for path in queries or () for query in read_queries(path)]
     options = CheckOptions(apis or (), offline, live, health, min_score, labelled)
@@ -45,7 +46,7 @@ def check(
         report.parent.mkdir(parents=True, exist_ok=True)
     found = run_check(Index.open(index), load_config(config), options, tell)
     if report:
-        report.write_text(as_html(found), encoding="utf-8")
+        write_texts({report: as_html(found)})
         tell(f"Wrote {report}.")
     show_json(found) if as_json else show(as_text(found))
     if not found.ok:

@@ -51,6 +51,7 @@ def evaluate_queries(
     from specseek.evaluation.report import compare, failures, read_minimums, read_report
     from specseek.search import Searcher
     from specseek.settings import Config, load_config
+    from specseek.settings.files import write_texts
 
     if specs and index:
         raise InputError("usage", "--specs makes an index of its own, so --index has no meaning.", "Give one of them.")
@@ -79,9 +80,8 @@ def evaluate_queries(
     if saved and earlier:
         report.comparison = compare(report, earlier, saved.name)
     report.failures = failures(report, minimums, tolerance)
-    for path, write in writers.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(write(report), encoding="utf-8")
+    write_texts({path: write(report) for path, write in writers.items()})
+    for path in writers:
         tell(f"Wrote {path}")
     show_json(report) if as_json else show(as_markdown(report).rstrip())
     if report.failures:

@@ -214,10 +214,11 @@ def add_recipe(
     from specseek.cloudsim import SPEC_PATH
     from specseek.execute.recipes import read_recipe, recipe_folder
     from specseek.settings import load_config
+    from specseek.settings.files import write_texts
     from specseek.settings.places import make_private
 
     shipped = SPEC_PATH.with_name(f"{file.name.replace('-', '_')}.js")
     recipe = read_recipe(shipped if not file.exists() and shipped.exists() else file)
     saved = make_private(recipe_folder(load_config(config))) / f"{recipe.name}.js"
-    saved.write_text(recipe.code, encoding="utf-8")
+    write_texts({saved: recipe.code})
     show_json({"recipe": recipe, "file": str(saved)}) if as_json else show(f"Saved {saved}\n{recipe.usage}")

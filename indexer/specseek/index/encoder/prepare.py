@@ -7,8 +7,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from specseek.errors import UnavailableError
-from specseek.index.arrays import map_arrays, write_atomically
+from specseek.index.arrays import map_arrays
 from specseek.settings import cache_dir
+from specseek.settings.files import write_atomically
 
 REPOSITORY = "ibm-granite/granite-embedding-107m-multilingual"
 REVISION = "d6cffd338414d6a1c1f5decfad5fec62eebc90d5"

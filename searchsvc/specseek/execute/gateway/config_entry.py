@@ -1,7 +1,6 @@
 """Writes one `[apis.NAME]` table into the config, and leaves the rest of the file as its owner wrote it."""
 
 import json
-import stat
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,8 @@ from filelock import FileLock
 from tomlkit.exceptions import TOMLKitError
 
 from specseek.errors import InputError
-from specseek.index.arrays import write_atomically
 from specseek.settings.config import read_tables
+from specseek.settings.files import write_atomically
 from specseek.settings.places import home_dir, make_private
 
 
@@ -24,7 +23,6 @@ def with_entry(tables: dict[str, Any], name: str, entry: dict[str, Any]) -> dict
 def write_entry(path: Path, name: str, entry: dict[str, Any]) -> None:
     """Keys that `entry` lacks stay. The file changes in one step, and only if it then reads back as meant."""
     make_private(path.parent)
-    path = path.resolve()  # a link, as into a folder of dotfiles, stays a link
     with FileLock(make_private(home_dir()) / "config.lock"):
         exists = path.exists()
         meant = with_entry(read_tables(path) if exists else {}, name, entry)
@@ -39,9 +37,7 @@ def write_entry(path: Path, name: str, entry: dict[str, Any]) -> None:
         if not faithful:
             action = f"Add this by hand:\n{tomlkit.dumps({'apis': {name: entry}})}"
             raise InputError("config_not_written", f"{path} is laid out in a way that cannot be edited safely.", action)
-        mode = stat.S_IMODE(path.stat().st_mode) if exists else 0o600
-        write_atomically(path, (text.replace("\n", "\r\n") if "\r\n" in old else text).encode(encoding))
-        path.chmod(mode)
+        write_atomically(path, (text.replace("\n", "\r\n") if "\r\n" in old else text).encode(encoding), mode=0o600)
 
 
 def _edited(text: str, name: str, entry: dict[str, Any]) -> str:
