@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from specseek.errors import UnavailableError
+from specseek.index import effects
 from specseek.index.arrays import Array, Floats
 from specseek.index.documents import Documents, Field
 from specseek.index.encoder import Encoder
@@ -24,12 +25,12 @@ from specseek.spec import Spec
 from specseek.spec.urls import TEMPLATE
 
 # Raise this when anything derived changes. Indexes then rebuild themselves from the specs that they store.
-DERIVATION = 4
+DERIVATION = 5
 SHORTEST_CORRECTED = 4
 
 
 def recipe_of(encoder: Encoder) -> str:
-    return f"{encoder.fingerprint}/{DERIVATION}"
+    return f"{encoder.fingerprint}/{effects.fingerprint()}/{DERIVATION}"
 
 
 def text_key(text: bytes) -> int:
@@ -69,7 +70,7 @@ def derive(
     new = {key: text for key, text in zip(keys, texts, strict=True) if key not in vectors}
     rows: list[Floats] = []
     with closing(encoder.encode_documents(list(new.values())) if new else _no_chunks()) as chunks:
-        arrays = _search_arrays(documents) | _snippet_arrays(spec, before)  # while the encoder's threads work
+        arrays = _search_arrays(documents, spec) | _snippet_arrays(spec, before)  # while the encoder's threads work
         for chunk in chunks:
             rows.extend(chunk)
             advance(len(rows) / len(new))
@@ -95,16 +96,19 @@ def _snippet_arrays(spec: Spec, before: Segment | None) -> dict[str, Array]:
     return {**record_arrays("snippets", snippets), "snippet_keys": np.array(keys, np.int64)}
 
 
-def _search_arrays(documents: Documents) -> dict[str, Array]:
+def _search_arrays(documents: Documents, spec: Spec) -> dict[str, Array]:
+    assessments = effects.assess_all(documents.operations, spec.schemas)
     cards = [
-        Card(operation.method, operation.path, title, operation.operation_id, operation.tags, operation.deprecated)
-        for operation, title in zip(documents.operations, documents.titles, strict=True)
+        Card(one.method, one.path, title, one.operation_id, one.tags, one.deprecated, assessment.effect)
+        for one, title, assessment in zip(documents.operations, documents.titles, assessments, strict=True)
     ]
     fields = [documents.fields(at) for at in range(len(cards))]
     lookups = find_lookups(documents)
     links = [(each.consumer, each.provider, each.relation, each.is_last, each.is_opaque) for each in lookups]
     return {
         "cards": json_array(cards),
+        **record_arrays("effects", assessments),
+        "effects.model": json_array(effects.fingerprint()),
         "traits": traits_of(documents, lookups),
         "twins": twin_keys(documents),
         "field_sizes": np.array([[len(set(terms)) for terms in row] for row in fields], np.float32).reshape(

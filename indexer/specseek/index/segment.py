@@ -12,6 +12,7 @@ import numpy as np
 
 from specseek.errors import UnavailableError
 from specseek.index.arrays import Array, Floats, as_bytes, file_stamp, map_arrays, pack_arrays
+from specseek.index.effects import Assessment, Effect, assess, fingerprint
 from specseek.index.postings import Postings
 from specseek.settings.files import write_atomically
 from specseek.spec import Operation, Schema, Schemas, Spec, SpecInfo
@@ -29,6 +30,7 @@ class Card(msgspec.Struct, frozen=True, array_like=True, gc=False):
     operation_id: str
     tags: tuple[str, ...]
     deprecated: bool
+    effect: Effect = "write"  # an old segment has none: search rebuilds it first, and others ask for `assessment`
 
 
 class Snippet(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -137,6 +139,12 @@ class Segment:
             if card.operation_id:
                 positions.setdefault(card.operation_id.casefold(), []).append(at)
         return positions
+
+    def assessment(self, at: int) -> Assessment:
+        """The stored one. A segment that is not rebuilt yet has none, or an older model's, so that is made anew."""
+        if "effects" in self.arrays and self.decode("effects.model", str) == fingerprint():
+            return _Records(self.arrays, "effects", Assessment)[at]
+        return assess(self.spec.operations[at], self.spec.schemas)
 
     def texts(self) -> list[str]:
         return self.decode("texts", list[str])

@@ -11,12 +11,13 @@ from typing import Any, Literal
 import msgspec
 
 from specseek.errors import BusyError, SpecseekError
-from specseek.execute.gateway import BYTES, Caller, Gateway, Reply, intent_of
+from specseek.execute.gateway import BYTES, Caller, Gateway, Reply
 from specseek.execute.gateway.answers import json_schema_of, response_for
 from specseek.execute.gateway.calls import Pinned
 from specseek.health.fields import FieldChecker, FieldKind
 from specseek.health.identifiers import Binding, Identifiers, items_in, wire_path
 from specseek.index import Index
+from specseek.index.effects import assess_all
 from specseek.settings import Config
 from specseek.snippets import own_parameters
 from specseek.snippets.values import Values
@@ -108,7 +109,10 @@ class _Probe:
         if self._stopped:
             raise _Skip(self._stopped)
         # Nobody asked for these calls, so a path that sounds like a write is doubt enough.
-        if intent_of(operation) != "read" or intent_of(Operation("GET", operation.path)) != "read":
+        if any(
+            one.effect != "read"
+            for one in assess_all([operation, Operation("GET", operation.path)], self._spec.schemas)
+        ):
             raise _Skip("By its name, it is a GET that changes something.")
         if operation.success and any("event-stream" in each.media_type for each in operation.success.contents[:1]):
             raise _Skip("It answers with an endless stream.")

@@ -2,7 +2,6 @@
 
 from specseek.execute.gateway.callers import Caller, local_operator, may_approve, role_names, visible_apis
 from specseek.execute.gateway.gateway import Gateway
-from specseek.execute.gateway.intent import intent_of
 from specseek.execute.gateway.rates import RateCounter
 from specseek.execute.gateway.records import BYTES, Decision, Prepared, Reply, SentError
 from specseek.execute.gateway.redaction import is_secret_name
@@ -18,7 +17,6 @@ __all__ = [
     "Redactor",
     "Reply",
     "SentError",
-    "intent_of",
     "is_secret_name",
     "local_operator",
     "may_approve",

@@ -4,10 +4,10 @@ from functools import cached_property
 from urllib.parse import urlsplit
 
 from specseek.errors import InputError
-from specseek.execute.gateway.intent import intent_of
 from specseek.execute.gateway.origins import chosen_server, names_private_address, private_address
 from specseek.execute.gateway.redaction import Marks
 from specseek.index import Index
+from specseek.index.effects import Assessment
 from specseek.settings.apis import ApiSettings
 from specseek.snippets import own_parameters
 from specseek.spec import Operation, Parameter, PathMatcher, Schema, SchemaChecker, is_url, origin_of, server_urls
@@ -19,7 +19,8 @@ class IndexedApi:
         self.name = name
         self.settings = settings
         self.record = index.apis[name]
-        self.spec = index.spec(name)
+        self._segment = index.segment(name)
+        self.spec = self._segment.spec
         self.routes = index.routes(name)
         self.matcher = PathMatcher(self.routes)
         self.has_suffixes = any("?" in path or "#" in path for _, path in self.routes)
@@ -32,7 +33,8 @@ class IndexedApi:
 
     def endpoint(self, position: int) -> "Endpoint":
         if position not in self._endpoints:
-            self._endpoints[position] = Endpoint(self, self.spec.operations[position])
+            operation, assessment = self.spec.operations[position], self._segment.assessment(position)
+            self._endpoints[position] = Endpoint(self, operation, assessment)
         return self._endpoints[position]
 
     def shapes(self, schema: Schema) -> list[Schema]:
@@ -69,10 +71,11 @@ class IndexedApi:
 
 
 class Endpoint:
-    def __init__(self, api: IndexedApi, operation: Operation) -> None:
+    def __init__(self, api: IndexedApi, operation: Operation, assessment: Assessment) -> None:
         self.api = api
         self.operation = operation
-        self.intent = intent_of(operation)
+        self.assessment = assessment
+        self.intent = assessment.effect
         self.own = own_parameters(operation, api.spec)
         self.declared: dict[str, dict[str, Parameter]] = {"path": {}, "query": {}, "header": {}, "cookie": {}}
         for parameter in operation.parameters:

@@ -14,9 +14,9 @@ from specseek.errors import ConflictError, InputError, SpecseekError
 from specseek.execute.gateway.callers import Caller
 from specseek.execute.gateway.config_entry import with_entry, write_entry
 from specseek.execute.gateway.gateway import Gateway
-from specseek.execute.gateway.intent import intent_of
 from specseek.execute.gateway.redaction import is_secret_name
 from specseek.index import Index, Progress, build_index, check_name
+from specseek.index.effects import assess
 from specseek.index.naming import configured_sources
 from specseek.index.snapshot import IndexPlace
 from specseek.settings import Config, config_path
@@ -201,7 +201,8 @@ def _simplest_read(spec: Spec) -> dict[str, Any] | None:
         admin = "admin" in operation.path
         return required, operation.deprecated, is_open, bool(open_to_all), admin, not about_caller, len(operation.path)
 
-    reads = [one for one in spec.operations if one.method == "GET" and "{" not in one.path and intent_of(one) == "read"]
+    gets = [one for one in spec.operations if one.method == "GET" and "{" not in one.path]
+    reads = [one for one in gets if assess(one, spec.schemas).effect == "read"]
     call: dict[str, Any] | None = msgspec.to_builtins(example_request(min(reads, key=rank), spec)) if reads else None
     return call
 

@@ -11,6 +11,7 @@ from specseek.execute.gateway.callers import Caller, role_names
 from specseek.execute.gateway.indexed import Endpoint
 from specseek.execute.gateway.intent import Intent, gravest
 from specseek.execute.gateway.records import Decision
+from specseek.index.effects import Assessment
 from specseek.settings import Config
 from specseek.settings.apis import Effect
 from specseek.settings.roles import Names, Rule, listed
@@ -27,9 +28,10 @@ class Verdict(NamedTuple):
     decision: Decision
 
 
-def judge(config: Config, caller: Caller, endpoint: Endpoint, values: Mapping[str, str], intent: Intent) -> Verdict:
-    """`values` are the path's parameters, and `intent` what the call seems to do before any rule has spoken."""
+def judge(config: Config, caller: Caller, endpoint: Endpoint, values: Mapping[str, str], seems: Assessment) -> Verdict:
+    """`values` are the path's parameters, and `seems` what the call seems to do before any rule has spoken."""
     api, operation = endpoint.api.name, endpoint.operation
+    intent = seems.effect
     rules = [
         (position, rule)
         for position, rule in enumerate(config.rules, 1)
@@ -37,8 +39,8 @@ def judge(config: Config, caller: Caller, endpoint: Endpoint, values: Mapping[st
     ]
     if any(rule.effect == "read" and not rule.destructive for _, rule in rules) and operation.method != "DELETE":
         intent = "read"
-    kind = {"read": "a read", "write": "a write", "destroy": "destructive"}[intent]
-    subject = f"{operation.route} is {kind}"
+    kind = {"read": "a read", "write": "a write", "destructive": "destructive"}[intent]
+    subject = f"{operation.route} is {kind}" + ("" if intent == "read" or seems.is_by_method else f" ({seems.why})")
     settings = config.api(api)
     effect: Effect = "allow" if intent == "read" else settings.writes
     why = "" if intent == "read" else f'{api} has writes = "{effect}"'
@@ -48,13 +50,13 @@ def judge(config: Config, caller: Caller, endpoint: Endpoint, values: Mapping[st
         remedy += ', or adds a rule with effect = "read" if the call changes nothing'
     settled = False
     for position, rule in rules:
-        if rule.effect != "read" and rule.destructive in (None, intent == "destroy"):
+        if rule.effect != "read" and rule.destructive in (None, intent == "destructive"):
             label = f"rule {rule.name!r}" if rule.name else f"rule {position}"
             effect, why, remedy = rule.effect, f'{label} says "{rule.effect}"', f"changes {label}"
             settled = _names_destruction(rule)
             break
     floor = settings.destructive or "ask"
-    if intent == "destroy" and not settled and _BY_STRICTNESS.index(floor) > _BY_STRICTNESS.index(effect):
+    if intent == "destructive" and not settled and _BY_STRICTNESS.index(floor) > _BY_STRICTNESS.index(effect):
         effect, why, remedy = (
             floor,
             f'{api} has destructive = "{floor}"',

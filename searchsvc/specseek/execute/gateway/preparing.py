@@ -13,7 +13,7 @@ from specseek.execute.gateway.calls import Call, Pinned
 from specseek.execute.gateway.checking import Problems
 from specseek.execute.gateway.credentials import auths_for
 from specseek.execute.gateway.indexed import Endpoint, IndexedApi
-from specseek.execute.gateway.intent import gravest, intent_in
+from specseek.execute.gateway.intent import assess_call
 from specseek.execute.gateway.parameters import Parameters
 from specseek.execute.gateway.policy import Verdict, judge, route_matches, strictest
 from specseek.execute.gateway.records import Prepared
@@ -64,7 +64,7 @@ def prepare(config: Config, api: IndexedApi, caller: Caller, call: Call) -> Prep
         api=api.name,
         operation=operation,
         is_write=intent != "read",
-        destructive=intent == "destroy",
+        destructive=intent == "destructive",
         decision=decision,
         fingerprint=hashlib.sha256(msgspec.msgpack.encode(exact)).hexdigest(),
         shown=shown,
@@ -83,8 +83,7 @@ def verdict_on(
     config: Config, caller: Caller, endpoint: Endpoint, values: dict[str, str], query: str, body: Any = None
 ) -> Verdict:
     arguments = [*values.items(), *parse_qsl(query), *(body.items() if isinstance(body, dict) else ())]
-    intent = gravest([endpoint.intent, intent_in(endpoint.operation, arguments)])
-    return judge(config, caller, endpoint, values, intent)
+    return judge(config, caller, endpoint, values, assess_call(endpoint.operation, endpoint.assessment, arguments))
 
 
 def _refuse_withheld(route: str, call: Call) -> None:

@@ -192,7 +192,7 @@ def _refuse_escapes(path: str) -> None:
 def _as_sent(path: str, endpoint: Endpoint) -> str:
     operation = endpoint.operation
     template = re.split("[?#]", operation.path)[0]
-    hits_all = endpoint.intent == "destroy" or operation.method in ("PUT", "PATCH")
+    hits_all = endpoint.intent == "destructive" or operation.method in ("PUT", "PATCH")
     if path.endswith("/") and not template.endswith("/") and hits_all:
         reason = f"The path ends in a slash, as if an id were missing. Without it, this is {operation.route}."
         raise _bad_path(reason, "Add the id, or leave the slash out.")
