@@ -117,7 +117,7 @@ class _Look(NamedTuple):
 
 
 def _looks(index: Index, config: Config, names: list[str], offline: bool) -> Iterator[_Look]:
-    configured = configured_sources(config)
+    configured = configured_sources(config, every=True)
 
     def look(name: str) -> _Look:
         record = index.apis[name]

@@ -56,7 +56,8 @@ def name_sources(
     open_source: Callable[[str], Source] = as_source,
 ) -> dict[str, Source]:
     """A source keeps the name that the config or the index has for it. Errors go to `failed` where that is given."""
-    known = {name: record.source for name, record in (indexed or {}).items()} | configured_sources(config or Config())
+    known = {name: record.source for name, record in (indexed or {}).items()}
+    known |= configured_sources(config or Config(), every=True)
     known_as = {source.location: name for name, source in known.items()}
     wishes: list[_Wish] = []
     for name, given in _pairs(sources):
@@ -72,13 +73,14 @@ def name_sources(
     return _settle(wishes, set(known))
 
 
-def configured_sources(config: Config) -> dict[str, Source]:
+def configured_sources(config: Config, *, every: bool = False) -> dict[str, Source]:
+    """Those to index without being asked, unless `every` one is wanted."""
     return {
         check_name(name): as_source(
             config.locate(api.spec), auth=api.spec_auth, allow_refs=tuple(map(config.locate, api.allow_refs))
         )
         for name, api in config.apis.items()
-        if api.spec
+        if api.spec and (every or api.auto_index)
     }
 
 

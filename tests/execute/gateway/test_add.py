@@ -1,4 +1,6 @@
+import errno
 import json
+import os
 import stat
 import tomllib
 
@@ -6,10 +8,12 @@ import pytest
 
 from specseek.errors import SpecseekError
 from specseek.execute.gateway.config_entry import write_entry
-from specseek.execute.gateway.onboarding import add_api
-from specseek.index import Index
+from specseek.execute.gateway.onboarding import add_api, withdraw_api
+from specseek.index import Index, build_index
+from specseek.settings import load_config
 from support import run_cli, write_spec
 from support.gateway import answer
+from support.serving import serving
 
 SECRET = "ghp_s3cr3tValue0123456789"
 READ = {"get": {"responses": {"200": {"description": "ok"}}}}
@@ -115,6 +119,40 @@ def test_a_failure_or_a_taken_name_changes_nothing(spec_with, home, tmp_path):
         add_api("a", spec_with(name="other.json"), {}, replace=True)
     add_api("a", spec_with(name="other.json"), AUTH, read=False, replace=True)
     assert entry(home)["spec"].endswith("other.json")
+
+
+def test_a_roles_secret_does_not_follow_another_spec(spec_with, home):
+    (home / "specseek.toml").write_text('[roles.reader]\nauth.a = { env = "READER" }')
+    add_api("a", spec_with(), {}, read=False)
+    with pytest.raises(SpecseekError, match=r"roles\.reader.*secret would go"):
+        add_api("a", spec_with(name="other.json"), AUTH, read=False, replace=True)
+
+
+def test_a_removed_api_stays_away_until_it_is_named(spec_with, home):
+    add_api("a", spec_with(), AUTH, read=False)
+    add_api("b", spec_with(name="b.json"), {}, read=False)
+    before = entry(home)
+    done = run_cli("remove", "a")
+    assert (done.returncode, entry(home)) == (0, before | {"auto_index": False})
+    with serving(load_config(), home / "index") as site:
+        assert [api["name"] for api in site.get("/v1/apis").json()["apis"]] == ["b"]
+    assert [api.name for api in build_index().indexed] == ["b"]
+    with pytest.raises(SpecseekError, match="secret would go"):
+        add_api("a", spec_with(name="other.json"), {}, replace=True)
+    assert [api.name for api in build_index("a").indexed] == ["a"]
+    add_api("a", spec_with(), {}, read=False)
+    assert [api.name for api in build_index().indexed] == ["a", "b"]
+
+
+def test_an_api_is_not_removed_while_the_config_would_bring_it_back(spec_with, monkeypatch):
+    def read_only(*_):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    add_api("a", spec_with(), {}, read=False)
+    monkeypatch.setattr(os, "fsync", read_only)
+    with pytest.raises(SpecseekError, match=r"would come back.*auto_index = false"):
+        withdraw_api("a")
+    assert list(Index.open().apis) == ["a"]
 
 
 @pytest.mark.parametrize("name", ["old", "new", "a.b", "商店"])

@@ -107,8 +107,10 @@ def list_apis(index: IndexOption = None, config: ConfigOption = None, as_json: J
 
 @app.command()
 def remove(name: str, index: IndexOption = None, config: ConfigOption = None, as_json: JsonOption = False) -> None:
-    """Take an API out of the index. Its spec and its config entry stay."""
-    from specseek.index import remove_api
+    """Take an API out of the index. Its config entry stays, and gets auto_index = false."""
+    from specseek.execute.gateway.onboarding import withdraw_api
 
-    remove_api(name, index)
+    edited = withdraw_api(name, index=index, config_file=config)
     show_json({"removed": name}) if as_json else show(f"Removed {name}.")
+    if edited:
+        tell(f"[apis.{name}] in {edited} now has auto_index = false, so that it does not come back.")

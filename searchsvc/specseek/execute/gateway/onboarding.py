@@ -15,11 +15,11 @@ from specseek.execute.gateway.callers import Caller
 from specseek.execute.gateway.config_entry import with_entry, write_entry
 from specseek.execute.gateway.gateway import Gateway
 from specseek.execute.gateway.redaction import is_secret_name
-from specseek.index import Index, Progress, build_index, check_name
+from specseek.index import Index, Progress, build_index, check_name, remove_api
 from specseek.index.effects import assess
 from specseek.index.naming import configured_sources
 from specseek.index.snapshot import IndexPlace
-from specseek.settings import Config, config_path
+from specseek.settings import Config, config_path, load_config
 from specseek.settings.apis import ApiSettings
 from specseek.settings.config import parse_config, read_tables
 from specseek.snippets import example_request, own_parameters, words_of
@@ -71,16 +71,17 @@ def add_api(
         raise InputError("bad_source", f"{given.location} is a folder.", "Name the spec's root file.")
     tables = read_tables(path) if path.exists() else {}
     known = {api: record.source for api, record in Index.open(index).apis.items()}
-    before = (known | configured_sources(parse_config(tables, path))).get(check_name(name))
+    config, kept = parse_config(tables, path), tables.get("apis", {}).get(name, {})
+    before = (known | configured_sources(config, every=True)).get(check_name(name))
     if before and before.location != given.location:
-        _check_replacing(name, before, tables.get("apis", {}).get(name, {}), settings, replace=replace)
+        _check_replacing(name, before, config, settings, replace=replace)
 
     def config_with(entry: dict[str, Any]) -> Config:
         return parse_config(with_entry(tables, name, entry), path)
 
-    entry = {"spec": given.location, **settings}
-    if before and before.location == given.location and "spec" in tables.get("apis", {}).get(name, {}):
-        entry["spec"] = tables["apis"][name]["spec"]  # as its owner spelt it
+    entry = {"spec": given.location, **settings} | ({"auto_index": True} if "auto_index" in kept else {})
+    if before and before.location == given.location and "spec" in kept:
+        entry["spec"] = kept["spec"]  # as its owner spelt it
     draft = config_with({key: value for key, value in entry.items() if key != "auth"})
     sources = {name: configured_sources(draft)[name]}
     report = build_index(sources, index, config=draft, progress=progress, accept_origins=replace)
@@ -106,16 +107,36 @@ def add_api(
     return Added(name, len(spec.operations), len(spec.info.warnings), str(path), entry, trial)
 
 
-def _check_replacing(name: str, before: Source, kept: dict[str, Any], given: dict[str, Any], *, replace: bool) -> None:
+def withdraw_api(name: str, *, index: IndexPlace = None, config_file: Path | None = None) -> Path | None:
+    """Take an API out of the index for good. The config's path, if that had to be told not to bring it back."""
+    config = load_config(config_file)
+    is_configured = name in configured_sources(config)
+    if is_configured:  # first, or a running service would index it again
+        try:
+            write_entry(Path(config.file), name, {"auto_index": False})
+        except OSError as error:
+            reason = f"{name} would come back from {config.file}, which cannot be changed: {error.strerror}."
+            raise InputError("config_not_written", reason, f"Set auto_index = false under [apis.{name}].") from None
+    if name in Index.open(index).apis or not is_configured:
+        remove_api(name, index)
+    return Path(config.file) if is_configured else None
+
+
+def _check_replacing(name: str, before: Source, config: Config, given: dict[str, Any], *, replace: bool) -> None:
     if not replace:
         reason = f"The name {name} already stands for {shown_location(before.location)}."
         raise ConflictError("name_collision", reason, "Choose another name, or add --replace.")
     # The other spec may well be another vendor's, who must not get this one's secrets unasked.
-    goes_elsewhere = {"auth": "base_url" not in kept or "base_url" in given, "spec_auth": True}
-    for key in (key for key, moves in goes_elsewhere.items() if moves and kept.get(key) and key not in given):
+    kept = config.api(name)
+    api_moves = kept.base_url is None or given.get("base_url", kept.base_url) != kept.base_url
+    goes_elsewhere = {"auth": api_moves and kept.auth, "spec_auth": kept.spec_auth}
+    for key in (key for key, moves in goes_elsewhere.items() if moves and key not in given):
         option = f"--{key.replace('_', '-')}-env"
         reason = f"[apis.{name}] has `{key}`, whose secret would go to where the new source leads."
         raise ConflictError("name_collision", reason, f"Name the secret again, as with {option}, or remove that line.")
+    for role in (role for role, settings in config.roles.items() if api_moves and settings.auth.get(name)):
+        reason = f"[roles.{role}] has `auth` for {name}, whose secret would go to where the new source leads."
+        raise ConflictError("name_collision", reason, f"Set base_url under [apis.{name}] first, or remove that line.")
 
 
 def _refuse_secrets(source: Source, settings: dict[str, Any]) -> None:
