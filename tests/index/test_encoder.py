@@ -93,6 +93,19 @@ def test_a_downloaded_folder_works_without_the_hub(tmp_path):
     assert Index.open().manifest.model is None
 
 
+def test_the_model_is_found_in_the_hubs_cache_while_offline(tmp_path):
+    snapshots = tmp_path / "hub" / f"models--{prepare.REPOSITORY.replace('/', '--')}" / "snapshots"
+    for revision in ("0-other-weights", prepare.REVISION):
+        (snapshots / revision).mkdir(parents=True)
+    (snapshots / "0-other-weights" / prepare.WEIGHTS).write_bytes(b"other")
+    for name in (prepare.WEIGHTS, prepare.VOCABULARY):
+        (snapshots / prepare.REVISION / name).symlink_to(prepare.fetch_model() / name)
+    places = {"SPECSEEK_CACHE": str(tmp_path / "cache"), "HF_HUB_CACHE": str(tmp_path / "hub")}
+    done = run_cli("index", write_shop(tmp_path / "shop.json"), env={**places, "HF_HUB_OFFLINE": "1"})
+    assert done.returncode == 0, done.stderr
+    assert (snapshots / prepare.REVISION / prepare.WEIGHTS).exists()
+
+
 def test_a_mirror_is_asked_and_its_failure_is_explained(tmp_path):
     with file_server() as mirror:
         environment = {"SPECSEEK_CACHE": str(tmp_path / "cache"), "HF_ENDPOINT": mirror.url, "HF_HOME": str(tmp_path)}

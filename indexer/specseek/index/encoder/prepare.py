@@ -62,7 +62,10 @@ def fetch_model() -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / "download.lock"):
             for name in _missing():
-                _download(name)
+                if cached := _in_hub_cache(name):
+                    _copy_in(cached)
+                else:
+                    _download(name)
     return folder
 
 
@@ -70,12 +73,15 @@ def adopt_folder(given: Path) -> bool:
     """Take the model from a folder that the user downloaded, if that holds the very model."""
     if not all((given / name).is_file() and _is_genuine(given / name) for name in _SHA256):
         return False
-    folder = model_folder()
-    folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder) as drafts:
-        for name in _missing():
-            shutil.copyfile(given / name, Path(drafts, name)).replace(folder / name)
+    model_folder().mkdir(parents=True, exist_ok=True)
+    for name in _missing():
+        _copy_in(given / name)
     return True
+
+
+def _copy_in(file: Path) -> None:
+    with TemporaryDirectory(dir=model_folder()) as drafts:
+        shutil.copyfile(file, Path(drafts, file.name)).replace(model_folder() / file.name)
 
 
 def _missing() -> list[str]:
@@ -85,6 +91,14 @@ def _missing() -> list[str]:
 def _is_genuine(path: Path) -> bool:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest() == _SHA256[path.name]
+
+
+def _in_hub_cache(name: str) -> Path | None:
+    """Where another program has fetched the model. Any revision will do, since the file is known by its hash."""
+    from huggingface_hub import constants
+
+    found = Path(constants.HF_HUB_CACHE, f"models--{REPOSITORY.replace('/', '--')}").glob(f"snapshots/*/{name}")
+    return next((path for path in found if path.is_file() and _is_genuine(path)), None)
 
 
 def _download(name: str) -> None:
