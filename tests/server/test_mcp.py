@@ -192,7 +192,7 @@ async def test_stdio_from_the_printed_configuration(tmp_path, home, cloud, scale
         "connect", f"cloudsim=spec{cloudsim.SPEC_PATH.suffix}", "--client", "claude-code", cwd=tmp_path
     ).stdout
     entry = json.loads(printed)["mcpServers"]["specseek"]
-    assert "hush" not in printed and entry["env"]["CLOUD_KEY"] == "${CLOUD_KEY}"
+    assert "hush" not in printed and entry["env"]["CLOUD_KEY"] == "${CLOUD_KEY:-}"
     entry["env"]["CLOUD_KEY"] = "hush"
     strays = []
 

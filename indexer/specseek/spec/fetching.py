@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote
 
 from specseek.errors import DeniedError, InputError, NotFoundError, UnavailableError
+from specseek.settings.variables import is_unfilled
 from specseek.spec.limits import MAX_BYTES, MAX_FETCH_SECONDS, MAX_REDIRECTS, too_large
 from specseek.spec.model import Source, SourceFile
 from specseek.spec.urls import is_url, origin_of, shown_location
@@ -33,11 +34,11 @@ class Fetcher:
         self._source = source
         self._read = read
         self._bytes_left = MAX_BYTES
-        self._client: httpx2.Client | None = None
+        self._clients: dict[str, httpx2.Client] = {}  # by origin
 
     def close(self) -> None:
-        if self._client is not None:
-            self._client.close()
+        for client in self._clients.values():
+            client.close()
 
     def get(
         self, location: str, *, may_reach: Callable[[str], bool] = is_url, known: SourceFile | None = None
@@ -73,12 +74,11 @@ class Fetcher:
         import httpx2
 
         name = shown_location(location)
-        self._client = self._client or httpx2.Client(timeout=30, headers={"User-Agent": "specseek"})
         deadline = time.monotonic() + MAX_FETCH_SECONDS
         url = location
         try:
             for _ in range(MAX_REDIRECTS + 1):
-                with self._client.stream("GET", url, headers=self._headers(url, known)) as response:
+                with self._client(url).stream("GET", url, headers=self._headers(url, known)) as response:
                     if response.status_code == 304 and known:
                         return Fetched(b"", known, url)
                     if response.next_request is None:
@@ -94,6 +94,16 @@ class Fetcher:
         except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
             cause = str(error).rstrip(".") or type(error).__name__
         raise _unreachable(name, cause)
+
+    def _client(self, url: str) -> "httpx2.Client":
+        import httpx2
+
+        from specseek.spec.proxies import proxy_for
+
+        if (origin := origin_of(url)) not in self._clients:
+            transport = httpx2.HTTPTransport(proxy=proxy_for(httpx2.URL(url)))
+            self._clients[origin] = httpx2.Client(transport=transport, timeout=30, headers={"User-Agent": "specseek"})
+        return self._clients[origin]
 
     def _body(self, response: "httpx2.Response", name: str, deadline: float) -> bytes:
         status = f"HTTP {response.status_code}"
@@ -127,7 +137,7 @@ class Fetcher:
             user, _, password = self._source.login.partition(":")
             headers["Authorization"] = "Basic " + b64encode(unquote(f"{user}:{password}").encode()).decode()
         if auth := self._source.auth:
-            secret = os.environ.get(auth.env, "").strip()
+            secret = "" if is_unfilled(auth.env) else os.environ.get(auth.env, "").strip()
             value = auth.prefix.lstrip() + secret
             # The HTTP client would quote a malformed value in its error.
             if not (secret and value.isascii() and value.isprintable()):

@@ -78,7 +78,7 @@ class Access:
             raise DeniedError("origin_not_allowed", f"A page at {origin[:100]!r} may not call this server.", action)
 
     async def identify(self, authorization: str | None) -> Caller:
-        if authorization is None:
+        if authorization is None or authorization.strip() == "Bearer":  # a client whose token variable is unset
             if self.open_to_search:
                 return ANONYMOUS
             raise UnknownCallerError("token_required", "This server needs a token.", HOW_TO_GET_A_TOKEN)

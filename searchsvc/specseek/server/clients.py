@@ -5,7 +5,7 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +16,15 @@ from specseek.errors import InputError
 from specseek.index import Index, name_sources
 from specseek.index.naming import split_named
 from specseek.settings import Config, cache_dir, home_dir, index_dir
+from specseek.settings.variables import DATABASE, DATABASE_REQUIRED, PLACEHOLDER
 from specseek.spec import as_source
 
 TOKEN_VARIABLE = "SPECSEEK_TOKEN"
-_DATABASE_VARIABLE = "SPECSEEK_DATABASE"
 # A desktop app does not see the shell's environment, and downloading the model or reaching an API may need these.
-_NETWORK_VARIABLES = ("HF_ENDPOINT", "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE", "SSL_CERT_FILE", "SSL_CERT_DIR")
-_PROXY_VARIABLES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY")
+_PATH_VARIABLES = ("HF_HOME", "HF_HUB_CACHE", "SSL_CERT_FILE", "SSL_CERT_DIR")
+_NETWORK_VARIABLES = ("HF_ENDPOINT", "HF_HUB_OFFLINE", "HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY")
+_CODE_REFERENCE = "${{{}:-}}"  # without the empty default, Claude Code passes an unset variable's reference as text
+_CURSOR_REFERENCE = "${{env:{}}}"
 
 
 class ClientSetup(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -58,43 +60,55 @@ def _absolute(sources: Sequence[str], index: Path | None, config: Config) -> lis
 def _stdio_setups(sources: Sequence[str], index: Path | None, config: Config) -> dict[str, ClientSetup]:
     """Secrets are named and never printed: each client gets its own way to refer to a variable."""
     arguments = ["-P", "-m", "specseek.cli", "mcp", *sources]  # -P: import nothing from the client's folder
-    places = {"SPECSEEK_HOME": str(home_dir()), "SPECSEEK_INDEX": str(index_dir(index))}
+    places = {"SPECSEEK_HOME": home_dir(), "SPECSEEK_INDEX": index_dir(index), "SPECSEEK_CACHE": cache_dir()}
     if Path(config.file).exists():
-        places["SPECSEEK_CONFIG"] = config.file
-    if os.environ.get("SPECSEEK_CACHE"):
-        places["SPECSEEK_CACHE"] = str(cache_dir())
-    network = {name: os.environ[name] for name in (*_NETWORK_VARIABLES, *_PROXY_VARIABLES) if os.environ.get(name)}
-    secrets = [*_secret_variables(config), *(name for name, value in network.items() if "@" in value)]
-    secrets += [_DATABASE_VARIABLE] if os.environ.get(_DATABASE_VARIABLE) else []
+        places["SPECSEEK_CONFIG"] = Path(config.file)
+    plain = {name: str(place) for name, place in places.items()}
+    secrets = sorted(set(_secret_variables(config)))
+    for name, value in sorted(os.environ.items()):
+        if value and (name in _PATH_VARIABLES or (name == DATABASE and "://" not in value)):
+            plain[name] = str(Path(value).expanduser().absolute())
+        elif value and name == DATABASE:
+            plain[DATABASE_REQUIRED] = "1"
+            secrets.append(name)
+        elif name.upper() in _NETWORK_VARIABLES and (value or name.islower()):  # an empty one turns its capitals off
+            plain[name] = value
+            secrets += [name] * ("@" in value)
 
     def entry(reference: str) -> dict[str, Any]:
-        env = places | network | {name: reference.format(name) for name in secrets}
+        env = plain | {name: reference.format(name) for name in secrets}
         return {"command": sys.executable, "args": arguments, "env": env}
 
-    return _setups(desktop=entry("<the value of {}>"), code=entry("${{{}}}"), cursor=entry("${{env:{}}}"))
+    return _setups(desktop=entry(PLACEHOLDER), code=entry(_CODE_REFERENCE), cursor=entry(_CURSOR_REFERENCE))
 
 
 def _http_setups(url: str) -> dict[str, ClientSetup]:
     """For a running `specseek serve`. Claude Desktop's file takes only local commands, so it has no entry."""
-    url = url.rstrip("/").removesuffix("/mcp") + "/mcp"
-    code = {"type": "http", "url": url, "headers": {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}}
-    cursor = {"url": url, "headers": {"Authorization": f"Bearer ${{env:{TOKEN_VARIABLE}}}"}}
-    return _setups(desktop=None, code=code, cursor=cursor)
+
+    def entry(reference: str) -> dict[str, Any]:
+        headers = {"Authorization": f"Bearer {reference.format(TOKEN_VARIABLE)}"}
+        return {"url": url.rstrip("/").removesuffix("/mcp") + "/mcp", "headers": headers}
+
+    return _setups(desktop=None, code={"type": "http", **entry(_CODE_REFERENCE)}, cursor=entry(_CURSOR_REFERENCE))
 
 
-def _secret_variables(config: Config) -> list[str]:
-    """The environment variables that the config reads: the values of `env` keys, at any depth."""
-    found: list[str] = []
-    tables: list[object] = [msgspec.to_builtins(config)]
-    while tables:
-        if isinstance(table := tables.pop(), Mapping):
-            for key, value in table.items():
-                if key == "env" and isinstance(value, str):
-                    found.append(value)
-                tables.append(value)
-        elif isinstance(table, list | tuple):
-            tables += table
-    return sorted(set(found))
+def _secret_variables(part: object) -> Iterator[str]:
+    """The environment variables that the config reads: the `env` of each section, at any depth."""
+    if isinstance(part, msgspec.Struct):
+        part = msgspec.structs.asdict(part)
+        if part.get("env"):
+            yield part["env"]
+    for inner in part.values() if isinstance(part, Mapping) else part if isinstance(part, tuple) else ():
+        yield from _secret_variables(inner)
+
+
+def _desktop_folder() -> Path:
+    """The MSIX build on Windows has a copy of the roaming folder to itself, and reads only that."""
+    local = os.environ.get("LOCALAPPDATA")
+    packages = sorted(Path(local).glob("Packages/Claude_*")) if local else []
+    if packages:
+        return packages[0] / "LocalCache" / "Roaming" / "Claude"
+    return platformdirs.user_config_path("Claude", appauthor=False, roaming=True)
 
 
 def _setups(*, desktop: dict[str, Any] | None, code: dict[str, Any], cursor: dict[str, Any]) -> dict[str, ClientSetup]:
@@ -103,8 +117,7 @@ def _setups(*, desktop: dict[str, Any] | None, code: dict[str, Any], cursor: dic
 
     setups = {}
     if desktop:
-        folder = platformdirs.user_config_path("Claude", appauthor=False, roaming=True)
-        setups["claude-desktop"] = ClientSetup(str(folder / "claude_desktop_config.json"), servers(desktop))
+        setups["claude-desktop"] = ClientSetup(str(_desktop_folder() / "claude_desktop_config.json"), servers(desktop))
     words = ["claude", "mcp", "add-json", "--scope", "user", "specseek", json.dumps(code, ensure_ascii=False)]
     command = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
     setups["claude-code"] = ClientSetup(".mcp.json in your project", servers(code), command)

@@ -5,11 +5,9 @@ This uses httpx2's transport and not its client, so there is no cookie jar, and 
 
 import asyncio
 import functools
-import ipaddress
 import socket
 import ssl
 import time
-import urllib.request
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -19,6 +17,7 @@ import httpx2
 from specseek.errors import InputError, UnavailableError
 from specseek.execute.gateway.origins import is_public, private_address
 from specseek.execute.gateway.records import SentError
+from specseek.spec.proxies import proxy_for
 
 Resolver = Callable[[str], Awaitable[list[str]]]
 
@@ -50,7 +49,7 @@ class Connections:
         self._given = transport
         self._resolver = resolver
         self._pools: dict[tuple[str, bytes], httpx2.AsyncBaseTransport] = {}
-        self._proxies: dict[tuple[str, bytes], str | None] = {}
+        self._proxies: dict[tuple[str, bytes], httpx2.Proxy | None] = {}
         self._addresses: dict[str, tuple[float, list[str]]] = {}
 
     async def aclose(self) -> None:
@@ -78,7 +77,8 @@ class Connections:
                 return await _exchange(pool, request, origin, seconds, max_bytes)
             except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError) as error:
                 failure = error
-        raise _unreachable(origin, str(failure) or "it timed out")
+        through = " through the proxy" if self._proxies[url.scheme, url.netloc] else ""
+        raise _unreachable(origin + through, str(failure) or "it timed out")
 
     async def _public_targets(self, url: httpx2.URL, extensions: dict[str, Any]) -> list[httpx2.URL]:
         """The very addresses that were checked are connected to, so a name cannot change its answer in between."""
@@ -102,13 +102,13 @@ class Connections:
         """One for each origin, so that two names on one address never share a TLS connection."""
         key = url.scheme, url.netloc
         if key not in self._pools:
-            proxy = self._proxies[key] = None if self._given else _proxy_for(url)
+            try:
+                proxy = self._proxies[key] = None if self._given else proxy_for(url)
+            except httpx2.ProxyError as error:
+                raise _unreachable(url.host, str(error)) from None
             # Plain HTTP is spared the cost of loading the trusted certificates.
             trust = _trusted() if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-            try:
-                self._pools[key] = self._given or httpx2.AsyncHTTPTransport(verify=trust, limits=_LIMITS, proxy=proxy)
-            except (ImportError, ValueError, httpx2.InvalidURL):
-                raise _unreachable(url.host, "the environment's proxy is not an HTTP proxy") from None
+            self._pools[key] = self._given or httpx2.AsyncHTTPTransport(verify=trust, limits=_LIMITS, proxy=proxy)
         return self._pools[key]
 
 
@@ -147,16 +147,6 @@ async def _exchange(
         raise SentError(
             "api_disconnected", reason, "Check whether the call took effect before you repeat it.", status
         ) from None
-
-
-def _proxy_for(url: httpx2.URL) -> str | None:
-    try:
-        local = ipaddress.ip_address(url.host).is_loopback
-    except ValueError:
-        local = url.host == "localhost"
-    proxies = {} if local or urllib.request.proxy_bypass(url.netloc.decode()) else urllib.request.getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
 
 def _unreachable(origin: str, why: str) -> UnavailableError:
