@@ -108,6 +108,17 @@ def test_a_missing_credential_sends_nothing(shop_with, api, monkeypatch, auth, s
     assert said in error.reason
 
 
+@pytest.mark.parametrize(
+    "value", ["${SECRET}", "${SECRET:-}", "${env:SECRET}", "Bearer ${OTHER}", "%SECRET%", "<the value of SECRET>"]
+)
+def test_a_reference_that_the_client_did_not_fill_in_is_not_sent(shop_with, api, monkeypatch, value):
+    shop = shop_with('auth = { env = "SECRET" }')
+    monkeypatch.setenv("SECRET", value)
+    assert (shop.error("GET", "/items").code, api.seen) == ("credential_missing", [])
+    monkeypatch.setenv("SECRET", "$pass${w}ord%")
+    assert shop.send("GET", "/items").ok
+
+
 def test_nothing_is_filled_in_that_the_config_does_not_name(shop, api):
     api.answers = [answer(401)]
     assert "No credential is configured" in shop.send("GET", "/items").note
@@ -173,6 +184,39 @@ def test_a_token_server_may_want_the_secret_in_the_body_or_refuse(oauth, api, el
     assert "bad [redacted-credential]" in error.reason
     assert oauth.send("GET", "/items").ok
     assert dict(parse_qsl(elsewhere.seen[-1].body.decode()))["client_secret"] == SECRET
+
+
+@pytest.mark.parametrize(
+    ("errors", "said"),
+    [
+        (["invalid_scope"], "answered 400 (invalid_scope: why)."),
+        (["invalid_client", "invalid_scope"], "answered 400 (invalid_scope: why)."),
+        (["invalid_request", "invalid_scope"], "answered 400 (invalid_scope: why)."),
+        (["invalid_client", "invalid_client"], "answered 400 (invalid_client: why)."),
+        (["unauthorized_client", "invalid_client"], "(unauthorized_client: why) to the secret in a header, and 400"),
+    ],
+)
+def test_the_token_servers_real_objection_is_told(oauth, elsewhere, errors, said):
+    elsewhere.answers = [answer(400, {"error": error, "error_description": "why"}) for error in errors]
+    assert said in oauth.error("GET", "/items").reason
+    assert len(elsewhere.seen) == len(errors)
+
+
+def test_a_token_server_that_is_busy_is_asked_again_also_for_a_write(oauth, api, elsewhere):
+    elsewhere.answers[:0] = [answer(503, retry_after="0"), answer(429, retry_after="0")]
+    assert oauth.send("POST", "/items/search").ok
+    assert (len(elsewhere.seen), tokens_at(api)) == (3, ["1"])
+
+
+def test_calls_share_the_retries_while_the_token_server_is_down(oauth, api, elsewhere):
+    async def several():
+        calls = (oauth.gateway.send(oauth.prepare("GET", "/items"), OPERATOR) for _ in range(4))
+        return await asyncio.gather(*calls, return_exceptions=True)
+
+    elsewhere.answers[:0] = [answer(503, retry_after="0")] * 3
+    assert ["Try again later" in error.action for error in oauth.run(several())] == [True] * 4
+    assert (len(elsewhere.seen), api.seen) == (3, [])
+    assert oauth.send("GET", "/items").ok
 
 
 def test_a_spec_cannot_aim_the_clients_secret_at_another_origin(shop_with, api):

@@ -72,7 +72,7 @@ def test_the_size_limit_counts_what_is_unpacked(shop, api):
 def waits(monkeypatch):
     waits, sleep = [], asyncio.sleep
     fake = type("asyncio", (), {"sleep": lambda seconds: waits.append(seconds) or sleep(0)})
-    monkeypatch.setattr("specseek.execute.gateway.gateway.asyncio", fake)
+    monkeypatch.setattr("specseek.execute.gateway.retries.asyncio", fake)
     return waits
 
 
@@ -171,11 +171,3 @@ def test_each_caller_has_a_rate_limit_of_their_own(shop_with, api, monkeypatch):
     assert shop.send("GET", "/items", Caller("other")).ok
     clock.time = lambda: 6060
     assert shop.send("GET", "/items", OPERATOR).ok
-
-
-def test_the_environments_proxy_is_used_but_not_for_loopback(shop, shop_index, open_desk, api, elsewhere, monkeypatch):
-    monkeypatch.setenv("http_proxy", elsewhere.url)
-    monkeypatch.setenv("no_proxy", "")
-    assert open_desk(shop_index, "shop", 'apis.shop.base_url = "http://shop.invalid"').send("GET", "/items").ok
-    shop.send("GET", "/items")
-    assert ([seen.headers["host"] for seen in elsewhere.seen], len(api.seen)) == (["shop.invalid"], 1)

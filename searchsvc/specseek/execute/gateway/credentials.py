@@ -3,10 +3,12 @@
 import asyncio
 import base64
 import contextlib
+import copy
 import os
 import time
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote_plus, urlencode, urljoin
@@ -18,15 +20,19 @@ from specseek.execute.gateway.callers import Caller, role_of
 from specseek.execute.gateway.connections import Connections, Outgoing
 from specseek.execute.gateway.records import Prepared
 from specseek.execute.gateway.redaction import Secrets
+from specseek.execute.gateway.retries import PASSING, retrying
 from specseek.execute.text_files import read_text
 from specseek.settings import Config
 from specseek.settings.apis import Auth, Auths
+from specseek.settings.variables import is_unfilled
 from specseek.spec import origin_of
 from specseek.spec.wire import escaped
 
 _TOKEN_SECONDS = 3600  # where the server does not say; a 401 also ends a token
 _TOKENS_SCRUBBED = 8
 _MAX_TOKEN_ANSWER = 1 << 20
+# With these the server has accepted the client, or would refuse any.
+_NOT_ABOUT_THE_CLIENT = ("invalid_scope", "invalid_target", "invalid_resource", "unsupported_grant_type")
 
 
 class Attached(NamedTuple):
@@ -54,6 +60,7 @@ class Credentials:
         self._connections = connections
         self._tokens: dict[bytes, _Token] = {}
         self._renewals: defaultdict[bytes, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._failures: dict[bytes, SpecseekError] = {}
         self._issued: defaultdict[bytes, list[str]] = defaultdict(list)
         self.everywhere = Secrets()
         self.by_api: defaultdict[str, Secrets] = defaultdict(Secrets)
@@ -76,6 +83,8 @@ class Credentials:
             raise _missing(api, f"{place} cannot be read: {why}") from None
         if not (secret := (text or "").strip()):
             raise _missing(api, f"{place} is {'not set' if text is None else 'empty'}")
+        if auth.env and is_unfilled(auth.env):
+            raise _missing(api, f"{place} holds a reference or placeholder that was not filled in")
         if not secret.isprintable():
             raise _missing(api, f"{place} holds more than one line, or a control character")
         # "Bearer abc" and "user:password" are also echoed without their first part.
@@ -115,10 +124,18 @@ class Credentials:
 
     async def _token(self, prepared: Prepared, auth: Auth, secret: str) -> str:
         key = msgspec.json.encode([prepared.api, auth, secret])
+        known_failure = self._failures.get(key)
         async with self._renewals[key]:
             token = self._tokens.get(key)
             if token is None or time.time() >= token.renew_at:
-                token = self._tokens[key] = await self._new_token(prepared, auth, secret)
+                # Calls that waited for one request share its failure, or each would retry in turn.
+                if (failure := self._failures.get(key)) and failure is not known_failure:
+                    raise copy.copy(failure)
+                try:
+                    token = self._tokens[key] = await self._new_token(prepared, auth, secret)
+                except SpecseekError as error:
+                    self._failures[key] = copy.copy(error)
+                    raise
                 issued = self._issued[key]
                 issued.append(token.value)
                 # Or a service that runs for months would search each answer for every token that it ever had.
@@ -134,17 +151,26 @@ class Credentials:
             form["scope"] = " ".join(auth.scopes)
         basic = self._basic(api, f"{quote_plus(client_id)}:{quote_plus(secret)}")
         status, answer = await self._ask_for_token(prepared, auth, form, {"authorization": basic})
-        if status in (400, 401):  # RFC 6749, 2.3.1: some servers take the client's secret in the body instead
+        said = self._said(api, status, answer)
+        # RFC 6749, 2.3.1: some servers take the client's secret in the body instead.
+        if status in (400, 401) and (first := answer.get("error")) not in _NOT_ABOUT_THE_CLIENT:
             in_body = form | {"client_id": client_id, "client_secret": secret}
             status, answer = await self._ask_for_token(prepared, auth, in_body, {})
+            if first in (None, "invalid_client", answer.get("error")) or answer.get("error") in _NOT_ABOUT_THE_CLIENT:
+                said = self._said(api, status, answer)
+            else:  # either may be the server's real objection
+                said += f" to the secret in a header, and {self._said(api, status, answer)} to it in the body"
         value = answer.get("access_token")
         if not 200 <= status < 300 or not (isinstance(value, str) and value and value.isprintable()):
-            said = self.by_api[api].scrub(str(answer.get("error", "no access_token")))[:100]
-            raise _token_refused(api, f"The token server answered {status} ({said}).")
+            raise _token_refused(api, f"The token server answered {said}.", is_down=status in PASSING)
         self._remember(api, [value])
         lifetime = str(answer.get("expires_in")).partition(".")[0]
         seconds = int(lifetime) if lifetime.isdecimal() else _TOKEN_SECONDS
         return _Token(value, time.time() + seconds - min(60, seconds / 2))
+
+    def _said(self, api: str, status: int, answer: dict[str, Any]) -> str:
+        words = ": ".join(str(answer[field]) for field in ("error", "error_description") if answer.get(field))
+        return f"{status} ({' '.join(self.by_api[api].scrub(words).split())[:300] or 'no access_token'})"
 
     async def _ask_for_token(
         self, prepared: Prepared, auth: Auth, form: dict[str, str], headers: dict[str, str]
@@ -152,15 +178,18 @@ class Credentials:
         headers = headers | {"content-type": "application/x-www-form-urlencoded", "accept": "application/json"}
         url = auth.token_url or _own_token_url(prepared)
         request = Outgoing("POST", url, headers, urlencode(form).encode())
+        settings = prepared.indexed.settings
+        exchange = partial(
+            self._connections.exchange,
+            request,
+            public_only=not auth.token_url and prepared.public_only,
+            seconds=settings.timeout_seconds,
+            max_bytes=_MAX_TOKEN_ANSWER,
+        )
         try:
-            answer = await self._connections.exchange(
-                request,
-                public_only=not auth.token_url and prepared.public_only,
-                seconds=prepared.indexed.settings.timeout_seconds,
-                max_bytes=_MAX_TOKEN_ANSWER,
-            )
+            answer = await retrying(exchange, settings.retries)
         except UnavailableError as error:  # whatever became of this request, the caller's own was not sent
-            raise _token_refused(prepared.api, error.reason) from None
+            raise _token_refused(prepared.api, error.reason, is_down=True) from None
         try:
             return answer.status, msgspec.json.decode(answer.content, type=dict)
         except (ValueError, RecursionError):
@@ -194,9 +223,8 @@ def _missing(api: str, why: str) -> UnavailableError:
     )
 
 
-def _token_refused(api: str, why: str) -> UnavailableError:
-    return UnavailableError(
-        "token_refused",
-        f"No OAuth2 token for {api}. {why}",
-        f"The operator checks client_id, the secret, scopes and token_url in the auth of {api}.",
-    )
+def _token_refused(api: str, why: str, *, is_down: bool = False) -> UnavailableError:
+    action = f"The operator checks client_id, the secret, scopes and token_url in the auth of {api}."
+    if is_down:
+        action = "Try again later. If it lasts, the operator checks the token server and token_url."
+    return UnavailableError("token_refused", f"No OAuth2 token for {api}. {why}", action)

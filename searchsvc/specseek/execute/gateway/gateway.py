@@ -1,10 +1,6 @@
 """The facade: prepare a request, then send it."""
 
-import asyncio
-import random
-import time
 from collections.abc import Iterable
-from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
@@ -23,19 +19,17 @@ from specseek.execute.gateway.preparing import prepare, verdict_on
 from specseek.execute.gateway.rates import MemoryCounter, RateCounter, take_turn
 from specseek.execute.gateway.records import Prepared, Reply, SentError
 from specseek.execute.gateway.redactor import Redactor
+from specseek.execute.gateway.retries import retrying
 from specseek.index import Index
 from specseek.index.snapshot import unknown_api
 from specseek.settings import Config
 from specseek.spec import origin_of
 
 MAX_RESPONSE_BYTES = 10 * 1024 * 1024
-MAX_RETRY_WAIT = 10
 
 _MAX_APIS_KEPT = 128
 _MAX_REDIRECTS = 5
-_FIRST_BACKOFF = 0.2
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
-_PASSING = frozenset({408, 429, 500, 502, 503, 504})
 
 
 class Gateway:
@@ -123,30 +117,23 @@ class Gateway:
         self, prepared: Prepared, caller: Caller, request: Outgoing, max_bytes: int, *, repeatable: bool
     ) -> Incoming:
         settings, auths = prepared.indexed.settings, auths_for(self._config, caller, prepared.api)
-        attempt, renewed = 0, False
-        while True:
+        may_renew = repeatable
+
+        async def attempt() -> Incoming:
+            nonlocal may_renew
             attached = await self._credentials.attach(prepared, auths)
-            last = not repeatable or attempt >= settings.retries
-            wait = _FIRST_BACKOFF * 2**attempt * random.uniform(1, 1.5)
-            try:
-                incoming = await self._connections.exchange(
-                    _with(request, attached),
-                    public_only=prepared.public_only,
-                    seconds=settings.timeout_seconds,
-                    max_bytes=max_bytes,
-                )
-            except SpecseekError as error:
-                if last or error.code not in ("api_unreachable", "api_disconnected"):
-                    raise
-            else:
-                if incoming.status == 401 and self._credentials.drop_token(attached) and repeatable and not renewed:
-                    renewed = True
-                    continue
-                wait = _retry_after(incoming.headers.get("retry-after", ""), wait)
-                if last or incoming.status not in _PASSING or wait > MAX_RETRY_WAIT:
-                    return incoming
-            attempt += 1
-            await asyncio.sleep(min(wait, MAX_RETRY_WAIT))
+            incoming = await self._connections.exchange(
+                _with(request, attached),
+                public_only=prepared.public_only,
+                seconds=settings.timeout_seconds,
+                max_bytes=max_bytes,
+            )
+            if incoming.status == 401 and self._credentials.drop_token(attached) and may_renew:
+                may_renew = False
+                return await attempt()
+            return incoming
+
+        return await retrying(attempt, settings.retries if repeatable else 0)
 
     def _objection(self, prepared: Prepared, caller: Caller, request: Outgoing, hops: int, status: int) -> str:
         """Why a redirect is not followed. Empty if it is."""
@@ -188,13 +175,3 @@ def _redirected(request: Outgoing, incoming: Incoming) -> Outgoing:
     if incoming.status in (307, 308) or request.method in ("GET", "HEAD"):
         return request._replace(url=url)
     return Outgoing("GET", url, {name: text for name, text in request.headers.items() if name != "content-type"}, None)
-
-
-def _retry_after(header: str, otherwise: float) -> float:
-    if header.isdecimal():
-        return float(header[:12])
-    try:
-        date = parsedate_tz(header)
-        return max(0, mktime_tz(date) - time.time()) if date else otherwise
-    except (ValueError, OverflowError):
-        return otherwise
