@@ -1,4 +1,4 @@
-"""A throwaway PostgreSQL cluster on a free loopback port."""
+"""A throwaway PostgreSQL cluster, and a PgBouncer in front of it, on free loopback ports."""
 
 import contextlib
 import importlib.util
@@ -19,6 +19,11 @@ def _programs():
     return Path(on_path).resolve().parent if on_path else installed[-1] if installed else None
 
 
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 class Cluster:
     def __init__(self, programs, folder):
         self._programs, self._data, self._names = programs, folder / "data", itertools.count()
@@ -26,8 +31,7 @@ class Cluster:
         self._user = "postgres" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
         if self._user:
             shutil.chown(folder, self._user)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = _free_port()
         self._run("initdb", "--auth=trust", "--username=specseek", "--encoding=UTF8", "--locale=C", "--no-sync")
         with (self._data / "postgresql.conf").open("a") as settings:
             settings.write(f"port={self.port}\nlisten_addresses='127.0.0.1'\nunix_socket_directories=''\nfsync=off\n")
@@ -51,6 +55,25 @@ class Cluster:
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return f"{server}/{name}"
+
+    @contextlib.contextmanager
+    def pooled_database(self, pool_size):
+        """The URL of an empty database behind PgBouncer, which wipes a session after each transaction."""
+        program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
+        require(program, "needs PgBouncer")
+        port, settings = _free_port(), self._data.parent / "pgbouncer.ini"
+        settings.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port} user=specseek\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            f"pool_mode = transaction\ndefault_pool_size = {pool_size}\nserver_round_robin = 1\n"
+            "server_reset_query_always = 1\nlog_connections = 0\nlog_disconnections = 0\n"
+        )
+        with subprocess.Popen([program, settings], user=self._user, stderr=subprocess.PIPE, text=True) as bouncer:
+            try:
+                assert any("process up" in line for line in bouncer.stderr)
+                yield self.new_database().replace(f":{self.port}/", f":{port}/")
+            finally:
+                bouncer.kill()
 
 
 @contextlib.contextmanager

@@ -37,10 +37,14 @@ def cluster():
 
 @pytest.fixture
 def database(request, home):
-    """SQLite, unless the test is parametrised with "postgres" too."""
-    if getattr(request, "param", None) == "postgres":
-        return request.getfixturevalue("cluster").new_database()
-    return str(home / "specseek.db")
+    """SQLite, unless the test is parametrised with "postgres" or "pgbouncer" too."""
+    kind = getattr(request, "param", None)
+    if kind == "pgbouncer":
+        # With one connection, a transaction that waits for another would never end.
+        with request.getfixturevalue("cluster").pooled_database(pool_size=1) as url:
+            yield url
+    else:
+        yield request.getfixturevalue("cluster").new_database() if kind == "postgres" else str(home / "specseek.db")
 
 
 @pytest.fixture

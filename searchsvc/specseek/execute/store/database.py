@@ -17,6 +17,7 @@ from specseek.errors import InputError, UnavailableError
 from specseek.execute.store.tables import REVISION
 from specseek.settings import Config, home_dir
 from specseek.settings.places import make_private
+from specseek.settings.variables import DATABASE, DATABASE_REQUIRED, is_unfilled
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -120,6 +121,8 @@ class Database:
     def _postgres_engine(self) -> Engine:
         defaults = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idle": 10, "client_encoding": "utf8"}
         arguments = {name: value for name, value in defaults.items() if name not in self.url.query}
+        # A prepared statement belongs to one session, and behind PgBouncer each transaction may get another.
+        arguments["prepare_threshold"] = None
         try:
             return create_engine(self.url, connect_args=arguments, pool_size=_POSTGRES_CONNECTIONS, pool_pre_ping=True)
         except ImportError:
@@ -166,7 +169,10 @@ class Database:
 
 
 def _url_of(config: Config) -> URL:
-    from_environment = os.environ.get("SPECSEEK_DATABASE")
+    from_environment = os.environ.get(DATABASE)
+    if is_unfilled(DATABASE) or (os.environ.get(DATABASE_REQUIRED) and not from_environment):
+        reason = f"{DATABASE} was not filled in, so runs and the audit would go to another database."
+        raise InputError("config_invalid", reason, "Set it where the MCP client starts, or in the client's entry.")
     place = from_environment or config.database or str(home_dir() / "specseek.db")
     if "://" in place:
         try:
