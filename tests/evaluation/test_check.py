@@ -65,10 +65,18 @@ def test_the_real_command_passes_when_fresh_and_fails_when_stale(spec):
 def test_offline_without_the_model_downloads_nothing_and_says_what_it_left_out(spec, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as hub:
         env = {"SPECSEEK_CACHE": str(tmp_path), "HF_ENDPOINT": f"http://127.0.0.1:{hub.getsockname()[1]}"}
-        result = run_cli("check", "--offline", env=env)
+        result = run_cli("check", "--offline", env=env | {"HF_HUB_CACHE": str(tmp_path)})
         assert select.select([hub], [], [], 0)[0] == []
     assert result.returncode == 0
     assert "Health leaves out whether search finds each operation" in result.stdout
+
+
+def test_offline_leaves_the_database_server_of_the_environment_alone(spec):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        env = {"SPECSEEK_DATABASE": f"postgresql://me@127.0.0.1:{server.getsockname()[1]}/runs"}
+        result = run_cli("check", "--offline", "--no-health", env=env)
+        assert select.select([server], [], [], 0)[0] == []
+    assert "the audit log on the database server was not read" in result.stdout
 
 
 def test_operations_that_agents_call_come_most_used_first_also_after_indexing_again(spec, home):

@@ -115,10 +115,10 @@ def _config_notes(index: Index, config: Config, options: CheckOptions) -> Iterat
 
 
 def _calls(config: Config, options: CheckOptions, notes: list[str]) -> Mapping[str, Mapping[str, int]]:
-    from specseek.execute.store import call_counts
+    from specseek.execute.store import Database, call_counts
 
     by_api: dict[str, dict[str, int]] = defaultdict(dict)
-    if options.offline and (config.database or "").startswith("postgres") and "://" in str(config.database):
+    if options.offline and Database(config).url.get_backend_name() != "sqlite":
         notes.append("Offline, so the audit log on the database server was not read.")
         return by_api
     try:
