@@ -60,7 +60,8 @@ def test_figures_worked_out_by_hand():
 
 
 def test_one_hit_may_serve_two_steps():
-    assert report_of(case("ab ac", "a")).metrics["recall@1"] == 1
+    metrics = report_of(case("ab ac", "a")).metrics
+    assert (metrics["recall@1"], metrics["ndcg@10"]) == (1, 1)
 
 
 @settings(max_examples=20)

@@ -113,11 +113,17 @@ def _recall_curve(query: LabelledQuery, outcome: Outcome) -> list[float]:
 def _rank_measures(pairs: list[tuple[LabelledQuery, Outcome]], unanswered: Floats) -> dict[str, Floats]:
     names = {ir_measures.RR: "mrr", ir_measures.nDCG @ 10: "ndcg@10"}
     values = {name: unanswered.copy() for name in names.values()}
-    qrels = {str(row): dict.fromkeys(judged(query), 1) for row, (query, _) in enumerate(pairs) if query.needs}
+    qrels = {str(row): dict.fromkeys(_wanted(*pair), 1) for row, pair in enumerate(pairs) if pair[0].needs}
     run = {row: {name: float(-rank) for rank, name in enumerate(ranked(*pairs[int(row)]))} for row in qrels}
     for metric in ir_measures.iter_calc(list(names), qrels, run) if qrels else ():
         values[names[metric.measure]][int(metric.query_id)] = metric.value
     return values
+
+
+def _wanted(query: LabelledQuery, outcome: Outcome) -> list[str]:
+    """Steps that one hit serves are one document, or the best possible answer would fall short of the ideal."""
+    ranks = step_ranks(query, outcome)
+    return [name for at, name in enumerate(judged(query)) if not ranks[at] or ranks[at] not in ranks[:at]]
 
 
 def _resamples(count: int, seed: int = 0) -> Iterator[Floats]:
