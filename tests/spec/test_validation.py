@@ -101,3 +101,12 @@ def test_the_command(tmp_path):
     assert "broken.yaml is not valid YAML at line" in done.stderr
     assert "5 errors" in done.stdout
     assert "good.json is valid" in done.stdout
+
+
+def test_a_swagger_response_may_be_a_file_but_not_hold_one(tmp_path):
+    def is_valid(schema):
+        paths = {"/a": {"get": {"responses": {"200": {"description": "", "schema": schema}}}}}
+        return validate_spec(write_files(tmp_path, {"api.json": document(paths, "2.0")})).valid
+
+    assert is_valid({"type": "file"})
+    assert not is_valid({"type": "array", "items": {"type": "file"}})

@@ -8,7 +8,7 @@ from typing import Any
 from jsonschema_path import SchemaPath
 from jsonschema_path.accessors import SchemaAccessor
 from openapi_spec_validator import validation
-from openapi_spec_validator.validation.keywords import SchemaValidator
+from openapi_spec_validator.validation.keywords import OpenAPIV2ResponseValidator, SchemaValidator
 from openapi_spec_validator.validation.registries import KeywordValidatorRegistry
 from referencing import Registry, Resource
 
@@ -60,6 +60,11 @@ def validate_spec(source: Source | str | os.PathLike[str]) -> Verdict:
     return Verdict(shown_location(documents.source.location), not errors, dialect, tuple(errors))
 
 
+def _is_file(response: SchemaPath) -> bool:
+    """Swagger 2.0 allows `type: file` at the top of a response's schema, which the validator's rule does not know."""
+    return table(table(response.read_value()).get("schema")).get("type") == "file"
+
+
 class _Seen(set[Any]):
     """Stands in for the validator's lists, whose look-ups make it quadratic."""
 
@@ -92,6 +97,8 @@ class _Rules:
                 self.operation_ids_registry = _Seen()
 
             def __call__(self, *args: Any, **options: Any) -> Iterator[Any]:
+                if isinstance(self, OpenAPIV2ResponseValidator) and _is_file(args[-1]):
+                    return iter(())
                 run = rules._run_in_turn if isinstance(self, SchemaValidator) else rules._run
                 run(super().__call__, args, options)
                 return iter(())
