@@ -155,3 +155,16 @@ def test_a_webhook_is_sent_by_the_api():
     assert levels(diff_specs(spec(), spec("id")).changes) == {"property-became-required": "info"}
     assert levels(diff_specs(spec("id"), spec()).changes) == {"property-became-optional": "breaking"}
     assert diff_specs(spec(), spec_of({})).at_least("breaking")[0].place == "webhook POST paid"
+
+
+def test_a_callback_is_sent_by_the_api():
+    def subscribing(*required, name="paid"):
+        sent = {"post": {"requestBody": json_content(record(required, id=STRING))}}
+        return {"callbacks": {name: {"{$request.body#/url}": sent, "x-note": {"post": {}}}}}
+
+    (change,) = operation_changes(subscribing("id"), subscribing())
+    assert (change.id, change.level) == ("property-became-optional", "breaking")
+    assert change.operations == ("callback of POST /a: POST {$request.body#/url}",)
+    assert levels(operation_changes(subscribing(), subscribing("id"))) == {"property-became-required": "info"}
+    assert levels(operation_changes(subscribing(), {})) == {"operation-removed": "breaking"}
+    assert operation_changes(subscribing(), subscribing(name="renamed")) == []

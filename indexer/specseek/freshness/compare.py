@@ -47,6 +47,7 @@ class _Comparison:
                 spot.at(_WHOLE).report(*_own_changes(was, now))
                 response = spot._replace(context=spot.context._replace(side=sides[1]))
                 compare_messages(was, now, self._walker, spot, response)
+                self.add(was.callbacks, now.callbacks, f"callback of {was.route}: ", sides[::-1])
 
     def changes(self) -> list[Change]:
         reach: dict[Judged, int] = defaultdict(int)

@@ -137,6 +137,7 @@ class Operation(Record, frozen=True):
     code_samples: tuple[CodeSample, ...] = ()
     stability: str = ""  # such as alpha, beta or stable
     stray_parameters: tuple[Parameter, ...] = ()  # declared for the path but not in it, so never sent
+    callbacks: tuple["Operation", ...] = ()  # what the API sends in return; `path` holds the URL's expression
 
     @property
     def route(self) -> str:

@@ -58,11 +58,23 @@ class OpenApiReader:
                 else:
                     # An operation that is a broken ref still exists, and is kept with what is known of it.
                     raw = self.documents.follow(written) or {}
-                    operations[method, path] = self._operation(method, path, raw, item)
+                    operation = self._operation(method, path, raw, item)
+                    if "callbacks" in raw:
+                        operation = replace(operation, callbacks=tuple(self._callbacks(raw)))
+                    operations[method, path] = operation
         return list(operations.values())
 
     def webhooks(self) -> Iterator[Operation]:
-        for name, written in self._entries(self.root.get("webhooks")).items():
+        return self._sent_by_the_api(self._entries(self.root.get("webhooks")))
+
+    def _callbacks(self, operation: Raw) -> Iterator[Operation]:
+        for callback in map(self._entries, self._entries(operation["callbacks"]).values()):
+            for sent in self._sent_by_the_api({url: item for url, item in callback.items() if url[:2] != "x-"}):
+                # The root's security is for calls to the API.
+                yield replace(sent, security=()) if sent.security is self._security else sent
+
+    def _sent_by_the_api(self, items: Raw) -> Iterator[Operation]:
+        for name, written in items.items():
             item = self._entries(written)
             for method, raw in self._methods(item):
                 yield replace(self._operation(method, "", self._entries(raw), item), path=name, servers=())
