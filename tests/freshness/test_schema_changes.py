@@ -242,3 +242,23 @@ def test_a_long_chain_in_which_each_schema_is_used_twice_needs_no_recursion_and_
         return spec_of({"/a": {"get": answering(ref("S0"))}}, schemas | {"S2000": last})
 
     assert [change.place for change in diff_specs(spec(INTEGER), spec(STRING)).changes] == ["schema S2000"]
+
+
+def when(kind, *needed):
+    return {"if": {"properties": {"kind": {"const": kind}}}, "then": {"required": list(needed)}}
+
+
+@pytest.mark.parametrize(
+    ("parts", "stricter", "rule"),
+    [
+        ([when("a", "x"), when("b", "y"), when("c", "z")], when("a", "x", "w"), "property-became-required"),
+        ([{"pattern": "^[a-z]+$"}, {"pattern": "^.{3}$"}], {"pattern": "^[a-c]+$"}, "pattern-narrowed"),
+        ([{"multipleOf": 2}, {"multipleOf": 3}], {"multipleOf": 4}, "multiple-of-tightened"),
+    ],
+)
+def test_each_part_of_an_all_of_is_compared_in_any_order(parts, stricter, rule):
+    assert as_request({"allOf": parts}, {"allOf": parts[::-1]}) == []
+    for changed in ([stricter, *parts[1:]], [*parts[1:], stricter]):
+        assert levels(as_request({"allOf": parts}, {"allOf": changed})) == {rule: "breaking"}
+    assert set(levels(as_request({"allOf": parts[1:]}, {"allOf": parts})).values()) == {"breaking"}
+    assert set(levels(as_request({"allOf": parts}, {"allOf": parts[1:]})).values()) == {"info"}

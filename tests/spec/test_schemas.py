@@ -175,3 +175,27 @@ def test_resolving_keeps_the_meaning_of_a_schema(a, b, values):
 )
 def test_an_enum_that_only_lacks_or_has_quotes_takes_its_declared_type(kind, written, meant):
     assert with_schemas({"type": kind, "enum": written})[1].enum == meant
+
+
+def when(kind, needed):
+    return {"if": {"properties": {"kind": {"const": kind}}}, "then": {"required": [needed]}}
+
+
+@pytest.mark.parametrize(
+    ("parts", "values"),
+    [
+        ([when("a", "x"), when("b", "y"), when("c", "x")], [{"kind": k, f: 1} for k in "abc" for f in "xy"]),
+        ([{"pattern": "^a"}, {"pattern": "z$"}], ["az", "a", "z"]),
+        ([{"multipleOf": 2}, {"multipleOf": 3}], [6, 2, 3]),
+        ([{"contains": TEXT, "minContains": 2}, {"contains": COUNT}], [["a", "b", 1], ["a", 1, 2], ["a", "b"]]),
+        (
+            [{"dependentRequired": {"a": [name]}} for name in "bc"],
+            [dict.fromkeys(keys) for keys in ("abc", "ab", "ac")],
+        ),
+    ],
+)
+def test_each_part_of_an_all_of_applies(parts, values):
+    expected = [Draft202012Validator({"allOf": parts}).is_valid(value) for value in values]
+    assert set(expected) == {True, False}
+    for schema in ({"allOf": parts}, {"allOf": parts[::-1]}, {"allOf": [ref("Rest")], **parts[0]}):
+        assert [not problems(schema, value, Rest={"allOf": parts[1:]}) for value in values] == expected

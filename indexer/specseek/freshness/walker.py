@@ -10,11 +10,14 @@ from collections.abc import Hashable, Iterator, Mapping
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from specseek.freshness import keywords, lifecycle, unions
+from specseek.freshness.pairing import Pairing, unordered_text
 from specseek.freshness.rules import Context, Finding, Level, Side, judge
 from specseek.freshness.shapes import ANYTHING, Shape, identity, lead, lineage, shape_of
 from specseek.spec import Schema, Schemas
+from specseek.spec.schema import CLAUSES, clauses_of
 
 _STRING = re.compile(rb'"(?:[^"\\]|\\.)*"')
 _REF = re.compile(rb'"ref":(%s)' % _STRING.pattern)
@@ -32,6 +35,7 @@ _SUBSCHEMAS = {
     "content_schema": "content-schema",
 }
 _SUBSCHEMA_TABLES = {"pattern_properties": "pattern-property", "dependent_schemas": "dependent-schema"}
+_NO_CLAUSES = {field: getattr(ANYTHING, field) for fields in (*CLAUSES, ("also",)) for field in fields}
 
 
 class Judged(NamedTuple):
@@ -139,7 +143,10 @@ class Walker:
             new_branches = unions.as_branches(new, now, self._schemas[1])
             self._compare_branches(old_branches, new_branches, spot)
             spot.report(*_wrapping(was, now, old_branches, new_branches))
-        elif self._compare_values(was, now, spot):
+            return
+        if was.schema.also or now.schema.also:
+            was, now = self._compare_clauses(was, now, spot.at("", in_union=False))
+        if self._compare_values(was, now, spot):
             inner = spot.at("", in_union=False)
             self._compare_properties(was.schema, now.schema, _Owners(old, new, self._schemas), inner)
             self._compare_children(was.schema, now.schema, inner)
@@ -150,6 +157,17 @@ class Walker:
                 # Subtypes that only the discriminator names.
                 for value in sorted(before.mapping.keys() & after.mapping.keys()):
                     self.walk(Schema(ref=before.mapping[value]), Schema(ref=after.mapping[value]), spot)
+
+    def _compare_clauses(self, was: Shape, now: Shape, spot: Spot) -> tuple[Shape, Shape]:
+        """Several conditionals or patterns apply in no order, so they are paired. Returns the shapes without them."""
+        for fields in CLAUSES:
+            pairing = Pairing.of(clauses_of(was.schema, fields), clauses_of(now.schema, fields)).by(unordered_text)
+            pairing = pairing.by(lambda each: each.condition and unordered_text(each.condition)).by(lambda _: True)
+            alone = [(each, ANYTHING) for each in pairing.removed] + [(ANYTHING, each) for each in pairing.added]
+            for old, new in pairing.pairs + alone:
+                self.walk(old, new, spot)
+        was, now = (shape._replace(schema=replace(shape.schema, **_NO_CLAUSES)) for shape in (was, now))
+        return was, now
 
     def _compare_values(self, was: Shape, now: Shape, spot: Spot) -> bool:
         """False where the two have so little in common that their parts are not worth listing."""

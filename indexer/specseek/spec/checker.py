@@ -161,6 +161,8 @@ class _Node:
             written["additionalProperties"] = child(schema.additional)
         if schema.pattern and _is_pattern(schema.pattern):
             written["pattern"] = schema.pattern
+        if schema.also:
+            written["allOf"] = list(map(child, schema.also))
         written["required"] = [name for name in schema.required if self._is_sent((schema.properties or {}).get(name))]
         return written
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from specseek.spec.schema import Schema
+from specseek.spec.schema import CLAUSES, Schema, clauses_of
 
 ANYTHING = Schema()
 NOTHING = Schema(excluded=ANYTHING)
@@ -79,9 +79,12 @@ def _merge(parts: Sequence[Schema]) -> Schema:
             default = _DEFAULTS[field]
             if value is not default and value != default and field not in ("ref", "all_of"):
                 stated.setdefault(field, []).append(value)
-    # One schema holds one conditional. The last wins as a whole, so that no `then` meets another part's `if`.
-    if last := next((part for part in reversed(parts) if part.condition is not None), None):
-        stated.update(condition=[last.condition], then=[last.then], otherwise=[last.otherwise])
+    also: list[Schema] = []
+    for fields in (fields for fields in CLAUSES if fields[0] in stated):
+        *earlier, last = (clause for part in parts for clause in clauses_of(part, fields))
+        stated.update({field: [getattr(last, field)] for field in fields})
+        also += [clause for clause in earlier if clause != last and clause not in also]
+    stated["also"] = [tuple(also)]
     return Schema(
         **{
             field: _COMBINE[field](values) if len(values) > 1 and field in _COMBINE else values[-1]
@@ -116,6 +119,13 @@ def _joined_properties(tables: list[dict[str, Schema]]) -> dict[str, Schema]:
     return {name: _all(schemas) for name, schemas in versions.items()}
 
 
+def _joined_dependencies(tables: list[dict[str, tuple[str, ...]]]) -> dict[str, tuple[str, ...]]:
+    joined: dict[str, tuple[str, ...]] = {}
+    for name, others in (entry for table in tables for entry in table.items()):
+        joined[name] = tuple(dict.fromkeys((*joined.get(name, ()), *others)))
+    return joined
+
+
 def _nested_choices(field: str) -> Callable[[list[tuple[Schema, ...]]], tuple[Schema, ...]]:
     """Several sets of alternatives must all hold: each alternative of the first carries the other sets."""
 
@@ -131,7 +141,7 @@ _COMBINE: dict[str, Callable[[list[Any]], Any]] = {
     "types": _common_types,
     "enum": _common_values,
     **dict.fromkeys(("properties", "pattern_properties", "dependent_schemas"), _joined_properties),
-    "dependent_required": lambda tables: {name: names for table in tables for name, names in table.items()},
+    "dependent_required": _joined_dependencies,
     "required": lambda lists: tuple(dict.fromkeys(name for names in lists for name in names)),
     "additional": lambda values: False if False in values else _all(values),
     "items": _all,

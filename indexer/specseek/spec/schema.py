@@ -70,3 +70,19 @@ class Schema(Record, frozen=True):
     content_media_type: str = ""
     content_encoding: str = ""
     content_schema: "Schema | None" = None
+    also: tuple["Schema", ...] = ()  # only after a merge: further `CLAUSES` that apply, each as a schema of its own
+
+
+# Groups of fields of which a schema holds one each, and of which two cannot be merged into one.
+CLAUSES = (
+    ("condition", "then", "otherwise"),
+    ("contains", "min_contains", "max_contains"),
+    ("pattern",),
+    ("multiple_of",),
+)
+
+
+def clauses_of(schema: Schema, fields: tuple[str, ...]) -> list[Schema]:
+    """Each clause of this group that applies, with the schema's own last."""
+    holders = (each for each in (*schema.also, schema) if getattr(each, fields[0]))
+    return [Schema(**{field: getattr(each, field) for field in fields}) for each in holders]
