@@ -180,3 +180,9 @@ def test_the_config_keeps_all_that_its_owner_wrote(tmp_path, name, text):
     )
     assert (after[0], "\r\n" in after) == (text[0], "\r\n" in text)
     assert (link.is_symlink(), stat.S_IMODE(real.stat().st_mode)) == (True, 0o640)
+
+
+def test_a_config_with_bare_carriage_returns_keeps_them(tmp_path):
+    (path := tmp_path / "old.toml").write_bytes(b"[apis.a]\rspec = 'x'\r")
+    write_entry(path, "a", {"auto_index": False})
+    assert path.read_bytes() == b"[apis.a]\rspec = 'x'\rauto_index = false\r"

@@ -30,14 +30,15 @@ def write_entry(path: Path, name: str, entry: dict[str, Any]) -> None:
         encoding = json.detect_encoding(before)
         try:
             old = before.decode(encoding)
-            text = _edited(old.replace("\r\n", "\n"), name, entry)
+            line_end = next((end for end in ("\r\n", "\r") if end in old), "\n")
+            text = _edited(old.replace(line_end, "\n"), name, entry)
             faithful = tomllib.loads(text) == meant
         except (TOMLKitError, ValueError):
             faithful = False
         if not faithful:
             action = f"Add this by hand:\n{tomlkit.dumps({'apis': {name: entry}})}"
             raise InputError("config_not_written", f"{path} is laid out in a way that cannot be edited safely.", action)
-        write_atomically(path, (text.replace("\n", "\r\n") if "\r\n" in old else text).encode(encoding), mode=0o600)
+        write_atomically(path, text.replace("\n", line_end).encode(encoding), mode=0o600)
 
 
 def _edited(text: str, name: str, entry: dict[str, Any]) -> str:
