@@ -100,7 +100,7 @@ def order_signals(query: Query, candidates: Candidates, signals: Floats, relevan
     clauses = slice(1, None) if len(relevance) > 1 else slice(1)
     wanted = np.maximum(shares.max(axis=0), np.exp(gaps[0]) / np.exp(gaps[0]).sum())
 
-    consumer, provider, relation, is_last, is_opaque = candidates.links.T
+    consumer, provider, relation, is_last, is_opaque = candidates.links.T[:5]
     flow = wanted[consumer]
     kinds = 2 * len(Relation)
     needed = np.bincount(provider * kinds + relation * 2 + 1 - is_last, flow, count * kinds).reshape(count, kinds)
