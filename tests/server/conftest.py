@@ -3,6 +3,7 @@ import pytest
 from specseek import cloudsim
 from specseek.index import build_index
 from support import write_spec
+from support.mcp_clients import WAYS
 from support.serving import make_tokens, serving, write_config
 
 MARKUP = "<img src=x onerror=window.hacked=1><script>window.hacked=1</script>"
@@ -10,6 +11,16 @@ MARKUP = "<img src=x onerror=window.hacked=1><script>window.hacked=1</script>"
 
 def answers(summary, **rest):
     return {"summary": summary, "responses": {"200": {"description": "ok"}}, **rest}
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(params=WAYS)
+def way(request):
+    return WAYS[request.param]
 
 
 @pytest.fixture(scope="session")

@@ -6,67 +6,20 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import asynccontextmanager
 from pathlib import Path
 
-import httpx2
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
-from mcp.client.sse import sse_client
-from mcp.client.streamable_http import streamable_http_client
-from mcp_types import ElicitResult
 
 from specseek import cloudsim
 from support import require, run_cli
+from support.mcp_clients import Person, connected, run, text_of
 
 MODERN = "2026-07-28"
 SCALED = [("POST", "/applications/app-2/scale")]
 TYPESCRIPT = Path(__file__).with_name("typescript")
 
 pytestmark = pytest.mark.anyio
-
-
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"
-
-
-@pytest.fixture(params=[("/mcp", "auto"), ("/mcp", "legacy"), ("/sse", "legacy")], ids=["2026", "handshake", "sse"])
-def way(request):
-    return request.param
-
-
-@asynccontextmanager
-async def connected(site, who=None, way=("/mcp", "auto"), **options):
-    path, mode = way
-    async with httpx2.AsyncClient(headers=site.headers(who), timeout=120, trust_env=False) as http:
-        url = site.url + path
-        transport = (
-            sse_client(url, site.headers(who)) if path == "/sse" else streamable_http_client(url, http_client=http)
-        )
-        async with Client(transport, mode=mode, **options) as client:
-            yield client
-
-
-async def text_of(client, tool, failing=False, **arguments):
-    result = await client.call_tool(tool, arguments)
-    [content] = result.content
-    assert (result.is_error, result.structured_content) == (failing, None), content.text
-    return content.text
-
-
-async def run(client, failing=False, **arguments):
-    return json.loads(await text_of(client, "execute", failing, **arguments))
-
-
-class Person:
-    def __init__(self, action="accept", approve=True):
-        self.answer = ElicitResult(action=action, content={"approve": approve} if action == "accept" else None)
-        self.asked = []
-
-    async def __call__(self, _, params):
-        self.asked.append(params.message)
-        return self.answer
 
 
 async def test_search_without_a_token_and_execute_only_with_one(site, way):
@@ -132,9 +85,14 @@ async def test_a_person_approves_each_write_once(site, way, scale, writes):
 
 @pytest.mark.parametrize(
     ("person", "status"),
-    [(Person("decline"), "error"), (Person(approve=False), "error"), (Person("cancel"), "pending_approval")],
+    [
+        (Person(approve=False), "error"),
+        (Person(approve=None), "pending_approval"),
+        (Person("decline"), "pending_approval"),
+        (Person("cancel"), "pending_approval"),
+    ],
 )
-async def test_anything_but_yes_sends_nothing(site, way, scale, writes, person, status):
+async def test_only_an_answered_form_decides_and_only_yes_sends(site, way, scale, writes, person, status):
     async with connected(site, "lin", way, elicitation_callback=person) as client:
         assert (await run(client, status == "error", code=scale(8)))["status"] == status
     assert not writes()
@@ -169,7 +127,7 @@ async def test_long_work_is_cancelled_and_a_cut_result_read_on(site):
         assert (await run(client, handle=cut["cut"][0]["handle"]))["result"][0] == len(cut["result"])
 
 
-def test_only_a_caller_who_may_be_asked_gets_a_session(site):
+def test_only_a_caller_who_may_be_asked_is_tied_to_a_session(site):
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
     initialize = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}
     accept = {"Accept": "application/json, text/event-stream"}
@@ -177,7 +135,10 @@ def test_only_a_caller_who_may_be_asked_gets_a_session(site):
         site.http.post("/mcp", json=initialize, headers=accept | site.headers(who)).headers.get("Mcp-Session-Id")
         for who in ("bot", "lin")
     ]
-    assert sessions[0] is None and sessions[1]
+    assert all(sessions)
+    ping, unknown = {"jsonrpc": "2.0", "id": 2, "method": "ping"}, accept | {"Mcp-Session-Id": "of-another-replica"}
+    answers = [site.http.post("/mcp", json=ping, headers=unknown | site.headers(who)) for who in ("bot", "lin")]
+    assert [answer.status_code for answer in answers] == [200, 404]
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])

@@ -80,6 +80,21 @@ def test_one_replica_asks_and_the_other_takes_the_answer(replicas, scale, writes
     assert writes() == SCALED
 
 
+def test_a_call_is_cancelled_through_the_other_replica(replicas):
+    headers = replicas[0].headers("bot") | {"Accept": "application/json, text/event-stream", "Mcp-Session-Id": "one"}
+    call = {"id": 7, "method": "tools/call", "params": {"name": "execute", "arguments": {"code": "await sleep(1e5)"}}}
+    cancel = {"method": "notifications/cancelled", "params": {"requestId": 7}}
+
+    def post(site, message):
+        return site.http.post("/mcp", json={"jsonrpc": "2.0", **message}, headers=headers)
+
+    with ThreadPoolExecutor() as threads:
+        answer = threads.submit(post, replicas[0], call)
+        [run] = eventually(lambda: replicas[1].get("/v1/runs", "bot", status="running").json()["runs"])
+        assert post(replicas[1], cancel).status_code == 202 and "cancelled" in answer.result().text
+    assert replicas[1].get(f"/v1/runs/{run['run_id']}", "bot", wait=30).json()["error"]["code"] == "cancelled"
+
+
 @pytest.fixture
 def nginx(replicas, tmp_path):
     """The page's own config, with a loopback port and this test's certificate."""

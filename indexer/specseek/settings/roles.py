@@ -37,6 +37,7 @@ class Rule(Section, frozen=True):
     path: Names | None = None
     tag: Names | None = None
     destructive: bool | None = None
+    check: bool = True  # False: it is meant as it is written, though it matches nothing yet
 
     def __post_init__(self) -> None:
         if self.effect == "read" and self.path is None and self.tag is None:

@@ -12,11 +12,13 @@ from specseek.errors import BusyError, SpecseekError
 from specseek.execute.facilities import Facilities
 from specseek.execute.gateway import Caller
 from specseek.execute.ledger import Ledger
+from specseek.execute.places import Places
 from specseek.execute.records import Failure, Request, RunResult
 from specseek.execute.run import SUSPENDED, Run, Stop, new_id
 from specseek.execute.store import runs
 from specseek.execute.store.progress import Progress, Step
 from specseek.execute.store.tables import unpack
+from specseek.settings.execute import ExecuteSettings
 
 _QUEUE_SECONDS = 10
 _RETRY_SECONDS = 600  # for how long the end of a run is kept, while the database is down
@@ -38,35 +40,36 @@ def load_saved(connection: Connection, run_id: str) -> Saved:
 
 class Driver:
     def __init__(self, facilities: Facilities, on_run: Callable[[RunResult], None] | None) -> None:
-        self._facilities, self._limits, self._on_run = facilities, facilities.config.execute, on_run
-        self._places = asyncio.Semaphore(self._limits.max_runs)
+        self._facilities, self._on_run = facilities, on_run
+        self._places = Places(lambda: self._limits.max_runs)
         self._tasks: set[asyncio.Task[None]] = set()
         self._closing = asyncio.Event()
         self.running: dict[str, Driven] = {}
 
     @property
-    def is_full(self) -> bool:
-        return self._places.locked()
+    def _limits(self) -> ExecuteSettings:
+        return self._facilities.config.execute
 
     @property
     def is_closing(self) -> bool:
         return self._closing.is_set()
 
     @contextlib.asynccontextmanager
-    async def place(self) -> AsyncIterator[str]:
+    async def place(self, caller: Caller) -> AsyncIterator[str]:
         """Reserve room for a run, and give the claim under which to store it. Launching it keeps the room."""
         try:
             async with asyncio.timeout(_QUEUE_SECONDS):
-                await self._places.acquire()
+                await self._places.take(caller)
         except TimeoutError:
-            reason = f"{self._limits.max_runs} runs are under way, which is the most."
-            raise BusyError("too_many_runs", reason, "Try again in a moment.") from None
+            held, most = self._places.held[caller], self._limits.max_runs
+            reason = f"{caller.name} has {held} runs under way, and all callers share {most} places."
+            raise BusyError("too_many_runs", reason, "Try again in a moment, or cancel a run.") from None
         claim = new_id("claim")
         try:
             yield claim
         finally:
             if not any(driven.ledger.claim == claim for driven in self.running.values()):
-                self._places.release()
+                self._places.give_back(caller)
 
     def launch(self, ledger: Ledger) -> Driven:
         self.running[ledger.run_id] = driven = Driven(ledger)
@@ -93,8 +96,10 @@ class Driver:
             runs.update(connection, run_id, owner=claim, due_at=time.time() + self._limits.lease_seconds)
             return load_saved(connection, run_id)
 
-        if not (self.is_full or self._closing.is_set()):
-            async with self.place() as claim:
+        row = await self._facilities.database.read(runs.load, run_id)
+        caller = Caller(row.caller, row.role)
+        if self._places.has_room_for(caller) and not (self.is_closing or self._facilities.config_error):
+            async with self.place(caller) as claim:
                 if saved := await self._facilities.database.write(claim_if_due, claim):
                     self.resume(saved)
 
@@ -122,7 +127,7 @@ class Driver:
         finally:
             if self.running.get(ledger.run_id) is driven:
                 del self.running[ledger.run_id]
-            self._places.release()
+            self._places.give_back(ledger.caller)
             driven.stopped.set_result(result)
             await heartbeat
         if result and result.status != "running" and self._on_run:

@@ -18,7 +18,7 @@ from specseek.errors import ConflictError, InputError, LimitError, NotFoundError
 from specseek.execute import budget, history
 from specseek.execute.driver import Driven, Driver, Saved, load_saved
 from specseek.execute.facilities import Facilities
-from specseek.execute.gateway import Caller, Gateway
+from specseek.execute.gateway import Caller, Gateway, error_for
 from specseek.execute.ledger import Ledger
 from specseek.execute.recipes import load_recipes
 from specseek.execute.records import Approval, Recipe, RequestEvent, RunDetail, RunResult, RunSummary, Status
@@ -30,7 +30,8 @@ from specseek.execute.store.rates import SharedCounter
 from specseek.execute.store.tables import unpack
 from specseek.execute.store.upkeep import sweep
 from specseek.settings import Config
-from specseek.settings.execute import MIN_RESULT_TOKENS
+from specseek.settings.execute import MIN_RESULT_TOKENS, ExecuteSettings
+from specseek.settings.watch import ConfigWatch
 
 if TYPE_CHECKING:
     from specseek.search import Answer, Searcher
@@ -43,25 +44,38 @@ _CANCEL_SECONDS = 5
 
 
 class Executor:
-    """A script's failure is a result with the status "error". What is refused before a run exists is raised."""
+    """A script's failure is a result with the status "error". What is refused before a run exists is raised.
+
+    Given a `ConfigWatch`, it follows the config's file.
+    """
 
     def __init__(
         self,
         searcher: "Searcher",
-        config: Config,
+        config: Config | ConfigWatch,
         *,
         on_request: Callable[[RequestEvent], None] | None = None,
         on_run: Callable[[RunResult], None] | None = None,
         on_search: "Callable[[str, Answer], None] | None" = None,
     ) -> None:
-        self._config, self._limits = config, config.execute
+        watch, config = (config, config.config) if isinstance(config, ConfigWatch) else (None, config)
         self.database = Database(config)
         self.tokens = Tokens(self.database)
         gateway = Gateway(config, rate_counter=SharedCounter(self.database))
-        parts = self.database, gateway, ChildPool(self._limits), load_recipes(config)
-        self._facilities = Facilities(config, searcher, *parts, on_request, on_search)
+        parts = self.database, gateway, ChildPool(config.execute), load_recipes(config)
+        self._facilities = Facilities(config, searcher, *parts, on_request, on_search, watch)
         self._driver = Driver(self._facilities, on_run)
         self._sweeper: asyncio.Task[None] | None = None
+        self._sandbox_limits = config.execute
+        self._retiring: set[asyncio.Task[None]] = set()
+
+    @property
+    def _config(self) -> Config:
+        return self._facilities.config
+
+    @property
+    def _limits(self) -> ExecuteSettings:
+        return self._config.execute
 
     async def start(self) -> None:
         """For a service: keep sandboxes ready, expire old records, and carry on the runs of replicas that died."""
@@ -74,9 +88,13 @@ class Executor:
             self._sweeper.cancel()
             await asyncio.gather(self._sweeper, return_exceptions=True)
         await self._driver.aclose(suspend=self._sweeper is not None)
-        await self._facilities.children.aclose()
+        await asyncio.gather(self._facilities.children.aclose(), *self._retiring)
         await self._facilities.gateway.aclose()
         self.database.close()
+
+    async def hand_over(self) -> None:
+        """For a service that is stopping: end or suspend each run, while its caller can still be told."""
+        await self._driver.aclose(suspend=True)
 
     async def __aenter__(self) -> Self:
         await self.start()
@@ -84,6 +102,23 @@ class Executor:
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
+
+    async def catch_up(self) -> None:
+        """Take up a changed config. New runs then get new sandboxes, since those start with their limits."""
+        await self._facilities.catch_up()
+        if self._limits == self._sandbox_limits:
+            return
+        old, using = self._facilities.children, [driven.stopped for driven in self._driver.running.values()]
+
+        async def retire() -> None:
+            if using:
+                await asyncio.wait(using)
+            await old.aclose()
+
+        self._retiring.add(task := asyncio.create_task(retire()))
+        task.add_done_callback(self._retiring.discard)
+        self._sandbox_limits, self._facilities.children = self._limits, ChildPool(self._limits)
+        self._facilities.children.keep_ready(_SPARE_CHILDREN)
 
     async def execute(
         self,
@@ -94,25 +129,31 @@ class Executor:
         background: bool = False,
         idempotency_key: str | None = None,
         max_tokens: int | None = None,
+        wait: float = math.inf,
+        on_start: Callable[[str], None] = lambda _: None,
     ) -> RunResult:
+        """A run that outlasts `wait` seconds goes on, and is answered as `running`. `on_start` is told its id."""
+        deadline = time.monotonic() + (0 if background else wait)
+        await self._get_ready(caller)
         source, tokens = self._checked(code), self._budget(max_tokens)
         key = _digest(runs.holder_of(caller), idempotency_key) if idempotency_key else None
         progress = Progress(source, secrets.token_hex(16), dry_run, background, durable=background or bool(key))
         identity = {"idempotency_key": key, "code_hash": _digest(source, str(dry_run)) if key else ""}
-        await self._facilities.current_index()
         try:
-            async with self._driver.place() as claim:
+            async with self._driver.place(caller) as claim:
                 ledger = Ledger(self._facilities, new_id("run"), caller, progress, claim, time.time())
                 driven = self._driver.launch(ledger)  # the script compiles while its run is being stored
+            on_start(ledger.run_id)
             await ledger.open(identity)
         except exc.IntegrityError:
             first = await self.database.read(runs.with_key, key or "")
             if not first or first.code_hash != identity["code_hash"]:
                 reason = "This idempotency key was used for another script."
                 raise ConflictError("idempotency_conflict", reason, "Use a new key for each new script.") from None
-            return await self.poll(first.id, caller, wait=0 if background else math.inf, max_tokens=tokens)
+            on_start(first.id)
+            return await self.poll(first.id, caller, wait=deadline - time.monotonic(), max_tokens=tokens)
         try:
-            return await self._follow(ledger.run_id, caller, 0 if background else math.inf, tokens, driven)
+            return await self._follow(ledger.run_id, caller, deadline - time.monotonic(), tokens, driven)
         except asyncio.CancelledError:
             if not progress.durable:  # its caller has left, and has no id to come back with
                 ledger.halt(runs.CANCELLED)
@@ -121,6 +162,16 @@ class Executor:
     async def poll(self, run_id: str, caller: Caller, *, wait: float = 0, max_tokens: int | None = None) -> RunResult:
         """One's own run as it stands, after waiting up to `wait` seconds for it to stop."""
         return await self._follow(run_id, caller, wait, self._budget(max_tokens), own_only=True)
+
+    async def wait_for_news(self, run_id: str, caller: Caller, wait: float, max_tokens: int | None = None) -> RunResult:
+        """As `poll`, but a run that waits for a person already is waited for too, until it next stops."""
+        deadline = time.monotonic() + wait
+        asked = (await self._row(run_id, caller, own_only=True)).approval_id if wait > 0 else None
+        while asked and time.monotonic() < deadline and not self._driver.is_closing:
+            await asyncio.sleep(_POLL_SECONDS)
+            if (await self._row(run_id, caller, own_only=True)).approval_id != asked:
+                break
+        return await self.poll(run_id, caller, wait=deadline - time.monotonic(), max_tokens=max_tokens)
 
     async def read(self, handle: str, caller: Caller, *, max_tokens: int | None = None) -> RunResult:
         """The part of a result that a cut's handle names. Nothing runs again."""
@@ -172,17 +223,18 @@ class Executor:
         self, approval_id: str, approver: Caller, *, elicited: bool = False, wait: float | None = None
     ) -> RunResult:
         """Carry the run on. With `elicited`, `approver` is the requester, and the person at its client has decided."""
+        deadline = time.monotonic() + (math.inf if wait is None else wait)
+        await self._get_ready(approver)
         approval, row, name = await self._decidable(approval_id, approver, elicited)
-        await self._check_sendable(row)
+        self._check_sendable(row)
 
         def grant(connection: Connection, claim: str) -> Saved:
             approvals.approve(connection, approval, name, claim, self._limits)
             return load_saved(connection, row.id)
 
-        async with self._driver.place() as claim:
+        async with self._driver.place(Caller(row.caller, row.role)) as claim:
             driven = self._driver.resume(await self.database.write(grant, claim))
-        seconds = math.inf if wait is None else wait
-        return await self._follow(row.id, approver, seconds, self._limits.result_tokens, driven)
+        return await self._follow(row.id, approver, deadline - time.monotonic(), self._limits.result_tokens, driven)
 
     async def deny(self, approval_id: str, approver: Caller, *, reason: str = "", elicited: bool = False) -> RunResult:
         """End the run. The script cannot catch this, so it cannot try another way."""
@@ -191,15 +243,31 @@ class Executor:
         return await self._follow(row.id, approver, 0, self._limits.result_tokens)
 
     def recipes(self, caller: Caller) -> list[Recipe]:
+        self._load_recipes(caller)
         return list(self._facilities.recipes_for(caller).values())
 
     async def tidy(self) -> list[str]:
         """Expire what is old, and end runs that cannot carry on. Gives the stalled runs of tokens, which can."""
         return await sweep(self.database, self._limits, self._driver.running) if self.database.exists else []
 
+    async def _get_ready(self, caller: Caller) -> None:
+        await self._facilities.current_index()
+        await self.catch_up()
+        self._facilities.require_config(caller)
+        self._load_recipes(caller)
+
+    def _load_recipes(self, caller: Caller) -> None:
+        try:
+            if self._facilities.watch:
+                self._facilities.recipes = load_recipes(self._config)
+        except SpecseekError as error:
+            logger.warning("%s", error)
+            raise error_for(self._config, caller, error) from None
+
     async def _keep_sweeping(self) -> None:
         while True:
             try:
+                await self.catch_up()
                 for run_id in await self.tidy():
                     await self._driver.take_over(run_id)
             except SpecseekError as error:
@@ -261,11 +329,11 @@ class Executor:
         approval, row = await self.database.read(history.decidable, self._config, approver, approval_id, elicited)
         return approval, row, f"{approver.name} (elicitation)" if elicited else approver.name
 
-    async def _check_sendable(self, row: Any) -> None:
+    def _check_sendable(self, row: Any) -> None:
         """A process with the wrong index, config or environment must not use the approval up."""
         facilities, requester = self._facilities, Caller(row.caller, row.role)
         for grant in unpack(row.progress, Progress).proposed:
-            prepared = facilities.prepare(await facilities.current_index(), requester, grant.api, grant.call)
+            prepared = facilities.prepare(requester, grant.api, grant.call)
             if prepared.decision.effect == "deny":
                 raise prepared.decision.error()
             facilities.gateway.check_credentials(prepared, requester)

@@ -1,12 +1,15 @@
 """What the runs of one process share, and the calls other than requests that a script can make."""
 
 import asyncio
+import contextlib
+from collections import defaultdict
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from specseek.execute.gateway import Caller, Gateway, Prepared, visible_apis
+from specseek.errors import SpecseekError
+from specseek.execute.gateway import Caller, Gateway, Prepared, Reply, error_for, visible_apis
 from specseek.execute.recipes import start_recipe
 from specseek.execute.records import Recipe, RequestEvent
 from specseek.execute.sandbox import Call, ChildPool
@@ -14,6 +17,7 @@ from specseek.execute.store import Database, runs, state
 from specseek.index import Index
 from specseek.index.snapshot import unknown_api
 from specseek.settings import Config
+from specseek.settings.watch import ConfigWatch
 
 if TYPE_CHECKING:
     from specseek.search import Answer, Searcher
@@ -43,7 +47,9 @@ class _RecipeCall(msgspec.Struct):
     args: Any
 
 
-class Facilities(msgspec.Struct, frozen=True):
+class Facilities(msgspec.Struct):
+    """With a `watch`, `config` follows its file. A run keeps its limits until it stops, but not its rights."""
+
     config: Config
     searcher: "Searcher"
     database: Database
@@ -52,20 +58,53 @@ class Facilities(msgspec.Struct, frozen=True):
     recipes: dict[str, Recipe]
     on_request: Callable[[RequestEvent], None] | None
     on_search: "Callable[[str, Answer], None] | None"
+    watch: ConfigWatch | None = None
+    searching: defaultdict[Caller, asyncio.Lock] = msgspec.field(default_factory=lambda: defaultdict(asyncio.Lock))
+
+    @property
+    def config_error(self) -> SpecseekError | None:
+        return self.watch.error if self.watch else None
+
+    def require_config(self, caller: Caller) -> None:
+        if self.config_error:
+            raise error_for(self.config, caller, self.config_error)
 
     def api_names(self, caller: Caller) -> list[str]:
         return self.searcher.api_names(visible_apis(self.config, caller))
 
-    def prepare(self, index: Index, caller: Caller, api: str, call: dict[str, Any]) -> Prepared:
+    def prepare(self, caller: Caller, api: str, call: dict[str, Any]) -> Prepared:
         """A service that was given sources serves only those, whatever else its index holds."""
+        self.require_config(caller)
         if api not in (names := self.api_names(caller)):
             raise unknown_api(api, names)
-        return self.gateway.prepare(index, caller, api, call)
+        return self.gateway.prepare(self.searcher.index, caller, api, call)
+
+    async def send(self, prepared: Prepared, caller: Caller, *, approved: bool, max_bytes: int) -> Reply:
+        """A request may have waited for its turn, so it is judged once more if anything has changed meanwhile."""
+        await self.catch_up()
+        self.require_config(caller)
+        prepared = self.gateway.renewed(self.searcher.index, caller, prepared)
+        return await self.gateway.send(prepared, caller, approved=approved, max_bytes=max_bytes)
+
+    async def catch_up(self) -> None:
+        """For what is under way, which goes on with the last index that opened."""
+        with contextlib.suppress(SpecseekError):
+            await self.current_index()
 
     async def current_index(self) -> Index:
+        """The config is read last, so it is never older than the index."""
+        try:
+            await self._refresh_index()
+        finally:
+            if self.watch and await self.watch.settled() is not self.config:
+                self.config = self.watch.config
+                self.gateway.follow(self.config)
+                await self._refresh_index()  # an API may have left the index together with its table
+        return self.searcher.index
+
+    async def _refresh_index(self) -> None:
         if not self.searcher.index.is_current():
             await asyncio.to_thread(self.searcher.refresh)
-        return self.searcher.index
 
     def recipes_for(self, caller: Caller) -> dict[str, Recipe]:
         """Those whose APIs the caller can reach."""
@@ -78,13 +117,15 @@ class Facilities(msgspec.Struct, frozen=True):
             options = msgspec.structs.asdict(msgspec.json.decode(call.arguments, type=_SearchCall))
             if api := options.pop("api"):
                 options["apis"] += (api,)
-            found = await asyncio.to_thread(self.searcher.search, **options, visible=visible)
+            async with self.searching[caller]:  # one at a time, or a script could take every thread
+                found = await asyncio.to_thread(self.searcher.search, **options, visible=visible)
             if self.on_search:
                 self.on_search(caller.name, found)
             return found
         if call.kind == "describe":
             options = msgspec.structs.asdict(msgspec.json.decode(call.arguments, type=_DescribeCall))
-            return await asyncio.to_thread(self.searcher.describe, **options, visible=visible)
+            async with self.searching[caller]:
+                return await asyncio.to_thread(self.searcher.describe, **options, visible=visible)
         if call.kind == "recipe":
             wanted = msgspec.json.decode(call.arguments, type=_RecipeCall)
             return start_recipe(self.recipes_for(caller), wanted.name, wanted.args)

@@ -3,6 +3,7 @@
 A recipe is a `NAME.js` file that starts with TOML in a comment, and is the body of an async function of `args`.
 """
 
+import functools
 import re
 import tomllib
 from pathlib import Path
@@ -14,6 +15,7 @@ import msgspec
 from specseek.errors import InputError, NotFoundError, nearest
 from specseek.execute.records import Recipe
 from specseek.execute.text_files import read_text
+from specseek.index.arrays import file_stamp
 from specseek.settings import Config
 
 _HEADER = re.compile(r"\s*/\*---[ \t]*\n(.*?)^[ \t]*---\*/", re.DOTALL | re.MULTILINE)
@@ -30,7 +32,14 @@ def recipe_folder(config: Config) -> Path:
 
 
 def load_recipes(config: Config) -> dict[str, Recipe]:
-    recipes = (read_recipe(file) for file in sorted(recipe_folder(config).glob("[!.]*.js")))
+    """A service asks before each run, so the files are read only when they have changed."""
+    files = sorted(recipe_folder(config).glob("[!.]*.js"))
+    return _read_all(tuple((file, file_stamp(str(file))) for file in files))
+
+
+@functools.lru_cache(maxsize=1)
+def _read_all(stamped: tuple[tuple[Path, object], ...]) -> dict[str, Recipe]:
+    recipes = (read_recipe(file) for file, _ in stamped)
     return {recipe.name: recipe for recipe in recipes}
 
 

@@ -126,6 +126,7 @@ class Run:
         while True:
             if position >= replayed and self._fresh:
                 await self.ledger.stored.wait()
+                await self._facilities.catch_up()
                 self._take_up_calls()
             if position == len(steps):
                 if self._held and not self._tasks:

@@ -42,8 +42,8 @@ class Held(msgspec.Struct, frozen=True):
 class Traffic:
     def __init__(self, ledger: Ledger, facilities: Facilities) -> None:
         self._ledger, self._gateway, self._observe = ledger, facilities.gateway, facilities.on_request
-        self._index, self._limits = facilities.searcher.index, facilities.config.execute
-        self._prepare = functools.partial(facilities.prepare, self._index, ledger.caller)
+        self._facilities, self._limits = facilities, facilities.config.execute
+        self._prepare = functools.partial(facilities.prepare, ledger.caller)
         self._turns = asyncio.Semaphore(self._limits.max_parallel_requests)
         self._reads: dict[str, asyncio.Future[Reply | Failure]] = {}
         self.committed: set[asyncio.Task[Any] | None] = set()  # tasks that must not be cancelled: a write is under way
@@ -196,7 +196,7 @@ class Traffic:
         ledger, started = self._ledger, time.perf_counter()
         limit, approved = self._limits.max_response_mb << 20, bool(record.approval_id)
         try:
-            reply = await self._gateway.send(prepared, ledger.caller, max_bytes=limit, approved=approved)
+            reply = await self._facilities.send(prepared, ledger.caller, max_bytes=limit, approved=approved)
         except SentError as error:
             self._tell_observer(record, error.status, False, started)
             failure = replace(Failure.of(error), status=error.status)
@@ -233,7 +233,7 @@ class Traffic:
             current = looked[1].body if looked and looked[1].ok else None
         progress.plan.append(record)
         self._ledger.audit_request("request", record)
-        schemas = self._index.spec(held.prepared.api).schemas
+        schemas = held.prepared.indexed.spec.schemas
         answer(_event(review.made_up_reply(held.prepared.operation, schemas, current, held.call.get("body"))))
 
     def _record(self, prepared: Prepared, outcome: Any) -> Request:

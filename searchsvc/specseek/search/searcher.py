@@ -79,6 +79,11 @@ class Searcher:
         self._index = Index.open(self._index.folder)
         return True
 
+    def follow(self, config: Config) -> None:
+        """Take up a config that names another file of phrases."""
+        with self._preparing:
+            self._config, self._ready = config, None
+
     def warm_up(self) -> None:
         """Load now what the first search would wait for."""
         self.refresh()

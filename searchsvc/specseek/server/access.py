@@ -43,14 +43,17 @@ class Access:
     """Tokens are checked against a copy in memory, so that their holders can search while the database is down."""
 
     def __init__(self, config: Config, host: str) -> None:
-        self._config = config
         self._host = host
         self._loopback = is_loopback(host)
-        self._names = {_hostname(name) for name in config.server.allowed_hosts}
         self._store: Tokens | None = None
         self._tokens: dict[str, Token] = {}
         self._reread = SharedJob(self._read, _DATABASE_PATIENCE_SECONDS)
         self.database_error: SpecseekError | None = None
+        self.follow(config)
+
+    def follow(self, config: Config) -> None:
+        self.config = config
+        self._names = {_hostname(name) for name in config.server.allowed_hosts}
         # A proxy would pass anyone on from loopback, and a limited role could see everything by dropping its token.
         limited = any(role.apis is not None for role in config.roles.values())
         self.open_to_search = self._loopback and not self._names and not limited
@@ -112,7 +115,7 @@ class Access:
         from specseek.execute.store import Database, Tokens
 
         try:
-            self._store = self._store or Tokens(Database(self._config))
+            self._store = self._store or Tokens(Database(self.config))
             self._tokens = self._store.active()
         except Exception as error:
             if self.database_error is None:

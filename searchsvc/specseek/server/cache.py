@@ -11,7 +11,7 @@ class GenerationCache(Generic[Value]):
     """Least recently used, bounded in bytes, and valid for one generation of the index."""
 
     def __init__(self, max_bytes: int) -> None:
-        self._max_bytes = max_bytes
+        self.max_bytes = max_bytes
         self._entries: OrderedDict[Hashable, tuple[Value, int]] = OrderedDict()
         self._generation: Hashable = None
         self.bytes = 0
@@ -31,5 +31,5 @@ class GenerationCache(Generic[Value]):
             return
         self._entries[key] = (value, size)
         self.bytes += size
-        while self.bytes > self._max_bytes:
+        while self.bytes > self.max_bytes:
             self.bytes -= self._entries.popitem(last=False)[1][1]

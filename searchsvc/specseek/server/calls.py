@@ -1,5 +1,7 @@
 """One call to the service: who makes it, how long they wait, and what came of it."""
 
+import math
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
@@ -14,6 +16,7 @@ class Call:
     caller: Caller
     patience: float = 0.0  # seconds to wait for the first indexing
     on_progress: OnProgress | None = None
+    deadline: float = math.inf  # on the monotonic clock; by then the caller must have an answer
 
     api: str = ""  # of the first hit, or of the first request
     run_id: str = ""
@@ -22,6 +25,10 @@ class Call:
     error: str = ""
     size: int = 0
     seconds: float = 0.0
+
+    @property
+    def seconds_left(self) -> float:
+        return max(self.deadline - time.monotonic(), 0)
 
     def log_fields(self) -> dict[str, object]:
         """Queries and code stay out of the log: they may hold what a user would not share with its readers."""

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import math
+import re
 import threading
 import time
 from collections.abc import Collection, Sequence
@@ -11,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from specseek.errors import SpecseekError, UnavailableError, nearest
+from specseek.execute.gateway import config_warnings
 from specseek.freshness import SourceStatus, read_statuses, refresh_index
 from specseek.index import Failed, Index, Progress, build_index, name_sources
 from specseek.index.naming import configured_sources
@@ -38,6 +40,7 @@ class Catalog:
     def __init__(self, sources: Sequence[str], index: Path | None, config: Config) -> None:
         self._given, self._folder, self._config = sources, index, config
         self._stop = threading.Event()
+        self._wake = threading.Event()
         self._thread = threading.Thread(target=self._keep, name="catalog", daemon=True)
         self._swap = SharedJob(self._take_up, _SWAP_PATIENCE_SECONDS)
         self._generation = ""
@@ -45,6 +48,9 @@ class Catalog:
         self._damage: SpecseekError | None = None
         self._unindexed: dict[str, Source] = {}
         self._replaced: set[str] = set()  # names that the index has for another source
+        self._named_by = config  # the config that `_unindexed` was worked out from
+        self._moved: frozenset[str] = frozenset()  # APIs whose source the config has changed, until they have had a try
+        self._reviewed: tuple[Config, str] | None = None
         self._stage = "specseek is starting"
         self._seconds_left = 0.0
         self._warm = self._has_apis = False
@@ -52,6 +58,7 @@ class Catalog:
         self.searcher: Searcher | None = None  # set once the names of the APIs are known
         self.failures: dict[str, SpecseekError] = {}  # by API; under "" what stops all of them
         self.stale: dict[str, SourceStatus] = {}
+        self.warnings: list[str] = []  # of restrictions in the config that match nothing
 
     def start(self) -> None:
         self._thread.start()
@@ -59,14 +66,30 @@ class Catalog:
     def stop(self, seconds: float = 0) -> bool:
         """Whether the thread has ended within that time."""
         self._stop.set()
+        self._wake.set()
         if self._thread.is_alive():
             self._thread.join(seconds)
         return not self._thread.is_alive()
+
+    def follow(self, config: Config) -> None:
+        before, self._config = self._config, config
+        self._moved |= _with_other_sources(before, config)
+        if self.searcher and config.phrases != before.phrases:
+            self.searcher.follow(config)
+        self._wake.set()
+
+    def coming_in(self, code: str) -> list[str]:
+        """The APIs that a script mentions, among those that the config has just been given."""
+        return [name for name in self._moved if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", code)]
 
     @property
     def settled(self) -> bool:
         """Every source has had its first try."""
         return time.monotonic() >= self._settled_at
+
+    @property
+    def is_indexing(self) -> bool:
+        return bool(self._moved) or not self.settled
 
     @property
     def absent(self) -> list[str]:
@@ -108,6 +131,9 @@ class Catalog:
         while True:
             searcher = await self.current()
             obstacle = self.obstacle()
+            if self._moved and (obstacle or self._moved.intersection(apis)) and time.monotonic() < deadline:
+                await asyncio.sleep(0.05)
+                continue
             if searcher and not obstacle:
                 return searcher
             if searcher and self._warm and self._unindexed and not self.settled:
@@ -123,24 +149,34 @@ class Catalog:
             await asyncio.sleep(0.05)
 
     def _keep(self) -> None:
-        interval = self._config.freshness.interval_seconds or math.inf
-        tick = min(interval, _TICK_SECONDS)
-        # Sources on the command line are looked at before they are served.
-        check_at = 0.0 if self._given else time.monotonic() + (tick if interval < math.inf else interval)
+        started, checked_at = time.monotonic(), None
         with suppress(_Stopped):
             while not self._stop.is_set():
+                self._wake.clear()
+                config, now = self._config, time.monotonic()
+                interval = config.freshness.interval_seconds or math.inf
+                tick = min(interval, _TICK_SECONDS)
+                if checked_at is None:  # sources on the command line are looked at before they are served
+                    is_due = bool(self._given) or (interval < math.inf and now >= started + tick)
+                else:
+                    is_due = now >= checked_at + interval
                 try:
-                    known = [name for name in self._open().api_names() if name not in self._unindexed]
+                    searcher = self._open()
+                    self._name_the_moved(config)
+                    known = [name for name in searcher.api_names() if name not in self._unindexed]
                     self._index_the_new()
-                    if time.monotonic() >= check_at:
-                        check_at = time.monotonic() + interval
+                    self._moved = frozenset() if self._config is config else self._moved
+                    if is_due:
+                        checked_at = now
                         self._check_sources(known)
                     self._read_statuses()
                     self.failures = {name: error for name, error in self.failures.items() if name}
                 except Exception as error:
                     self._fail("", explained(error))
+                    self._moved = frozenset()
                 self._settled_at = 0
-                self._stop.wait(tick)
+                self._review()
+                self._wake.wait(tick)
 
     def _open(self) -> Searcher:
         """Does whatever part of the start has not succeeded yet."""
@@ -153,6 +189,29 @@ class Catalog:
             self._warm = True
         return self.searcher
 
+    def _name_the_moved(self, config: Config) -> None:
+        """Other APIs stay as they are, even where a command has since removed them or given them another source."""
+        if config is self._named_by:
+            return
+        moved = _with_other_sources(self._named_by, config)
+        self.failures = {name: error for name, error in self.failures.items() if name not in moved}
+        kept = {name: source for name, source in self._unindexed.items() if name not in moved}
+        places = tuple(source.location for name, source in configured_sources(config).items() if name in moved)
+        new = self._name_sources()[0] if places else {}
+        self._unindexed = kept | {name: source for name, source in new.items() if source.location.startswith(places)}
+        self._named_by = config
+
+    def _review(self) -> None:
+        if not self.searcher or self._reviewed == (state := (self._config, self.searcher.index.generation)):
+            return
+        if not self._reviewed or self._reviewed[0] is not state[0]:
+            _log_unknown_names(state[0], {*self.searcher.index.apis, *self.absent})
+        self._reviewed = state
+        with suppress(SpecseekError):  # a damaged index is reported elsewhere
+            before, self.warnings = self.warnings, config_warnings(state[0], self.searcher.index)
+            for warning in (warning for warning in self.warnings if warning not in before):
+                log("config_warning", logging.WARNING, reason=warning)
+
     def _name_sources(self) -> tuple[dict[str, Source], list[str] | None]:
         """The sources that the index lacks or has from another place, and the names to offer (None: all)."""
         there = Index.open(self._folder).apis
@@ -163,7 +222,6 @@ class Catalog:
         places = {name: record.source.location for name, record in there.items()}
         new = {name: source for name, source in named.items() if places.get(name) != source.location}
         self._replaced = new.keys() & there.keys()
-        _log_unknown_names(self._config, there.keys() | named.keys())
         return new, list(named) if self._given else None
 
     def _index_the_new(self) -> None:
@@ -213,6 +271,7 @@ class Catalog:
                 self._release_segments(self.searcher.index)
                 if self._generation:
                     log("index_swapped", generation=generation)
+                    self._wake.set()
             self._has_apis = bool(self.searcher.api_names())
             self._generation, self._damage = generation, None
         except Exception as error:
@@ -228,6 +287,13 @@ class Catalog:
     def _read_statuses(self) -> None:
         if self.searcher:
             self.stale = {status.api: status for status in read_statuses(self.searcher.index) if status.stale}
+
+
+def _with_other_sources(before: Config, after: Config) -> frozenset[str]:
+    def source(config: Config, name: str) -> object:
+        return (api := config.api(name)).spec, api.spec_auth, api.allow_refs, api.auto_index
+
+    return frozenset(name for name in {*before.apis, *after.apis} if source(before, name) != source(after, name))
 
 
 def _log_unknown_names(config: Config, known: Collection[str]) -> None:

@@ -54,6 +54,7 @@ class Metrics:
         self._stale = gauge("api_stale", "APIs whose source could not be taken up at the last check.", "api")
         self.ready = gauge("ready", "1 while search works.")
         self.waiting = gauge("searches_waiting", "Searches under way or in line.")
+        self.config_problems = gauge("config_problems", "What is wrong with the config, or waits for a restart.")
         self.database_up = gauge("database_up", "1 if the last look at the database succeeded.")
 
     def _label(self, api: str) -> str:

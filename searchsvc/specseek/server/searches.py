@@ -1,6 +1,7 @@
-"""Searches on worker threads, behind a cache and a line of bounded length."""
+"""Searches on worker threads, behind a cache and a line of bounded length that callers share fairly."""
 
 import asyncio
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 
 from specseek.errors import BusyError
+from specseek.execute.gateway import Caller
 from specseek.index.arrays import file_stamp
 from specseek.search import Answer, Searcher
 from specseek.server.cache import GenerationCache
@@ -21,50 +23,77 @@ Options = tuple[tuple[str, Any], ...]
 # One batch is encoded, on all processors and without the interpreter's lock, while the other is ranked with it.
 _BATCHES_AT_ONCE = 2
 _BATCH_SIZE = 16
+# Work is counted in characters. A batch cannot be interrupted, so it is no more work than 16 usual queries, or is one.
+_WORK_PER_QUERY = 50
+_BATCH_WORK = 2000
 _BYTES_HELD_PER_BYTE_OF_JSON = 3
 
 
 class _Waiting(NamedTuple):
+    turn: int
     query: str
     options: Options
     answer: asyncio.Future[Answer]
 
 
 class Searches:
-    """A search on an idle service starts at once. Those that had to wait go together, which takes less CPU each."""
+    """A search on an idle service starts at once. Those that had to wait go together, which takes less CPU each.
+
+    The order is start-time fair queueing: a query's turn comes after the work that its own caller has in line.
+    """
 
     def __init__(self, config: Config) -> None:
-        self._max_waiting = config.server.max_waiting
-        self._phrases = config.locate(config.phrases)
-        self._cache: GenerationCache[Answer] = GenerationCache(config.server.cache_mb << 20)
+        self._cache: GenerationCache[Answer] = GenerationCache(0)
         self._threads = ThreadPoolExecutor(_BATCHES_AT_ONCE + 1, thread_name_prefix="search")
         self._line: list[_Waiting] = []
         self._batches = 0
-        self.waiting = 0
+        self._turn = 0  # of the query that was started last
+        self._next_turns: dict[Caller, int] = {}
+        self._describing: defaultdict[Caller, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.waiting: Counter[Caller] = Counter()
+        self.follow(config)
+
+    def follow(self, config: Config) -> None:
+        self._max_waiting = config.server.max_waiting
+        self._phrases = config.locate(config.phrases)
+        self._cache.max_bytes = config.server.cache_mb << 20
 
     def close(self) -> None:
         self._line.clear()
         self._threads.shutdown(wait=False)
 
     @contextmanager
-    def place_in_line(self, count: int = 1) -> Iterator[None]:
-        if self.waiting and self.waiting + count > self._max_waiting:
-            raise BusyError("overloaded", f"{self.waiting} searches are already waiting.", "Try again in a second.")
-        self.waiting += count
+    def place_in_line(self, caller: Caller, count: int = 1) -> Iterator[None]:
+        """A full line turns away only those who have more than their share of it."""
+        held, total = self.waiting[caller], self.waiting.total()
+        if held and total + count > self._max_waiting and held + count > self._max_waiting / len(self.waiting):
+            raise BusyError("overloaded", f"{held} of your searches are already waiting.", "Try again in a second.")
+        self.waiting[caller] += count
         try:
             yield
         finally:
-            self.waiting -= count
+            self.waiting -= Counter({caller: count})
 
-    def in_thread(self, work: Callable[[], Result]) -> asyncio.Future[Result]:
+    async def in_turn(self, caller: Caller, work: Callable[[], Result]) -> Result:
+        """One at a time for each caller, so that none fills the threads' own queue."""
+        async with self._describing[caller]:
+            return await self._in_thread(work)
+
+    def _in_thread(self, work: Callable[[], Result]) -> asyncio.Future[Result]:
         return asyncio.get_running_loop().run_in_executor(self._threads, work)
 
-    async def answers(self, searcher: Searcher, queries: Sequence[str], options: Options) -> tuple[list[Answer], bool]:
+    async def answers(
+        self, searcher: Searcher, caller: Caller, queries: Sequence[str], options: Options
+    ) -> tuple[list[Answer], bool]:
         """The answers, and whether all came from the cache. `options` holds what the caller may see, so keys do too."""
-        generation = searcher.index.generation, file_stamp(self._phrases)  # the searcher follows both
+        generation = searcher.index.generation, self._phrases, file_stamp(self._phrases)  # the searcher follows both
         loop = asyncio.get_running_loop()
         known = {query: answer for query in queries if (answer := self._cache.get(generation, (query, options)))}
-        missing = [_Waiting(query, options, loop.create_future()) for query in {*queries} - known.keys()]
+        missing, turn = [], max(self._turn, self._next_turns.get(caller, 0))
+        for query in {*queries} - known.keys():
+            missing.append(_Waiting(turn, query, options, loop.create_future()))
+            turn += _work_of(query)
+        self._next_turns[caller] = turn
         self._line += missing
         self._start_batches(searcher)
         try:
@@ -80,12 +109,18 @@ class Searches:
     def _start_batches(self, searcher: Searcher) -> None:
         while self._batches < _BATCHES_AT_ONCE and (line := [each for each in self._line if not each.answer.done()]):
             batch: list[_Waiting] = []
-            self._line = []
-            for each in line:
-                (batch if each.options == line[0].options and len(batch) < _BATCH_SIZE else self._line).append(each)
+            self._line, room = [], _BATCH_WORK
+            for each in sorted(line, key=lambda waiting: waiting.turn):
+                fits = not batch or (each.options == batch[0].options and _work_of(each.query) <= room)
+                if fits and len(batch) < _BATCH_SIZE:
+                    batch.append(each)
+                    room -= _work_of(each.query)
+                else:
+                    self._line.append(each)
+            self._turn = max(self._turn, batch[0].turn)
             self._batches += 1
             work = partial(_search_each, searcher, [each.query for each in batch], dict(batch[0].options))
-            self.in_thread(work).add_done_callback(partial(self._deliver, searcher, batch))
+            self._in_thread(work).add_done_callback(partial(self._deliver, searcher, batch))
 
     def _deliver(
         self, searcher: Searcher, batch: list[_Waiting], work: asyncio.Future[Sequence[Answer | Exception]]
@@ -99,6 +134,12 @@ class Searches:
             else:
                 waiting.answer.set_result(outcome)
         self._start_batches(searcher)
+        if not self._batches:
+            self._next_turns.clear()
+
+
+def _work_of(query: str) -> int:
+    return _WORK_PER_QUERY + len(query)
 
 
 def _search_each(searcher: Searcher, queries: list[str], options: dict[str, Any]) -> Sequence[Answer | Exception]:

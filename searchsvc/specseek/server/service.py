@@ -15,9 +15,9 @@ import msgspec
 
 from specseek.errors import SpecseekError, UnavailableError
 from specseek.execute import RequestEvent, RunResult
-from specseek.execute.gateway import Caller, visible_apis
+from specseek.execute.gateway import Caller, may_approve, visible_apis
 from specseek.search import Answer, Searcher
-from specseek.server.access import require_token
+from specseek.server.access import ANONYMOUS, require_token
 from specseek.server.calls import Call
 from specseek.server.catalog import Catalog
 from specseek.server.logs import explained, log
@@ -25,10 +25,13 @@ from specseek.server.metrics import Metrics
 from specseek.server.searches import Searches
 from specseek.server.shapes import ApiEntry, ExecuteRequest, SearchOptions
 from specseek.settings import Config
+from specseek.settings.watch import ConfigWatch
 from specseek.snippets import Description
 
 if TYPE_CHECKING:
     from specseek.execute import Executor
+
+_WATCH_SECONDS = 1.0
 
 _executing: ContextVar[Call | None] = ContextVar("executing", default=None)
 
@@ -40,24 +43,63 @@ class Service:
         self.config = config
         self.catalog = Catalog(sources, index, config)
         self.metrics = Metrics()
+        self.calls_under_way = 0
         self._searches = Searches(config)
         self._executor: Executor | None = None
         self._starting = asyncio.Lock()
+        self._watch = ConfigWatch(config)
+        self._watching: asyncio.Task[None] | None = None
+        self._notices: dict[str, str] = {}  # on the config's file, by the name of their event in the log
 
     async def __aenter__(self) -> Self:
         self.catalog.start()
+        self._watching = asyncio.create_task(self._keep_watching())
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self.catalog.stop()
+        if self._watching:
+            self._watching.cancel()
         self._searches.close()
         if self._executor:
             await self._executor.aclose()
+
+    async def follow_config(self) -> None:
+        """Each request starts with this."""
+        watch = self._watch
+        if (config := await watch.settled()) is not self.config:
+            self.config = config
+            self.catalog.follow(config)
+            self._searches.follow(config)
+            log("config_changed")
+        notices = {"config_invalid": str(watch.error)} if watch.error else {}
+        if watch.needs_restart:
+            names = " and ".join(f"`{name}`" for name in watch.needs_restart)
+            notices["restart_needed"] = f"The change to {names} needs a restart. Until then, the old value holds."
+        for event, reason in notices.items() - self._notices.items():
+            log(event, logging.WARNING, reason=reason)
+        self._notices = notices
+
+    async def _keep_watching(self) -> None:
+        """So that an idle service, too, logs a mistake and indexes a new spec."""
+        while True:
+            await self.follow_config()
+            await asyncio.sleep(_WATCH_SECONDS)
+
+    def warnings_for(self, caller: Caller) -> list[str]:
+        """They are for those who look after the service, and may name any API."""
+        looks_after = caller == ANONYMOUS or (may_approve(self.config, caller) and self._visible(caller) is None)
+        return self._warnings if looks_after else []
+
+    @property
+    def _warnings(self) -> list[str]:
+        return [*self._notices.values(), *self.catalog.warnings]
 
     @contextmanager
     def measuring(self, call: Call) -> Iterator[Call]:
         """Counts the call when it ends, and turns any failure into a `SpecseekError`."""
         started = time.perf_counter()
+        self.calls_under_way += 1
         try:
             yield call
         except Exception as error:
@@ -65,6 +107,7 @@ class Service:
             call.error = failure.code
             raise failure from None
         finally:
+            self.calls_under_way -= 1
             call.seconds = time.perf_counter() - started
             self.metrics.count_call(call)
 
@@ -73,9 +116,9 @@ class Service:
         if asked.max_tokens is None:
             del options["max_tokens"]
         options["visible"] = self._visible(call.caller)
-        with self._searches.place_in_line(len(queries)):
+        with self._searches.place_in_line(call.caller, len(queries)):
             searcher = await self._searcher(call, asked.apis)
-            answers, call.cached = await self._searches.answers(searcher, queries, tuple(options.items()))
+            answers, call.cached = await self._searches.answers(searcher, call.caller, queries, tuple(options.items()))
         call.confident = all(answer.confident for answer in answers)
         call.api = next((hit.api for answer in answers for hit in answer.results), call.api)
         if call.tool != "preview":
@@ -87,10 +130,10 @@ class Service:
         self, call: Call, api: str, method: str, path: str, *, part: str | None = None, max_tokens: int | None = None
     ) -> Description:
         budget = {} if max_tokens is None else {"max_tokens": max_tokens}
-        with self._searches.place_in_line():
+        with self._searches.place_in_line(call.caller):
             searcher = await self._searcher(call, [api])
             describe = partial(searcher.describe, api, method, path, part=part, visible=self._visible(call.caller))
-            return await self._searches.in_thread(partial(describe, **budget))
+            return await self._searches.in_turn(call.caller, partial(describe, **budget))
 
     async def apis(self, caller: Caller) -> list[ApiEntry]:
         if (searcher := await self.catalog.current()) is None:
@@ -113,10 +156,13 @@ class Service:
 
     async def execute(self, call: Call, asked: ExecuteRequest) -> RunResult:
         executor = await self.executor_for(call.caller)
-        with self._searches.place_in_line():
+        with self._searches.place_in_line(call.caller):
             await self._searcher(call, ())
+            if coming := self.catalog.coming_in(asked.code):
+                await self._searcher(call, coming)
         _executing.set(call)  # the run's task inherits it
         options = msgspec.structs.asdict(asked)
+        options.update(wait=call.seconds_left, on_start=partial(setattr, call, "run_id"))
         return self.noted(call, await executor.execute(options.pop("code"), call.caller, **options))
 
     def noted(self, call: Call, result: RunResult) -> RunResult:
@@ -140,10 +186,15 @@ class Service:
                 await asyncio.to_thread(importlib.import_module, "specseek.execute.executor")
                 from specseek.execute import Executor
 
-                executor = Executor(searcher, self.config, on_request=self._count_request, on_search=self._remember)
+                executor = Executor(searcher, self._watch, on_request=self._count_request, on_search=self._remember)
                 await executor.start()
                 self._executor = executor
+        await self._executor.catch_up()
         return self._executor
+
+    async def stop_runs(self) -> None:
+        if self._executor:
+            await self._executor.hand_over()
 
     async def prepare_execute(self) -> None:
         """Once search works, so that the first script finds a sandbox waiting."""
@@ -162,9 +213,10 @@ class Service:
     async def metrics_text(self, caller: Caller) -> bytes:
         entries = await self.apis(caller)
         self.metrics.ready.set(self.catalog.obstacle() is None)
-        self.metrics.waiting.set(self._searches.waiting)
+        self.metrics.waiting.set(self._searches.waiting.total())
+        self.metrics.config_problems.set(len(self._warnings))
         operations = {entry.name: entry.operations for entry in entries}
-        failed = self.absent(caller) if self.catalog.settled else []
+        failed = [] if self.catalog.is_indexing else self.absent(caller)
         stale = [*(entry.name for entry in entries if entry.stale), *failed]
         return self.metrics.render(operations, stale, self._visible(caller))
 
@@ -190,7 +242,7 @@ class Service:
         notes = [note for api in dict.fromkeys(hit.api for hit in answer.results) if (note := self.staleness(api))][:3]
         if not scope and (absent := self.absent(caller)):
             more = f" and {len(absent) - 3} more" if len(absent) > 3 else ""
-            why = "indexing failed" if self.catalog.settled else "indexing goes on"
+            why = "indexing goes on" if self.catalog.is_indexing else "indexing failed"
             notes.append(f"Not searched, since {why}: {', '.join(absent[:3])}{more}.")
         return msgspec.structs.replace(answer, note=" ".join(filter(None, [answer.note, *notes]))) if notes else answer
 

@@ -76,6 +76,7 @@ class ApiEntry(Struct, frozen=True):
 
 class ApiList(Struct, frozen=True):
     apis: list[ApiEntry]
+    warnings: Annotated[list[str], Meta(description="About the config, for those who look after it.")]
 
 
 class Identity(Struct, frozen=True):

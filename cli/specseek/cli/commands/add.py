@@ -45,6 +45,7 @@ def add(
 ) -> None:
     """Write an API's config entry, index it, and try one read."""
     from specseek.cli.progress import showing_progress
+    from specseek.cli.warning import warn_of_config
     from specseek.execute.gateway.onboarding import add_api
 
     auth = _given(
@@ -83,6 +84,7 @@ def add(
             show(f"{trial.request} answered {trial.status}.")
     if added.warnings:
         tell(f"warning: the spec has {added.warnings} flaws, which `specseek validate` lists.")
+    warn_of_config(index, config)
     if trial is None and not no_try:
         tell("No read was tried, since each needs an id. Name one with --try PATH.")
     if trial and trial.error:

@@ -34,6 +34,7 @@ def index_sources(
 ) -> None:
     """Add or update APIs from files, folders or URLs, and keep the rest. With no SOURCE: all in the config."""
     from specseek.cli.progress import showing_progress
+    from specseek.cli.warning import warn_of_config
     from specseek.index import Index, build_index
     from specseek.search.phrases import Phrases
     from specseek.settings import load_config
@@ -60,6 +61,7 @@ def index_sources(
             )
     for unmatched in phrases.unmatched(Index.open(index)):
         tell(f"warning: {unmatched}")
+    warn_of_config(index, config)
     for failure in report.failed:
         tell(f"error: {failure.name or failure.source}: {failure.error.reason}\n{failure.error.action}")
     if as_json:

@@ -33,7 +33,9 @@ def execute(
 ) -> None:
     """Run a script against the indexed APIs."""
     from specseek.cli.running import Operator, read_script
+    from specseek.cli.warning import warn_of_config
 
+    warn_of_config(index, config, quick=True)
     with Operator(index, config) as operator:
         code = read_script(file, operator.config.execute.max_code_bytes)
         options = {"dry_run": dry_run, "background": long, "idempotency_key": key, "max_tokens": max_tokens}
@@ -210,7 +212,7 @@ def add_recipe(
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
-    """Check a recipe and save it. A service takes it up when it next starts."""
+    """Check a recipe and save it."""
     from specseek.cloudsim import SPEC_PATH
     from specseek.execute.recipes import read_recipe, recipe_folder
     from specseek.settings import load_config

@@ -4,6 +4,7 @@ import getpass
 
 import msgspec
 
+from specseek.errors import SpecseekError
 from specseek.settings import Config
 from specseek.settings.roles import BUILT_IN_ROLES, Role
 
@@ -39,6 +40,14 @@ def visible_apis(config: Config, caller: Caller) -> set[str] | None:
     """The APIs that the caller may search and call. None: all of them."""
     apis = role_of(config, caller).apis
     return None if apis is None or "*" in apis else set(apis)
+
+
+def error_for(config: Config, caller: Caller, error: SpecseekError) -> SpecseekError:
+    """A mistake in the config, as this caller may hear of it. It may name an API that is hidden from them."""
+    if visible_apis(config, caller) is None:
+        return type(error)(error.code, error.reason, error.action)
+    reason = "No request is sent, since the server's config has a mistake."
+    return type(error)(error.code, reason, "Tell the operator, who finds it in the server's log.")
 
 
 def may_approve(config: Config, caller: Caller, api: str | None = None) -> bool:

@@ -37,13 +37,13 @@ class Pinned:
     """Values that the operator has fixed. Names are compared as loosely as a server might read them."""
 
     def __init__(self, pins: Pins) -> None:
-        self._values = {_loose(name): value for name, value in pins.items()}
+        self._values = {loose(name): value for name, value in pins.items()}
 
     def __bool__(self) -> bool:
         return bool(self._values)
 
     def get(self, name: str) -> str | int | bool | None:
-        return self._values.get(_loose(name)) if self._values else None
+        return self._values.get(loose(name)) if self._values else None
 
     def guard(self, name: str, value: Any) -> None:
         """Refuse another value for a pinned name, also where it is given as `name[]` or `filter[name]`."""
@@ -72,5 +72,5 @@ def pinned_error(name: str, value: object) -> DeniedError:
     )
 
 
-def _loose(name: str) -> str:
+def loose(name: str) -> str:
     return "".join(filter(str.isalnum, name.casefold()))

@@ -56,7 +56,6 @@ def _listed(auths: Auths) -> tuple[Auth, ...]:
 
 class Credentials:
     def __init__(self, config: Config, connections: Connections) -> None:
-        self._config = config
         self._connections = connections
         self._tokens: dict[bytes, _Token] = {}
         self._renewals: defaultdict[bytes, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -64,6 +63,11 @@ class Credentials:
         self._issued: defaultdict[bytes, list[str]] = defaultdict(list)
         self.everywhere = Secrets()
         self.by_api: defaultdict[str, Secrets] = defaultdict(Secrets)
+        self.follow(config)
+
+    def follow(self, config: Config) -> None:
+        """The secrets of earlier configs stay known, since an answer may still repeat them."""
+        self._config = config
         for table in ({name: api.auth for name, api in config.apis.items()}, *(r.auth for r in config.roles.values())):
             for api, auths in table.items():
                 for auth in _listed(auths):

@@ -21,8 +21,8 @@ class IndexedApi:
         self.record = index.apis[name]
         self._segment = index.segment(name)
         self.spec = self._segment.spec
+        self.cards = self._segment.cards
         self.routes = index.routes(name)
-        self.matcher = PathMatcher(self.routes)
         self.has_suffixes = any("?" in path or "#" in path for _, path in self.routes)
         self.checker = SchemaChecker(self.spec.schemas)
         schemes = self.spec.info.security_schemes.values()
@@ -30,6 +30,10 @@ class IndexedApi:
         self._endpoints: dict[int, Endpoint] = {}
         self._marks: dict[tuple[int, ...], Marks] = {}
         self._shapes: dict[int, tuple[Schema, list[Schema]]] = {}  # by identity, which the entry keeps alive
+
+    @cached_property
+    def matcher(self) -> PathMatcher:
+        return PathMatcher(self.routes)
 
     def endpoint(self, position: int) -> "Endpoint":
         if position not in self._endpoints:

@@ -62,7 +62,8 @@ def add_api(
 ) -> Added:
     """`settings` are keys of `[apis.NAME]`. `read` is the path to try, or whether to choose one.
 
-    The config is written once the spec has loaded, and stays even if the read fails.
+    The config is written once the spec has loaded, and stays even if the read fails. The index changes after it, so
+    that a running service never has the API without its settings.
     """
     path, given = config_path(config_file), as_source(source)
     _refuse_secrets(given, settings)
@@ -84,16 +85,17 @@ def add_api(
         entry["spec"] = kept["spec"]  # as its owner spelt it
     draft = config_with({key: value for key, value in entry.items() if key != "auth"})
     sources = {name: configured_sources(draft)[name]}
-    report = build_index(sources, index, config=draft, progress=progress, accept_origins=replace)
+
+    def guard(_name: str, spec: Spec, _record: object) -> None:
+        write_entry(path, name, _entries(entry, spec, draft.api(name).base_url)[0])
+
+    report = build_index(sources, index, config=draft, progress=progress, accept_origins=replace, guard=guard)
     if report.failed:
         raise report.failed[0].error
     current = Index.open(index)
     spec = current.spec(name)
-    entries = [entry]
-    if "auth" in settings:
-        base_url = draft.api(name).base_url or next(iter(server_urls(spec.info.servers, spec.info.source)), "")
-        entries = [entry | {"auth": auth} for auth in _ways(settings["auth"], _schemes_in_use(spec), base_url)]
-    write_entry(path, name, entries[0])
+    entries = _entries(entry, spec, draft.api(name).base_url)
+    write_entry(path, name, entries[0])  # the guard does not see a spec that is unchanged
     entry, trial = entries[0], None
     if call := {"path": read} if isinstance(read, str) else read and _simplest_read(spec):
         for candidate in entries:
@@ -120,6 +122,14 @@ def withdraw_api(name: str, *, index: IndexPlace = None, config_file: Path | Non
     if name in Index.open(index).apis or not is_configured:
         remove_api(name, index)
     return Path(config.file) if is_configured else None
+
+
+def _entries(entry: dict[str, Any], spec: Spec, base_url: str | None) -> list[dict[str, Any]]:
+    """One for each way in which the credential may be sent."""
+    if "auth" not in entry:
+        return [entry]
+    base_url = base_url or next(iter(server_urls(spec.info.servers, spec.info.source)), "")
+    return [entry | {"auth": auth} for auth in _ways(entry["auth"], _schemes_in_use(spec), base_url)]
 
 
 def _check_replacing(name: str, before: Source, config: Config, given: dict[str, Any], *, replace: bool) -> None:

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from specseek.errors import InputError, nearest
-from specseek.execute.gateway.callers import Caller, role_names
+from specseek.execute.gateway.callers import Caller
 from specseek.execute.gateway.indexed import Endpoint
 from specseek.execute.gateway.intent import Intent, gravest
 from specseek.execute.gateway.records import Decision
@@ -19,7 +18,7 @@ from specseek.spec.model import Operation
 from specseek.spec.urls import TEMPLATE
 
 _BY_STRICTNESS: tuple[Effect, ...] = ("allow", "ask", "deny")
-_RESTRICTING = ("ask", "deny")
+RESTRICTING = ("ask", "deny")
 _OPEN, _CLOSE = "\x01", "\x02"
 
 
@@ -35,7 +34,7 @@ def judge(config: Config, caller: Caller, endpoint: Endpoint, values: Mapping[st
     rules = [
         (position, rule)
         for position, rule in enumerate(config.rules, 1)
-        if _named(rule.api, [api]) and _named(rule.role, [caller.role or ""]) and _covers(rule, endpoint, values)
+        if is_named(rule.api, [api]) and is_named(rule.role, [caller.role or ""]) and _covers(rule, endpoint, values)
     ]
     if any(rule.effect == "read" and not rule.destructive for _, rule in rules) and operation.method != "DELETE":
         intent = "read"
@@ -51,7 +50,7 @@ def judge(config: Config, caller: Caller, endpoint: Endpoint, values: Mapping[st
     settled = False
     for position, rule in rules:
         if rule.effect != "read" and rule.destructive in (None, intent == "destructive"):
-            label = f"rule {rule.name!r}" if rule.name else f"rule {position}"
+            label = rule_label(position, rule)
             effect, why, remedy = rule.effect, f'{label} says "{rule.effect}"', f"changes {label}"
             settled = _names_destruction(rule)
             break
@@ -65,30 +64,8 @@ def judge(config: Config, caller: Caller, endpoint: Endpoint, values: Mapping[st
     return Verdict(intent, _decision(effect, f"{subject}, and {why}." if why else f"{subject}.", intent, remedy))
 
 
-def check_rules(config: Config) -> None:
-    """A misspelt role would leave its rule without effect, and say nothing."""
-    roles = role_names(config)
-    for position, rule in enumerate(config.rules, 1):
-        for role in (role for role in listed(rule.role or ()) if not _named(role, roles)):
-            reason = f"{config.file}: rule {position} names the role {role!r}, which does not exist."
-            raise InputError("config_invalid", reason, f"Add [roles.{role}], or use one of: {', '.join(roles)}.")
-
-
-def check_api_names(config: Config, indexed: Iterable[str]) -> None:
-    """A misspelt API would be left without its restriction, its pin, or the narrower credential of a role."""
-    known = {*indexed, *config.apis}
-    unknown = [
-        (f"rule {position}", api)
-        for position, rule in enumerate(config.rules, 1)
-        for api in listed(rule.api or ())
-        if rule.effect in _RESTRICTING and "*" not in api and api not in known and not _named(api, known)
-    ]
-    for name, role in config.roles.items():
-        unknown += [(f"the role {name}", api) for api in (*role.auth, *role.pin) if api not in known]
-    for place, api in unknown:
-        guess = "".join(f" (nearest: {found})" for found in nearest(api, known, 1))
-        reason = f"In the config, {place} names the API {api!r}, which does not exist{guess}."
-        raise InputError("config_invalid", reason, f"The operator mends the name, or adds an [apis.{api}] table.")
+def rule_label(position: int, rule: Rule) -> str:
+    return f"rule {rule.name!r}" if rule.name else f"rule {position}"
 
 
 def strictest(verdicts: Sequence[Verdict]) -> Verdict:
@@ -99,7 +76,7 @@ def strictest(verdicts: Sequence[Verdict]) -> Verdict:
 def route_matches(pattern: str, operation: Operation) -> bool:
     """For a pattern such as "POST /pets/*" or "/pets/{id}"."""
     method, _, path = pattern.strip().rpartition(" ")
-    return method.strip().upper() in ("", "*", operation.method) and _path_matches(path, operation.path, {}, False)
+    return method.strip().upper() in ("", "*", operation.method) and path_matches(path, operation.path, {}, False)
 
 
 def _decision(effect: Effect, reason: str, intent: Intent, remedy: str) -> Decision:
@@ -120,23 +97,24 @@ def _names_destruction(rule: Rule) -> bool:
 
 def _covers(rule: Rule, endpoint: Endpoint, values: Mapping[str, str]) -> bool:
     operation = endpoint.operation
-    if not (_named(rule.method, [operation.method]) and _named(rule.tag, operation.tags)):
+    if not (is_named(rule.method, [operation.method]) and is_named(rule.tag, operation.tags)):
         return False
     # A rule that restricts must not miss: many servers ignore case, and people copy paths with their base path.
-    restricts = rule.effect in _RESTRICTING
+    restricts = rule.effect in RESTRICTING
     templates = [base + operation.path for base in {"", *(endpoint.base_paths if restricts else ())}]
     return rule.path is None or any(
-        _path_matches(path, template, values, restricts) for path in listed(rule.path) for template in templates
+        path_matches(path, template, values, restricts) for path in listed(rule.path) for template in templates
     )
 
 
-def _named(patterns: Names | None, names: Iterable[str]) -> bool:
+def is_named(patterns: Names | None, names: Iterable[str]) -> bool:
     if patterns is None:
         return True
-    return any(fnmatchcase(name.casefold(), pattern.casefold()) for name in names for pattern in listed(patterns))
+    pairs = ((name.casefold(), pattern.casefold()) for name in names for pattern in listed(patterns))
+    return any(name == pattern or fnmatchcase(name, pattern) for name, pattern in pairs)  # a tag may hold [brackets]
 
 
-def _path_matches(pattern: str, template: str, values: Mapping[str, str], any_case: bool) -> bool:
+def path_matches(pattern: str, template: str, values: Mapping[str, str], any_case: bool) -> bool:
     """The path is matched with its values marked, so `{id}` in a pattern stands for a parameter and never a literal."""
     marked = TEMPLATE.sub(lambda name: _OPEN + values.get(name[1], "") + _CLOSE, template)
     return bool(_compiled(pattern, any_case).fullmatch(marked.rstrip("/")))

@@ -76,6 +76,7 @@ def prepare(config: Config, api: IndexedApi, caller: Caller, call: Call) -> Prep
         headers=headers,
         content=body.content if body else None,
         indexed=api,
+        call=call,
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from specseek.errors import DeniedError, UnavailableError
+from specseek.execute.gateway.calls import Call
 from specseek.execute.gateway.indexed import IndexedApi
 from specseek.settings.apis import Effect
 from specseek.spec.model import Operation
@@ -40,6 +41,7 @@ class Prepared(msgspec.Struct, frozen=True, kw_only=True):
     headers: dict[str, str]
     content: bytes | None
     indexed: IndexedApi
+    call: Call
 
     @property
     def method(self) -> str:

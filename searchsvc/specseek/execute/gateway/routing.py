@@ -112,11 +112,13 @@ def _match_with_slashes(api: IndexedApi, method: str, path: str, suffix: str) ->
         if match := api.matcher.match(method, folded + suffix):
             declared = api.endpoint(match.position).declared["path"]
             holders = [declared.get(name) for name, value in match.values.items() if "/" in value]
-            if all(
-                one and (_spans_segments(one) or _PATH_WORDS.intersection(words_of(one.name)[-1:])) for one in holders
-            ):
+            if all(map(may_hold_slashes, holders)):
                 return match
     return None
+
+
+def may_hold_slashes(parameter: Parameter | None) -> bool:
+    return bool(parameter and (_spans_segments(parameter) or _PATH_WORDS.intersection(words_of(parameter.name)[-1:])))
 
 
 def _spans_segments(parameter: Parameter) -> bool:

@@ -39,7 +39,8 @@ byId("search-view").addEventListener("keydown", (event) => {
 });
 
 export async function loadApis() {
-  const { apis } = await call("v1/apis");
+  const { apis, warnings = [] } = await call("v1/apis");
+  fill(byId("config-warnings"), warnings.map((warning) => notice("amber", "Config.", warning)));
   if (JSON.stringify(apis) === listed) return;
   listed = JSON.stringify(apis);
   picker.apis = apis;

@@ -30,7 +30,8 @@ Run JavaScript that calls the APIs found with `search`. Do the whole task in one
 need. Each API is a global (or apis["its-name"]) with request({{method, path, query, headers, body}}), which resolves \
 to the parsed body and throws an error with .status and .body outside 2xx; add full: true for {{status, \
 headers, body}}. Credentials are added for you. Also there: top-level await, Promise.all, console.log, sleep(ms), \
-search(query), state.set(name, value) and state.get(name). No fetch, files or imports. Limit: {seconds:g} s.
+search(query), state.set(name, value) and state.get(name). No fetch, files or imports. Limit: {seconds:g} s; if it \
+answers running, poll with run_id.
 A write may be denied, or stop the run as pending_approval: then tell the user, and poll with run_id once they have \
 decided. Do not send the code again, as its earlier writes would repeat.
 Example: {{"code": "const all = await shop.request({{method: 'GET', path: '/items'}}); return all.map(i => i.id)"}}\

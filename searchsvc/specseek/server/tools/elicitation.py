@@ -4,6 +4,10 @@ On 2026-07-28 the tool's call returns the question and is then repeated with the
 is the approval's id and needs no seal: the store checks that the run is the caller's own, on whichever replica.
 """
 
+import asyncio
+import logging
+import time
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from mcp import MCPError
@@ -21,15 +25,16 @@ from mcp_types import (
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from specseek.errors import ConflictError, DeniedError
-from specseek.execute import RunResult
-from specseek.execute.gateway import Caller, may_approve
+from specseek.execute import Approval, RunResult
+from specseek.execute.gateway import may_approve
+from specseek.server.calls import Call
+from specseek.server.logs import explained, log
 from specseek.settings import Config
 
 if TYPE_CHECKING:
     from specseek.execute import Executor
 
 _KEY = "approval"
-_RUN_SECONDS = 45  # a longer run is answered as `running`, before the client gives up
 _FORMS = ClientCapabilities(elicitation=ElicitationCapability(form=FormElicitationCapability()))
 _FORM = {
     "type": "object",
@@ -37,30 +42,36 @@ _FORM = {
     "required": ["approve"],
 }
 
+Dialogs = dict[str, asyncio.Task[bool]]  # those that are open, by approval
+
 
 class Elicitation:
     """Whoever holds a token can script their client, so over HTTP only a role that may approve is ever asked."""
 
     def __init__(
-        self, context: ServerRequestContext[Any], executor: "Executor", config: Config, caller: Caller
+        self, context: ServerRequestContext[Any], executor: "Executor", config: Config, call: Call, dialogs: Dialogs
     ) -> None:
         self._context = context
         self._executor = executor
-        self._caller = caller
-        self._allowed = may_approve(config, caller)
+        self._call, self._caller = call, call.caller
+        self._dialogs = dialogs
+        self._allowed = may_approve(config, call.caller)
 
     async def resume(self, params: CallToolRequestParams) -> RunResult | InputRequiredResult:
         """The repeated call. The code in its arguments is not run again."""
         if not self._allowed:
             raise DeniedError("approval_denied", "This token's role may not approve.", "Ask a person to approve.")
         answer = (params.input_responses or {}).get(_KEY)
-        return await self._decide(params.request_state or "", answer if isinstance(answer, ElicitResult) else None)
+        approval = await self._executor.approval(params.request_state or "", self._caller)
+        self._call.run_id = approval.run_id
+        is_decided = isinstance(answer, ElicitResult) and await self._decide(approval, answer)
+        return await self._go_on(approval, is_decided)
 
     async def settle(self, result: RunResult) -> RunResult | InputRequiredResult:
         """Ask, where the run waits for a person and one can be asked here."""
-        session = self._context.session
         waits = result.status == "pending_approval" or result.plan
-        if not (waits and result.approval_id and self._allowed and session.check_client_capability(_FORMS)):
+        can_ask = self._allowed and self._context.session.check_client_capability(_FORMS)
+        if not (waits and result.approval_id and can_ask) or result.approval_id in self._dialogs:
             return result
         approval = await self._executor.approval(result.approval_id, self._caller)
         if approval.status != "pending":
@@ -68,20 +79,44 @@ class Elicitation:
         if self._context.protocol_version in MODERN_PROTOCOL_VERSIONS:
             question = ElicitRequest(params=ElicitRequestFormParams(message=approval.text(), requested_schema=_FORM))
             return InputRequiredResult(input_requests={_KEY: question}, request_state=approval.approval_id)
+        # The dialog may outlast the call, which has to give the agent the run's id before the client gives up.
+        self._dialogs[approval.approval_id] = dialog = asyncio.create_task(self._ask(approval))
+        dialog.add_done_callback(lambda _: self._dialogs.pop(approval.approval_id))
         try:
-            answer = await session.elicit_form(approval.text(), _FORM, self._context.request_id)
-        except MCPError:
-            return result
-        return await self._decide(approval.approval_id, answer)
+            await asyncio.wait([dialog], timeout=self._call.seconds_left)
+        except asyncio.CancelledError:
+            dialog.cancel()
+            raise
+        if not dialog.done():
+            dialog.add_done_callback(_log_failure)
+        return await self._go_on(approval, True) if dialog.done() and dialog.result() else result
 
-    async def _decide(self, approval_id: str, answer: ElicitResult | None) -> RunResult | InputRequiredResult:
-        """A dismissed dialog decides nothing: the run still waits, for the console or the command line."""
-        executor, caller = self._executor, self._caller
+    async def _ask(self, approval: Approval) -> bool:
         try:
-            if answer and answer.action == "accept" and (answer.content or {}).get("approve") is True:
-                return await self.settle(await executor.approve(approval_id, caller, elicited=True, wait=_RUN_SECONDS))
-            if answer and answer.action != "cancel":
-                return await executor.deny(approval_id, caller, elicited=True)
-        except ConflictError:
-            pass  # someone else decided meanwhile, or it expired; the run says which
-        return await executor.poll((await executor.approval(approval_id, caller)).run_id, caller)
+            async with asyncio.timeout(approval.expires_at - time.time()):
+                answer = await self._context.session.elicit_form(approval.text(), _FORM, self._context.request_id)
+        except (MCPError, TimeoutError):
+            return False
+        return await self._decide(approval, answer)
+
+    async def _decide(self, approval: Approval, answer: ElicitResult) -> bool:
+        """Only an answered form decides. Some clients decline, or accept with no content, without showing a dialog."""
+        ticked = (answer.content or {}).get("approve") if answer.action == "accept" else None
+        if not isinstance(ticked, bool):
+            return False
+        with suppress(ConflictError):  # someone else decided meanwhile, or it expired; the run says which
+            if ticked:
+                await self._executor.approve(approval.approval_id, self._caller, elicited=True, wait=0)
+            else:
+                await self._executor.deny(approval.approval_id, self._caller, elicited=True)
+        return True
+
+    async def _go_on(self, approval: Approval, is_decided: bool) -> RunResult | InputRequiredResult:
+        result = await self._executor.poll(approval.run_id, self._caller, wait=self._call.seconds_left)
+        return await self.settle(result) if is_decided else result
+
+
+def _log_failure(dialog: asyncio.Task[bool]) -> None:
+    """No call is left to tell."""
+    if not dialog.cancelled() and isinstance(error := dialog.exception(), Exception):
+        log("approval_failed", logging.ERROR, **explained(error).as_dict())

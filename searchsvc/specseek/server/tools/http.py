@@ -1,21 +1,38 @@
 """MCP over HTTP. The guard in front has checked Host, Origin and the token."""
 
+import secrets
+from collections import Counter
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
+import msgspec
 from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
 from mcp.server.auth.provider import AccessToken
 from mcp.server.sse import SseServerTransport
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from starlette.exceptions import HTTPException
-from starlette.types import Receive, Scope, Send
+from starlette.requests import HTTPConnection
+from starlette.types import Message, Receive, Scope, Send
 
-from specseek.errors import BusyError
-from specseek.execute.gateway import may_approve
+from specseek.errors import BusyError, SpecseekError
+from specseek.execute.gateway import Caller, may_approve
+from specseek.execute.places import has_room
+from specseek.execute.store import cancellations
 from specseek.server.service import Service
+from specseek.server.tools.cancelling import CANCELLED, SESSION_HEADER, Cancellations, call_key
 from specseek.server.tools.server import create_server
 
 _MAX_SESSIONS = 1000
+
+
+class _Target(msgspec.Struct, rename="camel"):
+    request_id: int | str | None = None
+
+
+class _Envelope(msgspec.Struct):
+    method: str = ""
+    params: _Target | None = None
 
 
 class HttpTransports:
@@ -25,12 +42,13 @@ class HttpTransports:
     """
 
     def __init__(self, service: Service) -> None:
-        self._config = service.config
-        self._server = create_server(service)
+        self._service = service
+        self._cancellations = Cancellations()
+        self._server = create_server(service, self._cancellations)
         self._stateless = StreamableHTTPSessionManager(self._server, stateless=True)
         self._sessions = StreamableHTTPSessionManager(self._server, max_sessions=_MAX_SESSIONS)
         self._sse = SseServerTransport("/messages/")
-        self._streams = 0
+        self._streams: Counter[Caller] = Counter()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -43,20 +61,60 @@ class HttpTransports:
         scope["user"] = AuthenticatedUser(AccessToken(token="", client_id=caller.name, scopes=[]))
         if scope["path"] == "/sse":
             await self._stream(scope, receive, send)
-        elif scope["path"] == "/messages/":
+            return
+        receive = self._listening(HTTPConnection(scope), receive)
+        if scope["path"] == "/messages/":
             await self._sse.handle_post_message(scope, receive, send)
+        elif may_approve(self._service.config, caller):
+            await self._sessions.handle_request(scope, receive, send)
         else:
-            manager = self._sessions if may_approve(self._config, caller) else self._stateless
-            await manager.handle_request(scope, receive, send)
+            await self._stateless.handle_request(scope, receive, _labelling(scope, send))
+
+    def _listening(self, request: HTTPConnection, receive: Receive) -> Receive:
+        """Hears a cancellation: a notification, or on 2026-07-28 the closing of the connection."""
+        body = bytearray()
+
+        async def listen() -> Message:
+            message = await receive()
+            body.extend(message.get("body", b""))
+            if message["type"] == "http.disconnect":
+                is_modern = request.headers.get("mcp-protocol-version") in MODERN_PROTOCOL_VERSIONS
+                request.scope["hung_up_to_cancel"] = is_modern
+            elif not message.get("more_body"):
+                with suppress(ValueError, RecursionError):  # the SDK says what is wrong with it
+                    sent = msgspec.json.decode(body, type=_Envelope)
+                    request.scope["mcp_method"] = sent.method
+                    if sent.method == CANCELLED and sent.params:
+                        await self._cancel(request.scope["caller"], call_key(request, sent.params.request_id))
+            return message
+
+        return listen
+
+    async def _cancel(self, caller: Caller, key: str) -> None:
+        if not self._cancellations.cancel_here(key):
+            with suppress(SpecseekError):  # without a token or the database, no run is sending anything
+                await (await self._service.executor_for(caller)).database.write(cancellations.record, key)
 
     async def _stream(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["method"] != "GET":
             raise HTTPException(405, headers={"Allow": "GET"})
-        if self._streams >= _MAX_SESSIONS:
-            raise BusyError("overloaded", f"{self._streams} SSE streams are already open.", "Connect to /mcp instead.")
-        self._streams += 1
+        if not has_room(self._streams, caller := scope["caller"], _MAX_SESSIONS):
+            raise BusyError("overloaded", "Too many SSE streams are open.", "Connect to /mcp instead.")
+        self._streams[caller] += 1
         try:
             async with self._sse.connect_sse(scope, receive, send) as (incoming, outgoing):
                 await self._server.run(incoming, outgoing, self._server.create_initialization_options())
         finally:
-            self._streams -= 1
+            self._streams[caller] -= 1
+
+
+def _labelling(scope: Scope, send: Send) -> Send:
+    """Gives a client a session id that nothing stores. It only tells apart the clients that share a token."""
+
+    async def send_labelled(message: Message) -> None:
+        if message["type"] == "http.response.start" and scope.get("mcp_method") == "initialize":
+            label = SESSION_HEADER.encode(), secrets.token_hex(16).encode()
+            message = {**message, "headers": [*message.get("headers", ()), label]}
+        await send(message)
+
+    return send_labelled

@@ -8,6 +8,7 @@ from mcp.server.stdio import stdio_server
 from specseek.errors import UnavailableError
 from specseek.server.process import freeze_heap
 from specseek.server.service import Service
+from specseek.server.tools.cancelling import Cancellations
 from specseek.server.tools.server import create_server
 
 
@@ -20,7 +21,7 @@ def serve_stdio(service: Service) -> None:
 
 
 async def _run(service: Service) -> None:
-    server = create_server(service)
+    server = create_server(service, Cancellations())
     # The transport comes first: from then on, whatever a library prints goes to stderr.
     async with stdio_server() as (incoming, outgoing), service:
         preparing = asyncio.create_task(service.prepare_execute())

@@ -65,7 +65,7 @@ def create_app(service: Service, access: Access, on_started: Callable[[], None] 
     )
     spec = Spec()
     direct = add_search_routes(app, service, spec)
-    app.add_middleware(Guard, access=access, direct=direct, log_requests=service.config.server.log_requests)
+    app.add_middleware(Guard, service=service, access=access, direct=direct)
     add_run_routes(app, service, spec)
     add_approval_routes(app, service, spec)
     _add_service_routes(app, service, spec, access)

@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from specseek.errors import LimitError
 from specseek.server.access import Access
 from specseek.server.logs import explained, log, new_request_id, request_id
+from specseek.server.service import Service
 from specseek.server.web.replies import error_reply
 
 Endpoint = Callable[[Request], Awaitable[Response]]
@@ -29,11 +30,11 @@ class Guard:
     A POST to one of the `direct` paths skips the framework's router and layers, which cost a quick search much.
     """
 
-    def __init__(self, app: ASGIApp, access: Access, direct: Mapping[str, Endpoint], log_requests: bool) -> None:
+    def __init__(self, app: ASGIApp, service: Service, access: Access, direct: Mapping[str, Endpoint]) -> None:
         self._app = app
         self._direct = direct
         self._access = access
-        self._log_requests = log_requests
+        self._service = service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -67,10 +68,14 @@ class Guard:
             outcome["code"] = failure.code
             if "status" not in outcome:
                 await error_reply(failure)(scope, receive, send_marked)
-        if self._log_requests and scope["path"] not in _PROBES:
+        if self._service.config.server.log_requests and scope["path"] not in _PROBES:
             _log_request(scope, outcome, time.perf_counter() - started)
 
     async def _admit(self, scope: Scope, headers: dict[str, str]) -> None:
+        if scope["path"] not in _PROBES:
+            await self._service.follow_config()
+        if self._access.config is not self._service.config:
+            self._access.follow(self._service.config)
         self._access.check_address(headers.get("host", ""), headers.get("origin"))
         if scope["path"] not in _PUBLIC and not scope["path"].startswith("/console/"):
             scope["caller"] = await self._access.identify(headers.get("authorization"))

@@ -6,6 +6,7 @@ import socket
 from collections.abc import Callable
 
 import uvicorn
+from sse_starlette.sse import AppStatus
 
 from specseek.errors import SpecseekError, UnavailableError
 from specseek.server.access import Access
@@ -17,6 +18,7 @@ from specseek.server.web.app import create_app
 # Longer than a proxy keeps an idle connection (60 s in nginx), so that it never writes into one that we are closing.
 _KEEP_ALIVE_SECONDS = 75
 _SHUTDOWN_SECONDS = 10
+_LAST_ANSWER_SECONDS = 3
 
 
 def serve(service: Service, host: str, port: int, on_listening: Callable[[str], None]) -> None:
@@ -33,7 +35,7 @@ def serve(service: Service, host: str, port: int, on_listening: Callable[[str], 
             server_header=False,
             ws="none",
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS + _LAST_ANSWER_SECONDS,
         )
         server = uvicorn.Server(config)
         for ending in (signal.SIGINT, signal.SIGTERM):
@@ -55,10 +57,30 @@ async def _run(server: uvicorn.Server, listener: socket.socket, service: Service
             return obstacle
         return None
 
+    answering = asyncio.create_task(_answer_before_the_end(server, service))
     watch = asyncio.create_task(give_up_on_bad_sources())
     await server.serve([listener])
+    answering.cancel()
     if watch.done() and (obstacle := watch.result()):
         raise obstacle
+
+
+async def _answer_before_the_end(server: uvicorn.Server, service: Service) -> None:
+    """A caller whose connection is simply cut would not know its run, or which writes were sent."""
+    AppStatus.enable_automatic_graceful_drain = False  # it would end MCP's streams at the signal
+    while not server.should_exit:
+        await asyncio.sleep(0.1)
+
+    async def end_streams() -> None:
+        while service.calls_under_way:
+            await asyncio.sleep(0.05)
+        await asyncio.sleep(0.1)  # for the last answer to be written
+        AppStatus.should_exit = True
+
+    async with asyncio.TaskGroup() as group:
+        group.create_task(end_streams())
+        await asyncio.sleep(_SHUTDOWN_SECONDS)
+        await service.stop_runs()
 
 
 def _listen(host: str, port: int) -> socket.socket:

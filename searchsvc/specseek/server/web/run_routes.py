@@ -1,10 +1,13 @@
 """Execute, runs and approvals. All of them need a token."""
 
-from typing import Annotated
+import asyncio
+from collections.abc import Awaitable
+from typing import Annotated, Any
 
 from fastapi import FastAPI, Header, Query, Request, Response
 from msgspec import Struct, structs
 
+from specseek.errors import ConflictError
 from specseek.execute import Approval, RunDetail, RunResult, RunSummary
 from specseek.execute.records import Status
 from specseek.server.service import Service
@@ -13,7 +16,7 @@ from specseek.server.web.openapi import Spec
 from specseek.server.web.replies import read_body, reply
 from specseek.server.web.search_routes import Budget, measured
 
-Wait = Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait while the run is `running`.")]
+Wait = Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for the run to go on and stop.")]
 
 _BY_ID = (404, 422)
 _DECIDING = (404, 409, 422, 429)
@@ -27,6 +30,20 @@ class ApprovalList(Struct, frozen=True):
     approvals: list[Approval]
 
 
+async def _unless_left(request: Request, run: Awaitable[RunResult]) -> RunResult:
+    """A caller that has hung up would never hear of the writes that follow."""
+    running, leaving = asyncio.ensure_future(run), asyncio.ensure_future(request.receive())
+    tasks: list[asyncio.Future[Any]] = [running, leaving]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        if not running.done():
+            raise ConflictError("client_left", "The caller closed the connection.", "Keep it open until the answer.")
+        return running.result()
+    finally:
+        for task in tasks:
+            task.cancel()
+
+
 def add_run_routes(app: FastAPI, service: Service, spec: Spec) -> None:
     @app.post("/v1/execute", tags=["runs"], **spec.route(RunResult, body=ExecuteRequest, errors=(409, 429)))
     async def execute(
@@ -37,7 +54,7 @@ def add_run_routes(app: FastAPI, service: Service, spec: Spec) -> None:
             await service.executor_for(call.caller)
             asked = await read_body(request, ExecuteRequest)
             asked = structs.replace(asked, idempotency_key=asked.idempotency_key or idempotency_key or None)
-            return reply(await service.execute(call, asked), call)
+            return reply(await _unless_left(request, service.execute(call, asked)), call)
 
     @app.get("/v1/runs", tags=["runs"], **spec.route(RunList, errors=(422,)))
     async def list_runs(
@@ -49,9 +66,9 @@ def add_run_routes(app: FastAPI, service: Service, spec: Spec) -> None:
 
     @app.get("/v1/runs/{run_id}", tags=["runs"], **spec.route(RunResult, errors=_BY_ID))
     async def poll_run(request: Request, run_id: str, wait: Wait = 0, max_tokens: Budget = None) -> Response:
-        """How one of the caller's runs stands, and its result once it has one."""
+        """How one of the caller's runs stands, and its result once it has one. `wait` also waits for a person."""
         executor = await service.executor_for(caller := request.scope["caller"])
-        return reply(await executor.poll(run_id, caller, wait=wait, max_tokens=max_tokens))
+        return reply(await executor.wait_for_news(run_id, caller, wait, max_tokens))
 
     @app.get("/v1/runs/{run_id}/audit", tags=["runs"], **spec.route(RunDetail, errors=_BY_ID))
     async def audit_run(request: Request, run_id: str) -> Response:

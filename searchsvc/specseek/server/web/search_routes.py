@@ -67,6 +67,7 @@ def add_search_routes(app: FastAPI, service: Service, spec: Spec) -> dict[str, E
     async def list_apis(request: Request) -> Response:
         """The APIs that the caller may search."""
         await service.catalog.named(patience=5)
-        return reply(ApiList(await service.apis(request.scope["caller"])))
+        caller = request.scope["caller"]
+        return reply(ApiList(await service.apis(caller), service.warnings_for(caller)))
 
     return {"/v1/search": search}

@@ -1,0 +1,98 @@
+"""Follows the config's file, for a process that outlives its edits."""
+
+import asyncio
+import os
+import stat
+import time
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from specseek.errors import InputError, SpecseekError, UnavailableError
+from specseek.settings.config import Config, parse_config, read_tables
+
+# The first half of a file is often valid TOML, without the rules that follow. So a change counts once it is this old.
+_QUIET_SECONDS = 0.25
+_QUIET_SECONDS_IF_CUT = 2.0
+_PATIENCE_SECONDS = 4.0
+
+_Stamp = tuple[int, int, int, int] | None
+
+
+class ConfigWatch:
+    """`config` is the last one that loaded. While `error` is set, the file says something else, or nothing."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.error: SpecseekError | None = None
+        self.needs_restart: list[str] = []  # settings that have changed, and keep their first value
+        self._path = path = Path(config.file)
+        # A pipe cannot be read twice.
+        self._is_followed = bool(config.file) and (not path.exists() or stat.S_ISREG(path.stat().st_mode))
+        self._loaded: _Stamp | tuple[()] = ()
+        self._text = b""
+        self._seen: tuple[_Stamp | tuple[()], float] = (), 0.0
+
+    async def settled(self) -> Config:
+        """Take up any change, waiting for one that is still being written."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while self._is_followed and not self._take_up():
+            if time.monotonic() > deadline:
+                self.error, self._loaded = _not_loaded(f"{self._path} keeps changing.", "Let it rest."), ()
+                break
+            await asyncio.sleep(0.02)
+        return self.config
+
+    def _take_up(self) -> bool:
+        if (stamp := self._stamp()) == self._loaded:
+            return True
+        if stamp != self._seen[0]:
+            self._seen = stamp, time.monotonic()
+        age = max(time.monotonic() - self._seen[1], time.time() - stamp[1] / 1e9 if stamp else 0)
+        text, found = self._read()
+        if found != (self.config, self.needs_restart):
+            is_cut = len(text) < len(self._text) and self._text.startswith(text) and isinstance(found, tuple)
+            if age < (_QUIET_SECONDS_IF_CUT if is_cut else _QUIET_SECONDS) or stamp != self._stamp():
+                return False
+        if isinstance(found, SpecseekError):
+            self.error = _not_loaded(found.reason, found.action)
+        else:
+            self.config = self.config if found[0] == self.config else found[0]
+            self.needs_restart, self.error, self._text = found[1], None, text
+        # Another edit within the same tick of the file system's clock would leave the stamp as it is.
+        self._loaded = stamp if age >= _QUIET_SECONDS else ()
+        return True
+
+    def _read(self) -> tuple[bytes, tuple[Config, list[str]] | SpecseekError]:
+        before, blank = self.config, Config(file=self.config.file)
+        if before == blank and not self._path.exists():
+            return b"", (blank, [])
+        try:
+            config = parse_config(read_tables(self._path), self._path)
+            text = self._path.read_bytes()
+        except OSError as error:
+            return b"", InputError("config_unreadable", f"Cannot read {self._path}: {error.strerror}.", "")
+        except SpecseekError as error:
+            return b"", error
+        if config == blank != before:
+            action = "Put them back, or restart the service to go on without them."
+            return b"", InputError("config_invalid", f"{self._path} has lost all its settings.", action)
+        changed = {
+            "database": config.database != before.database,
+            "server.host": config.server.host != before.server.host,
+            "server.port": config.server.port != before.server.port,
+        }
+        server = replace(config.server, host=before.server.host, port=before.server.port)
+        kept = replace(config, database=before.database, server=server)
+        return text, (kept, [name for name, differs in changed.items() if differs])
+
+    def _stamp(self) -> _Stamp:
+        try:
+            status = os.stat(self.config.file)  # noqa: PTH116 - it runs for every request, and a Path costs more
+        except OSError:
+            return None
+        return status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size
+
+
+def _not_loaded(reason: str, action: str) -> UnavailableError:
+    return UnavailableError("config_invalid", f"No request is sent while the config does not load. {reason}", action)
