@@ -2,6 +2,7 @@
 
 from specseek.snippets.description import Description, describe
 from specseek.snippets.examples import Call, example_call, example_request
+from specseek.snippets.focus import Focus
 from specseek.snippets.inputs import own_parameters
 from specseek.snippets.javascript import js_global
 from specseek.snippets.signatures import signature
@@ -11,6 +12,7 @@ from specseek.snippets.text import count_tokens, first_sentence, plain_text, tit
 __all__ = [
     "Call",
     "Description",
+    "Focus",
     "count_tokens",
     "describe",
     "example_call",

@@ -1,11 +1,13 @@
 """A call that is ready to run."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 from msgspec import UNSET
 
+from specseek.snippets.focus import Focus
 from specseek.snippets.inputs import own_parameters
 from specseek.snippets.javascript import js_api, js_literal
 from specseek.snippets.strings import string_for
@@ -33,16 +35,18 @@ class Call(msgspec.Struct, frozen=True, omit_defaults=True):
         return js_literal(msgspec.to_builtins(self))
 
 
-def example_call(api_name: str, operation: Operation, spec: Spec) -> str:
+def example_call(
+    api_name: str, operation: Operation, spec: Spec, *, focus: Sequence[Focus] = (), query: str = ""
+) -> str:
     """One line of JavaScript for `execute`."""
-    return javascript(api_name, example_request(operation, spec).literal())
+    return javascript(api_name, example_request(operation, spec, focus=focus, query=query).literal())
 
 
 def javascript(api_name: str, call_literal: str) -> str:
     return f"await {js_api(api_name)}.request({call_literal})"
 
 
-def example_request(operation: Operation, spec: Spec) -> Call:
+def example_request(operation: Operation, spec: Spec, *, focus: Sequence[Focus] = (), query: str = "") -> Call:
     """All that the operation requires but credentials, with the spec's own values where they fit."""
     values = Values(spec.schemas, Topic.of(operation) if operation.body else None)
     in_path: dict[str, str] = {}

@@ -1,10 +1,11 @@
 """An operation's signature: the most that a model can learn about it from a given number of characters."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from specseek.snippets.focus import Focus
 from specseek.snippets.inputs import own_parameters
 from specseek.snippets.outline import Group, Layout, Member, Outline, Place
 from specseek.snippets.text import plain_text, shorten
@@ -28,7 +29,7 @@ class Section(NamedTuple):
     descriptions: dict[str, str]
 
 
-def signature(operation: Operation, spec: Spec, *, max_chars: int = 900) -> str:
+def signature(operation: Operation, spec: Spec, *, max_chars: int = 900, focus: Sequence[Focus] = ()) -> str:
     """Inputs, answer and auth, a line each. The last line names the parts that `describe` shows more of."""
     sections = sections_of(operation, spec)
     room = max_chars - len(_more([section.member.name for section in sections]))
