@@ -50,7 +50,7 @@ def example_request(operation: Operation, spec: Spec, *, focus: Sequence[Focus] 
     """All that the operation requires but credentials, with the spec's own values where they fit."""
     values = Values(spec.schemas, Topic.of(operation) if operation.body else None)
     in_path: dict[str, str] = {}
-    query: dict[str, Any] = {}
+    in_query: dict[str, Any] = {}
     headers: dict[str, Any] = {}
     cookies: list[str] = []
     for parameter, value in _parameter_values(operation, spec, values):
@@ -58,16 +58,16 @@ def example_request(operation: Operation, spec: Spec, *, focus: Sequence[Focus] 
             case "path":
                 in_path[parameter.name] = path_text(parameter, value)
             case "query":
-                query[parameter.name] = value
+                in_query[parameter.name] = value
             case "querystring":
-                query |= value if isinstance(value, dict) else {}
+                in_query |= value if isinstance(value, dict) else {}
             case "header":
                 headers[parameter.name] = value
             case "cookie":
                 cookies += cookie_pairs(parameter, value)
     if cookies:
         headers["Cookie"] = "; ".join(cookies)
-    return Call(operation.method, _concrete(operation.path, in_path), query, headers, _body(operation, values))
+    return Call(operation.method, _concrete(operation.path, in_path), in_query, headers, _body(operation, values))
 
 
 def _parameter_values(operation: Operation, spec: Spec, values: Values) -> list[tuple[Parameter, Any]]:
