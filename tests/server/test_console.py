@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.browser import chromium
+from support.serving import serving, write_config
 
 SCALE = "/applications/{id}/scale"
 
@@ -69,6 +70,13 @@ def test_the_filter_is_kept_in_the_address(page, site):
     expect(page.locator(".hit")).to_have_count(2)
     page.get_by_role("button", name="Remove payroll").click()
     expect(page.locator(".hit")).to_have_count(5)
+
+
+def test_a_rule_that_matches_nothing_is_shown_as_text(page, index, tmp_path):
+    config = write_config(tmp_path, '[[rules]]\neffect = "deny"\ntag = "<script>billing</script>"')
+    with serving(config, index) as site:
+        page.goto(site.url)
+        expect(page.locator("#config-warnings")).to_contain_text("'<script>billing</script>' of rule 1 matches nothing")
 
 
 def test_the_filter_among_thousands_and_a_stale_one(page, site):
