@@ -3,7 +3,8 @@
 python benchmarks/examples.py [--seed N] [--specs N] [--failures]
 
 The judge is openapi-schema-validator on the spec's own JSON, with formats and `readOnly` checked, so that it shares no
-code with the loader. The path must also lead back to its operation.
+code with the loader. The path must also lead back to its operation. Each operation that has inputs is also judged with
+one to four of them in focus, drawn at random. An update that names its record by a `readOnly` id counts as invalid.
 """
 
 import argparse
@@ -12,6 +13,8 @@ import random
 import re
 import statistics
 import time
+from collections import defaultdict
+from functools import partial
 from urllib.parse import unquote
 
 import jsonschema_rs
@@ -23,7 +26,7 @@ from referencing.exceptions import Unresolvable
 
 from plain import GURU, SPECS
 from specseek.errors import SpecseekError
-from specseek.snippets import example_call, example_request, own_parameters, signature
+from specseek.snippets import Focus, count_tokens, example_call, example_request, own_parameters, signature
 from specseek.spec import PathMatcher, load_spec
 
 
@@ -60,9 +63,9 @@ class Judge:
                 node = node[int(key) if isinstance(node, list) else key.replace("~1", "/").replace("~0", "~")]
         return node
 
-    def faults(self, position):
+    def faults(self, position, focus=()):
         operation = self.spec.operations[position]
-        call = example_request(operation, self.spec)
+        call = example_request(operation, self.spec, focus=focus)
         match = self.matcher.match(call.method, call.path)
         if match is None or match.position != position:
             yield f"{call.path} does not lead to this operation"
@@ -107,15 +110,78 @@ def readings_of(text):
     return [text, parsed(text), text.split(","), [parsed(piece) for piece in text.split(",")]]
 
 
-def milliseconds(spec):
+def random_focus(operation, spec, rng):
+    """One to four fields of the query or the body, each at the end of a random walk."""
+
+    def shapes(schema, depth=4):
+        shape = spec.schemas.resolve(schema)
+        inner = [*(shape.one_of or shape.any_of), *([shape.items] if shape.items and not shape.properties else [])]
+        return [shape, *(shapes(rng.choice(inner), depth - 1) if inner and depth else [])]
+
+    def fields(found):
+        named = [field for shape in found for field in (shape.properties or {}).items()]
+        return [(name, field) for name, field in named if not spec.schemas.resolve(field).read_only]
+
+    focus = []
+    for _ in range(rng.randint(1, 4)):
+        starts = [("query", p.name, p.schema) for p in own_parameters(operation, spec) if p.location == "query"]
+        starts += (
+            [("body", *each) for each in fields(shapes(operation.body.contents[0].schema))] if operation.body else []
+        )
+        if starts:
+            section, name, schema = rng.choice(starts)
+            path, found = [name], shapes(schema)
+            while (inner := fields(found)) and len(path) < 8 and rng.random() < 0.85:
+                name, schema = rng.choice(inner)
+                path, found = [*path, name], shapes(schema)
+            values = [value for shape in found for value in shape.enum or () if isinstance(value, str)]
+            focus.append(Focus(section, tuple(path), rng.choice(values) if values else ""))
+    return focus
+
+
+def has_field(value, path):
+    if isinstance(value, list) and path:
+        return any(has_field(item, path) for item in value)
+    return not path or (isinstance(value, dict) and path[0] in value and has_field(value[path[0]], path[1:]))
+
+
+def milliseconds(work):
+    started = time.perf_counter()
+    work()
+    return (time.perf_counter() - started) * 1000
+
+
+def first_times(spec):
     """Signature and example of each operation, the first time that it is asked for."""
-    times = []
-    for operation in spec.operations:
-        started = time.perf_counter()
-        signature(operation, spec)
-        example_call("api", operation, spec)
-        times.append((time.perf_counter() - started) * 1000)
-    return times
+    return [milliseconds(lambda o=o: (signature(o, spec), example_call("api", o, spec))) for o in spec.operations]
+
+
+def focused_times(spec, rng):
+    """For the signature and for the example of each operation with inputs, the best of five times."""
+    cases = [(operation, focus) for operation in spec.operations if (focus := random_focus(operation, spec, rng))]
+    works = {
+        "signature": lambda operation, focus: signature(operation, spec, focus=focus),
+        "example": lambda operation, focus: example_call("api", operation, spec, focus=focus, query="set it to 5"),
+    }
+    return {
+        name: [min(milliseconds(partial(work, *case)) for _ in range(5)) for case in cases]
+        for name, work in works.items()
+    }
+
+
+def judged(file, spec, rng, counts):
+    """Each operation's first fault, without and with a focus. `counts` gathers the other figures."""
+    judge = Judge(file, spec)
+    for position, operation in enumerate(spec.operations):
+        counts["tokens in a signature"].append(count_tokens(signature(operation, spec)))
+        yield "as stored", operation, next(judge.faults(position), None)
+        if focus := random_focus(operation, spec, rng):
+            yield "with a focus", operation, next(judge.faults(position, focus), None)
+            section, path, _ = focus[0]
+            call = example_request(operation, spec, focus=focus)
+            counts["% of examples with the best field"].append(100 * has_field(getattr(call, section), path))
+            shown = re.search(rf"{re.escape(path[-1])}\"?\??: ", signature(operation, spec, max_chars=450, focus=focus))
+            counts["% of 450-character signatures with it and its type"].append(100 * bool(shown))
 
 
 def main():
@@ -125,26 +191,32 @@ def main():
     parser.add_argument("--failures", action="store_true", help="print each invalid example")
     arguments = parser.parse_args()
     files = sorted(file for file in GURU.rglob("*.json") if file.name != "_index.json")
-    verdicts, times = [], {f"the {arguments.specs} specs": []}
-    for file in random.Random(arguments.seed).sample(files, arguments.specs):
+    rng = random.Random(arguments.seed)
+    verdicts, counts, times = defaultdict(lambda: defaultdict(list)), defaultdict(list), defaultdict(list)
+    for file in rng.sample(files, arguments.specs):
         try:
             spec = load_spec(file, validate=False)
         except SpecseekError as error:
             print(f"Not loaded: {error.reason}")
             continue
-        next(iter(times.values())).extend(milliseconds(spec))
-        judge = Judge(file, spec)
-        faults = [next(judge.faults(position), None) for position in range(len(spec.operations))]
-        verdicts += [[fault is None for fault in faults]] if faults else []
-        for operation, fault in zip(spec.operations, faults, strict=True):
+        times[f"both at first use, the {arguments.specs} specs"] += first_times(spec)
+        for kind, operation, fault in judged(file, spec, rng, counts):
+            verdicts[kind][file].append(fault is None)
             if fault and arguments.failures:
-                print(file.relative_to(GURU), operation.route, fault[:100], fault[100:][-100:], sep=" | ")
-    times |= {name: milliseconds(load_spec(file, validate=False)) for name, file in SPECS.items()}
+                print(kind, file.relative_to(GURU), operation.route, fault[:100], fault[100:][-100:], sep=" | ")
+    for name, file in SPECS.items():
+        spec = load_spec(file, validate=False)
+        times[f"both at first use, {name}"] = first_times(spec)
+        times |= {f"focused {work}, warm, {name}": each for work, each in focused_times(spec, rng).items()}
 
-    valid, count = sum(map(sum, verdicts)), sum(map(len, verdicts))
-    print("| specs with operations | examples | valid | mean of the specs' shares | target |\n|---|---|---|---|---|")
-    mean = statistics.mean(map(statistics.mean, verdicts))
-    print(f"| {len(verdicts)} | {count} | {valid / count:.2%} | {mean:.2%} | 99% |")
+    print("| examples | specs | count | valid | mean of the specs' shares | target |\n|---|---|---|---|---|---|")
+    for kind, by_spec in verdicts.items():
+        valid, count = sum(map(sum, by_spec.values())), sum(map(len, by_spec.values()))
+        mean = statistics.mean(map(statistics.mean, by_spec.values()))
+        print(f"| {kind} | {len(by_spec)} | {count} | {valid / count:.2%} | {mean:.2%} | 99.9% |")
+    print("\n| | mean |\n|---|---|")
+    for name, each in counts.items():
+        print(f"| {name} | {statistics.mean(each):.2f} |")
     print("\n| signature and example | operations | median ms | p99 ms |\n|---|---|---|---|")
     for name, each in times.items():
         slow = statistics.quantiles(each, n=100)[-1]

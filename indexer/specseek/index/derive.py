@@ -20,12 +20,12 @@ from specseek.index.routes import telling_segments
 from specseek.index.segment import Card, Segment, Snippet, json_array, open_segment, record_arrays
 from specseek.index.terms import STOP_WORDS, misspellings, runs_in, stem, term_of, words_in
 from specseek.index.traits import traits_of, twin_keys
-from specseek.snippets import example_request, signature
+from specseek.snippets import common_parameters, example_request, signature
 from specseek.spec import Spec
 from specseek.spec.urls import TEMPLATE
 
 # Raise this when anything derived changes. Indexes then rebuild themselves from the specs that they store.
-DERIVATION = 5
+DERIVATION = 6
 SHORTEST_CORRECTED = 4
 
 
@@ -86,7 +86,8 @@ def _no_chunks() -> Generator[Floats]:
 
 def _snippet_arrays(spec: Spec, before: Segment | None) -> dict[str, Array]:
     """An operation keeps the snippet that it had `before` if it, and all that it can refer to, is as it was."""
-    shared = text_key(msgspec.json.encode([spec.info.security_schemes, dict(spec.schemas.named)]))
+    common = sorted(common_parameters(spec))
+    shared = text_key(msgspec.json.encode([common, spec.info.security_schemes, dict(spec.schemas.named)]))
     keys = [text_key(msgspec.json.encode([shared, operation])) for operation in spec.operations]
     kept = dict(zip(before.arrays["snippet_keys"].tolist(), before.snippets, strict=True)) if before else {}
     snippets = (

@@ -3,7 +3,7 @@
 from specseek.snippets.description import Description, describe
 from specseek.snippets.examples import Call, example_call, example_request
 from specseek.snippets.focus import Focus
-from specseek.snippets.inputs import own_parameters
+from specseek.snippets.inputs import common_parameters, own_parameters
 from specseek.snippets.javascript import js_global
 from specseek.snippets.signatures import signature
 from specseek.snippets.strings import matching_text, string_fits
@@ -13,6 +13,7 @@ __all__ = [
     "Call",
     "Description",
     "Focus",
+    "common_parameters",
     "count_tokens",
     "describe",
     "example_call",

@@ -1,17 +1,22 @@
 """One operation in full, or one part of it, within a budget of tokens."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate, islice, takewhile
+from collections.abc import Callable, Iterable
+from itertools import accumulate, takewhile
 
 import msgspec
 from msgspec.structs import replace
 
 from specseek.errors import NotFoundError, nearest
 from specseek.snippets.examples import example_request, javascript
-from specseek.snippets.outline import Layout, Member
-from specseek.snippets.signatures import Section, facts_of, render, response_section, sections_of
+from specseek.snippets.outline import Outline
+from specseek.snippets.purposes import purpose_of
+from specseek.snippets.record_ids import with_record_id
+from specseek.snippets.sections import Section, response_section, sections_of
+from specseek.snippets.shapes import content_of, shapes_of
+from specseek.snippets.signatures import facts_of, render
 from specseek.snippets.text import INVISIBLE, count_tokens, plain_text, shorten, title_of
+from specseek.snippets.writer import Layout
 from specseek.spec import CodeSample, Operation, Schema, Schemas, Spec
 
 FULL = Layout(indent=2, note_chars=240, enum_chars=400, pattern_chars=200, alternatives=12)
@@ -56,6 +61,8 @@ def describe(
     api_name: str, operation: Operation, spec: Spec, *, part: str | None = None, max_tokens: int = 3000
 ) -> Description:
     """`part` is a line of the signature or a field in it, such as `body.spec.template`. `PART:N` skips N of it."""
+    if purpose_of(operation) == "update":
+        operation, _ = with_record_id(operation, spec.schemas)
     bare = Description(api_name, operation.method, operation.path, title_of(operation), part or None)
     fill = _part(bare, operation, spec, part.strip()) if part else _whole(bare, operation, spec)
     room = max_tokens - count_tokens(bare.text())
@@ -88,7 +95,7 @@ def _whole(bare: Description, operation: Operation, spec: Spec) -> Callable[[int
         parts += [f"samples:{len(shown_samples)}"] * (len(shown_samples) < len(samples))
         used = len(description) + sum(map(len, shown.values())) + sum(len(each.source) for each in shown_samples)
         room = chars - used - min(chars // 8, 500)
-        text, cut = render(sections_of(operation, spec), facts, spec, room, FULL)
+        text, cut = render(sections_of(operation, spec), facts, Outline(spec.schemas, room, FULL))
         parts += _listed(cut, chars // 12)
         return replace(
             bare, description=description, signature=text, code_samples=shown_samples, parts=tuple(parts), **shown
@@ -115,8 +122,7 @@ def _part(bare: Description, operation: Operation, spec: Spec, part: str) -> Cal
 
 def _schema_page(bare: Description, section: Section, skip: int, spec: Spec, chars: int) -> Description:
     """A long list of fields, values or alternatives comes in pages, so that all of it can be reached."""
-    member = section.member
-    schema = _inside(member.schema, spec.schemas)
+    schema = _inside(section.schema, spec.schemas)
     page = max(1, chars // 70)
     if schema.enum:
         total = len(schema.enum)
@@ -130,13 +136,13 @@ def _schema_page(bare: Description, section: Section, skip: int, spec: Spec, cha
     else:
         total, page = len(schema.one_of or schema.any_of), FULL.alternatives
         shown = replace(schema, one_of=schema.one_of[skip : skip + page], any_of=schema.any_of[skip : skip + page])
-    note = plain_text(member.description or spec.schemas.resolve(member.schema).description, chars // 5)
-    paged = Member(member.name, shown if skip or total > page else member.schema, member.label)
+    note = plain_text(section.description or spec.schemas.resolve(section.schema).description, chars // 5)
+    paged = section._replace(schema=shown) if skip or total > page else section
     layout = FULL._replace(enum_chars=chars) if schema.enum else FULL
     room = chars - len(note) - min(chars // 8, 500)
-    text, cut = render([section._replace(member=paged)], [], spec, room, layout)
-    parts = [f"{member.name}:{skip + page}"] * (skip + page < total)
-    parts += _listed([each for each in cut if each != member.name], chars // 12)
+    text, cut = render([paged], [], Outline(spec.schemas, room, layout))
+    parts = [f"{section.name}:{skip + page}"] * (skip + page < total)
+    parts += _listed([each for each in cut if each != section.name], chars // 12)
     return replace(bare, description=note, signature=text, parts=tuple(parts))
 
 
@@ -150,7 +156,7 @@ def _samples_page(bare: Description, samples: list[CodeSample], skip: int, chars
 def _find(part: str, operation: Operation, spec: Spec) -> Section:
     sections = sections_of(operation, spec)
     sections += [response_section(f"responses.{each.status}", each) for each in operation.responses if each.contents]
-    choices = {section.member.name: section for section in sections}
+    choices = {section.name: section for section in sections}
     known, rest = "", part
     while True:
         # A field's name may hold dots itself, so the longest name that fits is taken.
@@ -159,32 +165,22 @@ def _find(part: str, operation: Operation, spec: Spec) -> Section:
             close = [known + name for name in nearest(rest, [*choices, *(() if known else _PROSE_PARTS)], 8)]
             action = f"Try one of: {', '.join(close)}." if close else f"{known[:-1]} has no fields."
             raise NotFoundError("unknown_part", f"{operation.route} has no part {shorten(part, 200)!r}.", action)
-        member, is_input, descriptions = choices[name]
+        section = choices[name]
         if rest == name:
-            return Section(
-                Member(part, member.schema, plain_text(part, 200), member.description), is_input, descriptions
-            )
+            return section._replace(name=part, label=plain_text(part, 200))
         known, rest = f"{known}{name}.", rest[len(name) + 1 :]
         choices = {
-            field: Section(Member(field, schema, field, descriptions.get(field, "")), is_input, {})
-            for field, schema in reversed(list(islice(_fields(member.schema, spec.schemas, 3), 20_000)))
+            field: Section(field, schema, field, section.is_input, {}, section.descriptions.get(field, ""))
+            for shape in reversed(shapes_of([section.schema], spec.schemas))
+            for field, schema in (shape.properties or {}).items()
         }
-
-
-def _fields(written: Schema, schemas: Schemas, depth: int) -> Iterator[tuple[str, Schema]]:
-    """The fields of an object, of a list's items, or of any alternative."""
-    schema = _inside(written, schemas)
-    yield from (schema.properties or {}).items()
-    for option in (*schema.one_of, *schema.any_of)[:200] if depth else ():
-        yield from _fields(option, schemas, depth - 1)
 
 
 def _inside(written: Schema, schemas: Schemas) -> Schema:
     """What a list or a map holds."""
     schema = schemas.resolve(written)
     for _ in range(4):
-        inner = schema.items or schema.additional
-        if schema.properties or not isinstance(inner, Schema):
+        if not (inner := content_of(schema)):
             break
         schema = schemas.resolve(inner)
     return schema

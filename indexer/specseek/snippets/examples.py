@@ -1,18 +1,24 @@
 """A call that is ready to run."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
 from msgspec import UNSET
 
-from specseek.snippets.focus import Focus
+from specseek.snippets.bodies import sketch_of
+from specseek.snippets.focus import Focus, Targets, locate, within
 from specseek.snippets.inputs import own_parameters
 from specseek.snippets.javascript import js_api, js_literal
+from specseek.snippets.patches import as_typed_patch, is_untyped_patch
+from specseek.snippets.purposes import purpose_of
+from specseek.snippets.record_ids import with_record_id
+from specseek.snippets.sections import KEYS, sections_of
 from specseek.snippets.strings import string_for
 from specseek.snippets.telling import Topic
 from specseek.snippets.values import Values
+from specseek.snippets.wishes import wished_values
 from specseek.spec import Operation, Parameter, Schema, Spec
 from specseek.spec.urls import TEMPLATE
 from specseek.spec.wire import cookie_pairs, escaped_but, path_text
@@ -47,13 +53,25 @@ def javascript(api_name: str, call_literal: str) -> str:
 
 
 def example_request(operation: Operation, spec: Spec, *, focus: Sequence[Focus] = (), query: str = "") -> Call:
-    """All that the operation requires but credentials, with the spec's own values where they fit."""
-    values = Values(spec.schemas, Topic.of(operation) if operation.body else None)
+    """All that the operation requires but credentials, with the spec's own values where they fit.
+
+    It also sets the inputs in `focus`, to what the search's `query` plainly gives, and then no other optional field.
+    """
+    purpose, record_id = purpose_of(operation), ""
+    if purpose == "update":
+        operation, record_id = with_record_id(operation, spec.schemas)
+    topic = Topic.of(operation, creates=purpose == "create") if operation.body or focus else Topic()
+    headers: dict[str, Any] = {}
+    if focus and is_untyped_patch(operation, spec.schemas):
+        operation, focus, headers = as_typed_patch(operation, focus, spec.schemas)
+    targets = _targets(operation, spec, focus, query, topic) if focus else {}
+    # Sample values would narrow a filter, or overwrite what an update is not about.
+    is_lean = "body" in targets or (bool(targets) and purpose in ("read", "update"))
+    values = Values(spec.schemas, topic, is_lean=is_lean, record_id=record_id)
     in_path: dict[str, str] = {}
     in_query: dict[str, Any] = {}
-    headers: dict[str, Any] = {}
     cookies: list[str] = []
-    for parameter, value in _parameter_values(operation, spec, values):
+    for parameter, value in _parameter_values(operation, spec, values, targets):
         match parameter.location:
             case "path":
                 in_path[parameter.name] = path_text(parameter, value)
@@ -67,15 +85,31 @@ def example_request(operation: Operation, spec: Spec, *, focus: Sequence[Focus] 
                 cookies += cookie_pairs(parameter, value)
     if cookies:
         headers["Cookie"] = "; ".join(cookies)
-    return Call(operation.method, _concrete(operation.path, in_path), in_query, headers, _body(operation, values))
+    body = _body(operation, spec, values, targets.get("body", ()))
+    return Call(operation.method, _concrete(operation.path, in_path), in_query, headers, body)
 
 
-def _parameter_values(operation: Operation, spec: Spec, values: Values) -> list[tuple[Parameter, Any]]:
-    return [
-        (parameter, values.of(parameter.schema, parameter.name, parameter.examples))
-        for parameter in own_parameters(operation, spec)
-        if parameter.required
-    ]
+def _targets(operation: Operation, spec: Spec, focus: Sequence[Focus], query: str, topic: Topic) -> dict[str, Targets]:
+    """By section. Each input has the value that the query gives it."""
+    found = locate(focus, sections_of(operation, spec), spec.schemas)
+    inputs = [each for each in found if each.section.is_input]
+    targets: dict[str, Targets] = {each.section.name: () for each in found}
+    for each, value in zip(inputs, wished_values(query, inputs, topic.words), strict=True):
+        targets[each.section.name] += (each.target._replace(hint=value),)
+    return targets
+
+
+def _parameter_values(
+    operation: Operation, spec: Spec, values: Values, targets: dict[str, Targets]
+) -> Iterator[tuple[Parameter, Any]]:
+    for each in own_parameters(operation, spec):
+        if targets and (inner := within(targets.get(KEYS[each.location], ()), each.name)):
+            lean = Values(spec.schemas, is_lean=True)
+            value = lean.focused(each.schema, each.name, each.examples, inner, is_optional=not each.required)
+            if value is not UNSET:
+                yield each, value
+        elif each.required:
+            yield each, values.of(each.schema, each.name, each.examples)
 
 
 def _concrete(template: str, in_path: dict[str, str]) -> str:
@@ -89,13 +123,24 @@ def _concrete(template: str, in_path: dict[str, str]) -> str:
     return "".join(pieces)
 
 
-def _body(operation: Operation, values: Values) -> Any:
+def _body(operation: Operation, spec: Spec, values: Values, targets: Targets) -> Any:
     body = operation.body
-    if body is None or (not body.required and operation.method in ("GET", "HEAD")):
+    if body is None:
         return UNSET
     content = body.contents[0]
+    if targets:
+        return values.focused(content.schema, "body", content.examples, targets, is_optional=False)
+    if not body.required and operation.method in ("GET", "HEAD"):
+        return UNSET
     # Without parameters, only the body can say what to delete.
     if operation.parameters and not (body.required or content.examples or operation.method in _METHODS_WITH_BODY):
         return UNSET
-    value = values.of(content.schema, "body", content.examples)
+    schema = spec.schemas.resolve(content.schema)
+    has_fields = (
+        schema.properties or schema.one_of or schema.any_of or spec.schemas.resolve(schema.items or schema).properties
+    )
+    name, hints = ("value", content.examples) if has_fields else sketch_of(operation, body, schema)
+    if list(hints[:1]) == [""] and not body.required:  # as Postman writes that there is no body
+        return UNSET
+    value = values.of(content.schema, name, hints)
     return UNSET if value == {} and not body.required else value

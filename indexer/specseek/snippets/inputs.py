@@ -1,8 +1,10 @@
 """Which of an operation's parameters are the caller's to give."""
 
 import re
+from collections import Counter
+from weakref import WeakKeyDictionary
 
-from specseek.spec import Operation, Parameter, Spec
+from specseek.spec import Operation, Parameter, Schemas, Spec
 
 # These choose the host, the method, the path, the framing or the identity of a request. A script may not set them.
 RESERVED_HEADER = re.compile(
@@ -14,6 +16,9 @@ RESERVED_HEADER = re.compile(
 _IMPLIED_HEADER = re.compile(
     "accept|content-type|x-amz-(?:algorithm|content-sha256|credential|date|security-token|signature|signedheaders)"
 )
+_SAMPLE = 10
+_LEAST_OPERATIONS = 6
+_common: WeakKeyDictionary[Schemas, frozenset[tuple[str, str]]] = WeakKeyDictionary()
 
 
 def own_parameters(operation: Operation, spec: Spec) -> list[Parameter]:
@@ -28,3 +33,17 @@ def own_parameters(operation: Operation, spec: Spec) -> list[Parameter]:
         if not is_transport and (parameter.location, name) not in keys:
             own.append(parameter)
     return own
+
+
+def common_parameters(spec: Spec) -> frozenset[tuple[str, str]]:
+    """The location and name of each optional parameter that nearly all reads and writes of an API have.
+
+    It looks at a sample, since an index decodes each operation on first use.
+    """
+    if spec.schemas not in _common:
+        count = len(spec.operations)
+        sample = [spec.operations[at] for at in {step * count // _SAMPLE for step in range(_SAMPLE)} if count]
+        uses = Counter((p.location, p.name) for each in sample for p in each.parameters if not p.required)
+        is_varied = count >= _LEAST_OPERATIONS and len({each.method == "GET" for each in sample}) > 1
+        _common[spec.schemas] = frozenset(key for key, n in uses.items() if is_varied and n >= 0.9 * len(sample))
+    return _common[spec.schemas]

@@ -1,67 +1,61 @@
 """An operation's signature: the most that a model can learn about it from a given number of characters."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from specseek.snippets.focus import Focus
-from specseek.snippets.inputs import own_parameters
-from specseek.snippets.outline import Group, Layout, Member, Outline, Place
-from specseek.snippets.text import plain_text, shorten
-from specseek.spec import Content, Operation, Response, Schema, Spec
-from specseek.spec.wire import is_json
+from specseek.snippets.focus import Focus, Found, locate
+from specseek.snippets.inputs import common_parameters
+from specseek.snippets.notes import plain_words
+from specseek.snippets.outline import Outline
+from specseek.snippets.patches import is_untyped_patch
+from specseek.snippets.purposes import purpose_of
+from specseek.snippets.record_ids import with_record_id
+from specseek.snippets.sections import KEYS, Section, sections_of
+from specseek.snippets.text import plain_text, shorten, title_of
+from specseek.snippets.writer import Group, Layout, Member, Place
+from specseek.spec import Operation, Spec
 
 COMPACT = Layout(indent=0, note_chars=90, enum_chars=110, pattern_chars=40, alternatives=4)
 
-# A parameter's location -> the key of `request()` that takes it.
-_KEYS = {"path": "params", "query": "query", "querystring": "querystring", "header": "headers", "cookie": "cookies"}
 _DEEPEST = 5
 _TYPE_CHARS = 10
 _ENVELOPE_FIELDS = 6  # an answer with no more fields than this is mostly an envelope around the real one
-
-
-class Section(NamedTuple):
-    """One line of a signature. `member.name` is the part's name in `describe`."""
-
-    member: Member
-    is_input: bool
-    descriptions: dict[str, str]
+_FOCUS_NOTE_CHARS = 160
 
 
 def signature(operation: Operation, spec: Spec, *, max_chars: int = 900, focus: Sequence[Focus] = ()) -> str:
-    """Inputs, answer and auth, a line each. The last line names the parts that `describe` shows more of."""
-    sections = sections_of(operation, spec)
-    room = max_chars - len(_more([section.member.name for section in sections]))
-    text, cut = render(sections, facts_of(operation, spec), spec, room, COMPACT)
+    """Inputs, answer and auth, a line each. The last line names the parts that `describe` shows more of.
+
+    The fields of `focus`, best first, get their room before all else and lead their objects.
+    """
+    is_update = purpose_of(operation) == "update"
+    if is_update:
+        operation, _ = with_record_id(operation, spec.schemas)
+    if focus and is_untyped_patch(operation, spec.schemas):
+        focus = [each._replace(section="returns") if each.section == "body" else each for each in focus]
+    sections = sections_of(_without_fixed_parameters(operation), spec)
+    room = max_chars - len(_more([section.name for section in sections]))
+    context = plain_words(f"{title_of(operation)} {operation.path[-200:]}")
+    outline = Outline(spec.schemas, room, COMPACT, context, is_update)
+    found = locate(focus, sections, spec.schemas) if focus else []
+    text, cut = render(sections, facts_of(operation, spec), outline, found, common_parameters(spec))
     return shorten(text + _more(dict.fromkeys(part.partition(".")[0] for part in cut)), max_chars)
+
+
+def _without_fixed_parameters(operation: Operation) -> Operation:
+    """A path such as `/#Action=RunInstances` gives that parameter's value already."""
+    if "=" not in operation.path:
+        return operation
+    fixed = {
+        pair.partition("=")[0] for pair in re.split("[?#&]", operation.path)[1:] if "=" in pair and "{" not in pair
+    }
+    return replace(operation, parameters=tuple([each for each in operation.parameters if each.name not in fixed]))
 
 
 def _more(parts: Collection[str]) -> str:
     return "\nmore: describe part " + ", ".join(f'"{part}"' for part in parts) if parts else ""
-
-
-def sections_of(operation: Operation, spec: Spec) -> list[Section]:
-    sections = []
-    parameters = own_parameters(operation, spec)
-    for location, key in _KEYS.items():
-        if here := [parameter for parameter in parameters if parameter.location == location]:
-            properties = {p.name: replace(p.schema, deprecated=True) if p.deprecated else p.schema for p in here}
-            schema = Schema(properties=properties, required=tuple([p.name for p in here if p.required]))
-            sections.append(Section(Member(key, schema, key), True, {p.name: p.description for p in here}))
-    if body := operation.body:
-        content = body.contents[0]
-        if body.required or operation.method != "GET" or spec.schemas.resolve(content.schema).properties:
-            label = ("body" if body.required else "body?") + _media_label(content)
-            sections.append(Section(Member("body", content.schema, label), True, {}))
-    if (success := operation.success) and success.contents:
-        sections.append(response_section("returns", success))
-    return sections
-
-
-def response_section(name: str, response: Response) -> Section:
-    content = response.contents[0]
-    return Section(Member(name, content.schema, name + _media_label(content)), False, {})
 
 
 def facts_of(operation: Operation, spec: Spec) -> list[str]:
@@ -79,22 +73,55 @@ def facts_of(operation: Operation, spec: Spec) -> list[str]:
 
 
 def render(
-    sections: list[Section], facts: list[str], spec: Spec, max_chars: int, layout: Layout
+    sections: list[Section],
+    facts: list[str],
+    outline: Outline,
+    focus: Sequence[Found] = (),
+    common: Collection[tuple[str, str]] = (),
 ) -> tuple[str, list[str]]:
-    """The text, and the parts that it does not show whole."""
-    fixed = sum(len(fact) + 1 for fact in facts) + sum(len(section.member.label) + 1 for section in sections)
-    outline = Outline(spec.schemas, max_chars - fixed, layout)
-    inputs: list[Group] = []
-    outputs: list[Group] = []
-    for member, is_input, descriptions in sections:
-        outline.add_type(member, Place(member.name, 1, is_input), keep=0)
-        for group in member.groups:
-            group.descriptions = descriptions
-            (inputs if is_input else outputs).append(group)
+    """The text, and the parts that it does not show whole. `common` is as `common_parameters` gives it."""
+    outline.room -= sum(len(fact) + 1 for fact in facts) + sum(len(section.label) + 1 for section in sections)
+    if focus:
+        outline.writer.target_enum_chars = max(30, outline.room // (3 * len(focus)))
+    tops = {section.name: _top(section, outline, focus, common) for section in sections}
+    inputs = [group for section in sections if section.is_input for group in tops[section.name].groups]
+    outputs = [group for section in sections if not section.is_input for group in tops[section.name].groups]
+    if focus:
+        _add_focus(outline, focus, tops, inputs)
+    if (body := tops.get("body")) and not (body.groups or outline.layout.indent):
+        outline.add_notes([body], keep=outline.room * 0.5)  # nothing else says what it holds
     _grow(outline, inputs, outputs)
-    lines = [f"{member.label}: {outline.text(member) or '…'}" for member, _, _ in sections]
-    unshown = [member.name for member, _, _ in sections if member.type is None]
-    return "\n".join(lines + facts), unshown + list(outline.cut)
+    lines = [
+        f"{top.label}: {outline.text(top) or '…'}" + (f" /* {top.note} */" if top.note else "") for top in tops.values()
+    ]
+    return "\n".join(lines + facts), [top.name for top in tops.values() if top.type is None] + list(outline.cut)
+
+
+def _top(section: Section, outline: Outline, focus: Sequence[Found], common: Collection[tuple[str, str]]) -> Member:
+    top = Member(section.name, section.schema, section.label, section.description)
+    targets = tuple([each.target for each in focus if each.section is section])
+    outline.add_type(top, Place(section.name, 1, section.is_input, True, targets), keep=0)
+    for group in top.groups if section.descriptions else ():
+        group.descriptions = section.descriptions
+        names = {name for location, name in common if KEYS[location] == section.name}
+        group.common = [name for name in section.descriptions if name in names]
+        outline.rename(group, f"{{…{len(section.descriptions)} more}}")
+    return top
+
+
+def _add_focus(outline: Outline, focus: Sequence[Found], tops: dict[str, Member], inputs: list[Group]) -> None:
+    """The best field, the required names, the other fields, what their parents require, and then their notes."""
+    paths = [outline.add_path(tops[focus[0].section.name], focus[0].target)]
+    _add_names(outline, inputs, optional=False)
+    paths += [outline.add_path(tops[each.section.name], each.target) for each in focus[1:]]
+    _add_names(outline, [group for path in paths for group, _ in path if group.place.is_input], optional=False)
+    fields = [
+        (path[-1][1], each) for path, each in zip(paths, focus, strict=True) if len(path) == len(each.target.path)
+    ]
+    described = [(member, each.description) for member, each in fields if each.description]
+    for done, (member, description) in enumerate(described):
+        outline.add_focus_note(member, description, min(_FOCUS_NOTE_CHARS, outline.room // (len(described) - done)))
+    _add_level(outline, [group for member, _ in fields for group in member.groups], keep=outline.room * 0.6)
 
 
 def _grow(outline: Outline, inputs: list[Group], outputs: list[Group]) -> None:
@@ -107,7 +134,7 @@ def _grow(outline: Outline, inputs: list[Group], outputs: list[Group]) -> None:
     _add_levels(outline, nested, optional=False, keep=whole * 0.55)
 
     # A body's options say more than a query's, and those more than a header's.
-    inputs = sorted(inputs, key=lambda group: {"body": 0, "query": 1}.get(group.part, 2))
+    inputs = sorted(inputs, key=lambda group: {"body": 0, "query": 1}.get(group.place.part, 2))
     _add_names(outline, inputs, keep=answer_share + whole * 0.08)
     answer = outputs + _add_answer_names(outline, outputs, keep=max(0, outline.room - answer_share))
     nested = _add_level(outline, inputs)
@@ -168,14 +195,6 @@ def _members(groups: list[Group]) -> list[Member]:
 
 def _add_types(outline: Outline, groups: Iterable[Group], *, keep: float = 0) -> list[Group]:
     return [inner for group in groups for inner in outline.add_types(group, keep=keep)]
-
-
-def _media_label(content: Content) -> str:
-    media_type = content.media_type.partition(";")[0]
-    if is_json(media_type) or media_type == "*/*":
-        return ""
-    short = {"application/x-www-form-urlencoded": "form", "multipart/form-data": "multipart"}.get(media_type)
-    return f" ({short or plain_text(media_type, 50)})"
 
 
 def _auth(operation: Operation, spec: Spec) -> str:

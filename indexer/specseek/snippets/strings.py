@@ -8,10 +8,12 @@ from specseek.snippets.spelling import MAX_STRING_CHARS, Speller, string_checker
 from specseek.snippets.text import words_of
 from specseek.spec import Schema
 
+FILE_CONTENT = "FILE CONTENT"
+
 _URL = "https://example.com"
 _BY_FORMAT = {
     "base64": "aGVsbG8=",
-    "binary": "FILE CONTENT",
+    "binary": FILE_CONTENT,
     "byte": "aGVsbG8=",
     "date": "2025-01-31",
     "date-time": "2025-01-31T12:00:00Z",

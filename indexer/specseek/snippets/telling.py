@@ -16,7 +16,7 @@ _COMMON_NAMES = frozenset("name title summary description text content body mess
 _SERVER_NAME = re.compile(
     r"e ?tag|u?u?id|href|links|self(?: link)?|(?:last )?(?:created?|creation|updated?|modified).*"
 )
-_SERVER_NOTE = re.compile(r"\W*(?:output[ -]only|read[ -]?only|deprecated|internal)\b", re.IGNORECASE)
+SERVER_NOTE = re.compile(r"\W*(?:output[ -]only|read[ -]?only|deprecated|internal)\b", re.IGNORECASE)
 _REQUIRED_NOTE = re.compile(r"\W*required\s*[.:\])*]", re.IGNORECASE)
 
 
@@ -25,12 +25,18 @@ class Topic(NamedTuple):
 
     words: frozenset[str] = frozenset()
     in_path: frozenset[str] = frozenset()
+    creates: bool = False
 
     @classmethod
-    def of(cls, operation: Operation) -> "Topic":
+    def of(cls, operation: Operation, *, creates: bool) -> "Topic":
         words = words_of(f"{title_of(operation)} {operation.path.rpartition('}')[2][-100:]}")
         in_path = (_spelt(each.name) for each in operation.parameters if each.location == "path")
-        return cls(frozenset(word.removesuffix("s") for word in words), frozenset(in_path))
+        return cls(frozenset(word.removesuffix("s") for word in words), frozenset(in_path), creates)
+
+    def said_to_be_required(self, properties: Mapping[str, Schema]) -> list[str]:
+        """The fields that a new record needs by their descriptions alone."""
+        fields = islice(properties.items(), _MAX_CONSIDERED if self.creates else 0)
+        return [name for name, field in fields if _REQUIRED_NOTE.match(field.description) and not field.read_only]
 
 
 class _Rank(NamedTuple):
@@ -62,7 +68,7 @@ def _rank(name: str, field: Schema, topic: Topic) -> _Rank:
     spelt = _spelt(name)
     words = [word.removesuffix("s") for word in spelt.split() if word != "id"]
     return _Rank(
-        bool(spelt in topic.in_path or _SERVER_NAME.fullmatch(spelt) or _SERVER_NOTE.match(field.description)),
+        bool(spelt in topic.in_path or _SERVER_NAME.fullmatch(spelt) or SERVER_NOTE.match(field.description)),
         not _REQUIRED_NOTE.match(field.description),
         not (words and topic.words.issuperset(words)),
         spelt.removeprefix("display ") not in _COMMON_NAMES,

@@ -9,16 +9,19 @@ from collections.abc import Sequence
 from decimal import Decimal
 from functools import lru_cache
 from itertools import islice, product
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from specseek.snippets.outline import implied_type
+from specseek.snippets.alternatives import best_options, fixed_fields, may_overlap, misfit, tags_of
+from specseek.snippets.focus import Target, Targets, within
+from specseek.snippets.shapes import KINDS, kind_of
 from specseek.snippets.strings import string_fits, string_for
 from specseek.snippets.telling import TELLING_FIELDS, Topic, ranked_fields
 from specseek.spec import Schema, Schemas
+from specseek.spec.resolver import ANYTHING
 
 if TYPE_CHECKING:
     from specseek.spec import SchemaChecker
@@ -27,57 +30,98 @@ _MAX_STEPS = 600  # a step is a value, or 20 characters of one
 _MAX_DEPTH = 12
 _MAX_ALTERNATIVES = 6
 _MAX_HINT_CHARS = 200
+_MAX_WHOLE_CHARS = 600  # where a text is the whole body or parameter
+_ANY_KEY = "KEY"
 _OPTIONAL_FIELDS = 8  # how many are taken over from the spec's example
 _SHOWN_DEPTH = 2  # down to here, an object without required fields still gets one
-_KINDS: dict[type, str] = {
-    bool: "boolean",
-    dict: "object",
-    float: "number",
-    int: "integer",
-    list: "array",
-    str: "string",
-}
 
 
 class Values:
-    """Makes the values of one call, within one budget of work."""
+    """Makes the values of one call, within one budget of work.
 
-    def __init__(self, schemas: Schemas, topic: Topic | None = None) -> None:
+    Lean values hold only what is required or in focus. `record_id` is a required field that shows nothing of the call.
+    """
+
+    def __init__(
+        self, schemas: Schemas, topic: Topic | None = None, *, is_lean: bool = False, record_id: str = ""
+    ) -> None:
         self._schemas = schemas
         self._topic = topic or Topic()
-        self._telling = TELLING_FIELDS + 1  # one more, for an envelope around them
+        self._is_focused = is_lean
+        self._is_lean = is_lean  # but not inside an object that is in focus as a whole
+        self._record_id = record_id
+        self._telling = 0 if is_lean else TELLING_FIELDS + 1  # one more, for an envelope around them
         self._steps = _MAX_STEPS
         self._optional = _OPTIONAL_FIELDS
+        self._needs_check = False
 
-    def of(self, written: Schema, name: str, hints: Sequence[Any] = (), depth: int = 0) -> Any:
+    def focused(self, written: Schema, name: str, hints: Sequence[Any], targets: Targets, *, is_optional: bool) -> Any:
+        """A value with the targets. Where the schema does not allow them all together, the better ones stay.
+
+        An optional value that cannot be made valid is `UNSET`.
+        """
+
+        def attempt(chosen: Targets) -> tuple[Any, bool]:
+            self._steps, self._optional, self._needs_check = _MAX_STEPS, _OPTIONAL_FIELDS, False
+            value = self.of(written, name, hints, 0, chosen)
+            return value, not (self._needs_check and self._problems(written, value))
+
+        value, is_valid = attempt(targets)
+        if is_valid:
+            return value
+        kept: Targets = ()
+        for target in targets if len(targets) > 1 else ():
+            if (tried := attempt((*kept, target)))[1]:
+                value, kept = tried[0], (*kept, target)
+        if kept or is_optional:
+            return value if kept else UNSET
+        return tried[0] if (tried := attempt(()))[1] else value
+
+    def of(self, written: Schema, name: str, hints: Sequence[Any] = (), depth: int = 0, targets: Targets = ()) -> Any:
         schema = self._schemas.resolve(written)
         self._steps -= 1
-        hints = [hint for hint in (*hints[:3], *schema.examples[:3], schema.default) if type(hint) in _KINDS]
+        hints = [hint for hint in (*hints[:3], *schema.examples[:3], schema.default) if type(hint) in KINDS]
+        if targets and not schema.enum and isinstance(schema.default, str) and hints[-1:] == [schema.default]:
+            hints.pop()  # it would look like the value that was asked for
+        if self._is_focused and _has_further_rules(schema):
+            self._needs_check = True
         if schema.enum:
-            return _member(schema, hints)
+            self._needs_check |= schema.types == ("array",)  # specs put the items' enum there, and so allow nothing
+            return _member(schema, [*_wishes(targets), *hints] if targets else hints)
         if depth > _MAX_DEPTH or self._steps < 0:
-            return {}
+            self._needs_check = True
+            return [] if "array" in schema.types else {}
         if schema.one_of or schema.any_of:
-            return self._alternative(written, schema, name, hints, depth)
-        match _kind(schema, hints):
-            case "object":
-                return self._object(schema, next((hint for hint in hints if isinstance(hint, dict)), {}), depth)
-            case "array":
-                return self._array(schema, name, hints, depth)
-            case "integer" | "number" as kind:
+            return self._alternative(written, schema, name, hints, depth, targets)
+        leading = [*_wishes(targets), *hints] if targets else hints
+        # A field in focus lies in an object or a list, whatever else the schema allows.
+        kind = kind_of(schema, [{} if schema.properties else []] if any(each.path for each in targets) else leading)
+        if kind == "object":
+            hint = next((hint for hint in hints if isinstance(hint, dict)), {})
+            return (
+                self._lean_object(schema, hint, depth, targets) if self._is_lean else self._object(schema, hint, depth)
+            )
+        if kind == "array":
+            return self._array(schema, name, hints, depth, targets)
+        return self._scalar(kind, schema, name, leading, depth)
+
+    def _scalar(self, kind: str, schema: Schema, name: str, hints: list[Any], depth: int) -> Any:
+        match kind:
+            case "integer" | "number":
                 return _number(schema, hints, whole=kind == "integer")
             case "boolean":
                 return next((hint for hint in hints if isinstance(hint, bool)), False)
             case "null":
                 return None
-        text = _string(schema, name, hints)
+        text = _string(schema, name, hints, _MAX_HINT_CHARS if depth else _MAX_WHOLE_CHARS)
         self._steps -= len(text) // 20
+        if self._is_focused and schema.pattern and not string_fits(schema, text):
+            self._needs_check = True
         return text
 
     def _object(self, schema: Schema, hint: dict[str, Any], depth: int) -> dict[str, Any]:
         properties = schema.properties or {}
-        others = schema.additional if isinstance(schema.additional, Schema) else Schema()
-        names = [name for name in schema.required[:_MAX_STEPS] if self._is_writable(properties.get(name, others))]
+        names = self._required(schema)
         takes_any = schema.additional is not False and not properties
         for name, value in islice(hint.items(), 40):
             is_known = self._is_wanted(properties[name]) if name in properties else takes_any and len(name) < 80
@@ -86,22 +130,69 @@ class Values:
                 names.append(name)
         least = min(schema.min_properties or 0, _MAX_STEPS)
         # An empty object would show nothing of how the call is made.
-        if len(names) < least or (properties and not names and depth <= _SHOWN_DEPTH):
+        if len(names) < least or (properties and names in ([], [self._record_id]) and depth <= _SHOWN_DEPTH):
             names += self._fillers(schema, names, least - len(names), depth)
-        if schema.max_properties is not None:
-            del names[max(schema.max_properties, 0) :]
-        return {
-            name: self.of(properties.get(name, others), name, (hint.get(name),), depth + 1)
-            for name in names
-            if self._steps > 0
-        }
+        return self._fields(schema, names, hint, depth, ())
+
+    def _lean_object(self, schema: Schema, hint: dict[str, Any], depth: int, targets: Targets) -> dict[str, Any]:
+        properties = schema.properties or {}
+        inner = tuple([target for target in targets if target.path])
+        if targets and not inner:  # the object itself is in focus, so it shows something
+            self._is_lean = False
+            value = self._object(schema, hint, depth)
+            self._is_lean = True
+            if value or properties or schema.additional is False or schema.max_properties == 0:
+                return value
+            return {
+                _ANY_KEY: self.of(
+                    _others_of(schema), "value", (), depth + 1, targets if schema.additional is not True else ()
+                )
+            }
+        if inner and not properties and isinstance(schema.additional, Schema):
+            key = next(iter(hint), _ANY_KEY)
+            return self._lean_object(schema, hint, depth, ()) | {
+                key: self.of(schema.additional, key, (hint.get(key),), depth + 1, inner)
+            }
+        wanted = [name for (name, *_), _, _ in inner if name in properties and self._is_writable(properties[name])]
+        names = list(dict.fromkeys([*wanted, *self._required(schema), *self._topic.said_to_be_required(properties)]))
+        for name in names if schema.dependent_required else ():
+            names += [other for other in (schema.dependent_required or {}).get(name, ()) if other not in names]
+        if (missing := min(schema.min_properties or 0, _MAX_STEPS) - len(names)) > 0:
+            names += self._fillers(schema, names, missing, depth)
+        value = self._fields(schema, names, hint, depth, inner)
+        if schema.condition and (
+            branch := schema.otherwise if self._problems(schema.condition, value) else schema.then
+        ):
+            merged = Schema(all_of=(replace(schema, condition=None, then=None, otherwise=None), branch))
+            return cast(dict[str, Any], self.of(merged, "", (value,), depth + 1, inner))
+        return value
+
+    def _required(self, schema: Schema) -> list[str]:
+        properties, others = schema.properties or {}, _others_of(schema)
+        return [name for name in schema.required[:_MAX_STEPS] if self._is_writable(properties.get(name, others))]
+
+    def _fields(
+        self, schema: Schema, names: list[str], hint: dict[str, Any], depth: int, targets: Targets
+    ) -> dict[str, Any]:
+        properties, others = schema.properties or {}, _others_of(schema)
+        fields = {}
+        for name in names if schema.max_properties is None else names[: max(schema.max_properties, 0)]:
+            if self._steps > 0:
+                inner = targets and within(targets, name)
+                # However deep a field in focus lies, it has the same room below it.
+                fields[name] = self.of(
+                    properties.get(name, others), name, (hint.get(name),), 1 if inner else depth + 1, inner
+                )
+        return fields
 
     def _fillers(self, schema: Schema, taken: list[str], needed: int, depth: int) -> list[str]:
         """Optional fields: as many as are needed, or else a few that tell."""
         ranked = ranked_fields(schema.properties or {}, self._schemas, self._topic)
         ranked = [(name, is_telling) for name, is_telling in ranked if name not in taken]
         # Fields that depend on one another are safest alone.
-        is_roomy = depth <= 1 and not (taken or schema.excluded or schema.dependent_required or schema.condition)
+        is_roomy = depth <= 1 and not (
+            set(taken) - {self._record_id} or schema.excluded or schema.dependent_required or schema.condition
+        )
         telling = [name for name, is_telling in ranked if is_telling][: min(self._telling, TELLING_FIELDS) * is_roomy]
         self._telling -= len(telling)
         names = dict.fromkeys([*telling, *(name for name, _ in ranked)])
@@ -109,18 +200,21 @@ class Values:
             names |= dict.fromkeys(f"key{number}" for number in range(1, needed + 1))
         return list(islice(names, max(needed, len(telling), 1)))
 
-    def _array(self, schema: Schema, name: str, hints: list[Any], depth: int) -> list[Any]:
+    def _array(self, schema: Schema, name: str, hints: list[Any], depth: int, targets: Targets) -> list[Any]:
         # Specs often give one item as the example of a list.
         given = next((hint for hint in hints if isinstance(hint, list) and hint), [h for h in hints if h != []][:1])
         count = max(schema.min_items or 0, len(schema.prefix_items), 1 if depth < 6 else 0)
-        if given and not isinstance(given[0], dict | list):
-            count = max(count, min(len(given), 2))
+        wished = [(target,) for target in targets if _wishes((target,))]  # an item for each
+        if wished or (given and not isinstance(given[0], dict | list)):
+            count = max(count, len(wished) or min(len(given), 2))
         values: list[Any] = []
         for position in range(count if schema.max_items is None else min(count, schema.max_items)):
             if self._steps < 0:
                 break
             items = (schema.prefix_items[position:] or (schema.items or Schema(),))[0]
-            value = self.of(items, name, given[position : position + 1], depth + 1)
+            value = self.of(
+                items, name, given[position : position + 1], depth + 1, (wished[position:] or (targets,))[0]
+            )
             if value in values and position >= max(schema.min_items or 0, len(schema.prefix_items)):
                 break
             if value in values and schema.unique_items:
@@ -137,25 +231,38 @@ class Values:
             return [text for ending in endings if (text := value[: -len(ending)] + ending) not in used]
         return [not value] if isinstance(value, bool) else [max(used) + 1] if isinstance(value, int | float) else []
 
-    def _alternative(self, written: Schema, schema: Schema, name: str, hints: list[Any], depth: int) -> Any:
+    def _alternative(
+        self, written: Schema, schema: Schema, name: str, hints: list[Any], depth: int, targets: Targets
+    ) -> Any:
         """A value of one alternative. `oneOf` also needs it to fit no other, which only a validator can tell."""
-        options = (schema.one_of or schema.any_of)[:_MAX_ALTERNATIVES]
+        every = schema.one_of or schema.any_of
+        options = (best_options(schema, targets, self._schemas) if targets else every)[:_MAX_ALTERNATIVES]
         resolved = [self._schemas.resolve(option) for option in options]
         rest = replace(schema, one_of=(), any_of=schema.any_of if schema.one_of else (), examples=(), default=UNSET)
-        shares = replace(rest, title="", description="", discriminator=None) != Schema()
-        kinds = [kind.replace("integer", "number") for option in resolved for kind in option.types or ("any", "any")]
-        may_overlap = len(schema.one_of) > 1 and len(set(kinds)) < len(kinds)
-        order, tried = sorted(range(len(options)), key=lambda at: _misfit(resolved[at], hints)), []
+        shares = replace(rest, title="", description="", discriminator=None) != ANYTHING
+        is_checked = len(schema.one_of) > 1 and may_overlap(every[:50] if targets else resolved, self._schemas)
+        leading = [*_wishes(targets), *hints] if targets else hints
+        order = sorted(range(len(options)), key=lambda at: misfit(resolved[at], leading))
+        tried: list[Any] = []
         # Optional fields may be what makes two alternatives fit, so the second round goes without.
         for allowance, position in product(((self._optional, self._telling), (0, 0)), order):
             self._optional, self._telling = allowance
             self._steps -= 5  # also ends a union that holds itself
             merged = self._schemas.resolve(Schema(all_of=(resolved[position], rest))) if shares else resolved[position]
-            tagged = _tagged(schema, options[position], merged, hints)
-            tried.append(self.of(merged, name, tagged, depth))
-            if not may_overlap or not _checker(self._schemas).problems(written, tried[-1], side="request"):
+            tags = tags_of(schema, options[position])
+            hint = next((hint for hint in (*hints, *merged.examples) if isinstance(hint, dict)), {})
+            # A lean value says which alternative it is by its tag, and else by the fields that have only one value.
+            telling = tags or (fixed_fields(merged, self._schemas) if len(tried) >= len(order) else {})
+            marks = tuple([Target((key,), None, tag) for key, tag in telling.items()]) if self._is_lean else ()
+            marks = marks if all(target.path for target in targets) else ()
+            tried.append(self.of(merged, name, [hint | tags] if tags else hints, depth, (*marks, *targets)))
+            if not is_checked or not self._problems(written, tried[-1]):
                 return tried[-1]
+        self._needs_check = True
         return tried[0]
+
+    def _problems(self, written: Schema, value: Any) -> bool:
+        return bool(_checker(self._schemas).problems(written, value, side="request"))
 
     def _is_writable(self, schema: Schema) -> bool:
         return not self._schemas.resolve(schema).read_only
@@ -172,51 +279,45 @@ def _checker(schemas: Schemas) -> "SchemaChecker":
     return SchemaChecker(schemas, strict=True)
 
 
-def _misfit(option: Schema, hints: list[Any]) -> tuple[int, ...]:
-    """Sorts alternatives: the one that the example was written for first, null and the empty string last."""
-    hint = hints[0] if hints else None
-    is_empty = option.types == ("null",) or option.enum in ((None,), ("",))
-    if hint is None:
-        return is_empty, option.deprecated
-    if isinstance(hint, dict):
-        missing = sum(name not in hint for name in option.required)
-        return is_empty, _kind(option, hints) != "object", missing, -len(hint.keys() & (option.properties or {}).keys())
-    return is_empty, _kind(option, hints) != _KINDS[type(hint)], option.enum is not None and hint not in option.enum
+def _has_further_rules(schema: Schema) -> bool:
+    """Rules that are not followed while a value is made, and that an optional field can break."""
+    return bool(
+        schema.excluded
+        or schema.condition
+        or schema.dependent_schemas
+        or schema.property_names
+        or schema.pattern_properties
+        or schema.contains
+        or schema.also
+        or schema.max_properties is not None
+    )
 
 
-def _tagged(union: Schema, option: Schema, merged: Schema, hints: list[Any]) -> list[Any]:
-    """The hints, with the discriminator's value that names `option`."""
-    if not (union.discriminator and option.ref):
-        return hints
-    tag = next((tag for tag, ref in union.discriminator.mapping.items() if ref == option.ref), None)
-    hint = next((hint for hint in (*hints, *merged.examples) if isinstance(hint, dict)), {})
-    return [hint | {union.discriminator.property_name: tag or option.ref.rpartition("/")[2]}]
+def _others_of(schema: Schema) -> Schema:
+    return schema.additional if isinstance(schema.additional, Schema) else ANYTHING
 
 
-def _kind(schema: Schema, hints: list[Any]) -> str:
-    hinted = _KINDS[type(hints[0])] if hints else "string"
-    if not schema.types:
-        return hinted if (implied := implied_type(schema)) == "any" else implied
-    if hints and hinted in schema.types:
-        return hinted
-    return next((kind for kind in schema.types if kind != "null"), "null")
+def _wishes(targets: Targets) -> list[Any]:
+    """The values that are wanted right here."""
+    values = (hint if member is None else member for path, member, hint in targets if not path)
+    return [value for value in values if value is not None]
 
 
 def _member(schema: Schema, hints: list[Any]) -> Any:
     members = schema.enum or ()
-    kinds = {*schema.types, "integer"} if "number" in schema.types else schema.types or _KINDS.values()
+    kinds = {*schema.types, "integer"} if "number" in schema.types else schema.types or KINDS.values()
     # An enum that comes from Protocol Buffers starts with a value that stands for none.
     others = sorted(members[:20], key=lambda member: str(member).upper().endswith("UNSPECIFIED"))
     for value in (*[members[members.index(hint)] for hint in hints if hint in members], *others):
-        if value != "" and _KINDS.get(type(value)) in kinds:
+        if value != "" and KINDS.get(type(value)) in kinds:
             return value
     return members[0]
 
 
-def _string(schema: Schema, name: str, hints: list[Any]) -> str:
+def _string(schema: Schema, name: str, hints: list[Any], max_chars: int) -> str:
     for hint in hints:
         text = str(hint) if type(hint) in (int, float) else hint
-        if isinstance(text, str) and 0 < len(text) <= _MAX_HINT_CHARS and string_fits(schema, text):
+        if isinstance(text, str) and 0 < len(text) <= max_chars and string_fits(schema, text):
             return text
     return string_for(schema, name)
 

@@ -21,6 +21,7 @@ class Schemas:
         self._targets: dict[str, Schema] = {}
         # Keyed by the identities of the parts, which the entry keeps alive.
         self._merged: dict[tuple[int, ...], tuple[list[Schema], Schema]] = {}
+        self._resolved: dict[int, tuple[Schema, Schema]] = {}  # by the identity of the first, which it keeps alive
 
     def resolve(self, schema: Schema) -> Schema:
         """`schema` with its own `ref` followed and `all_of` merged. Children stay as they are.
@@ -29,6 +30,14 @@ class Schemas:
         """
         if schema.ref is None and not schema.all_of:
             return schema
+        entry = self._resolved.get(id(schema))
+        if entry is None:
+            if len(self._resolved) >= _MAX_CACHED:
+                self._resolved.clear()
+            entry = self._resolved[id(schema)] = (schema, self._follow(schema))
+        return entry[1]
+
+    def _follow(self, schema: Schema) -> Schema:
         parts = self._parts(schema)
         if len(parts) == 1 and parts[0].ref is None and not parts[0].all_of:
             return parts[0]
@@ -37,6 +46,7 @@ class Schemas:
         if entry is None:
             if len(self._merged) >= _MAX_CACHED:
                 self._merged.clear()
+                self._resolved.clear()
             entry = self._merged[key] = (parts, _merge([self._without_made_choices(part, key) for part in parts]))
         return entry[1]
 
