@@ -111,6 +111,7 @@ class Run:
         sources = " ".join([progress.code, *(recipe.code for recipe in recipes.values())])
         mentioned = names if len(names) <= 100 else sorted(set(re.findall(r"[\w$]+", sources)).intersection(names))
         return {
+            "version": progress.version,
             "code": progress.code,
             "seed": progress.seed,
             "dry_run": progress.dry_run,

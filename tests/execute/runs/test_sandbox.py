@@ -227,6 +227,37 @@ async def test_writes_that_nobody_awaits_are_sent_or_fail_the_run(bench):
     assert run.result == "done" and [write.status for write in run.writes] == [201, 201]
 
 
+THROWS = "async () => { await 1; throw new Error('lost') }"
+UNHANDLED = {
+    f"const sync = {THROWS};\nsync(); return 'done'": ("script_error", 1),
+    f"[1, 2].map({THROWS}); return 'done'": ("script_error", 1),
+    f"const sync = async () => {{\nawait {call('lab', 'GET', '/documents/none')} }}; sync(); 1": ("api_error", 2),
+    f"{call('lab', 'GET', '/big')}.then((big) => big.no.such); return 'done'": ("script_error", 1),
+    f"{call('lab', 'POST', '/notes', '{}')}; await sleep(20); return 'done'": ("write_denied", 1),
+    f"({THROWS})().finally(() => {{}}); await sleep(1)": ("script_error", 1),
+    f"await new Promise({THROWS})": ("script_error", 1),
+    "state.set('', 1); return 'done'": ("invalid_call", 1),
+    "Promise.reject(); return 'done'": ("script_error", None),
+}
+HANDLED = [
+    f"const late = ({THROWS})(); await sleep(5); await late.catch(() => {{}})",
+    f"await Promise.allSettled([1, 2].map({THROWS}))",
+    f"try {{ await Promise.all([1, 2].map({THROWS})) }} catch {{}}",
+    f"await Promise.race([1, ({THROWS})()]); await Promise.any([({THROWS})(), 1])",
+    "try { for await (const _ of (async function* () { throw 1 })()); } catch {}",
+    f"for (let n = 0; n < 20000; n++) await ({THROWS})().catch(() => {{}})",
+    "const down = async () => { await down() }; await down().catch(() => {})",
+]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the engine's build for Windows does not tell of them")
+async def test_a_rejection_that_nobody_handles_fails_the_run(bench):
+    executor = bench.executor("deny", memory_mb=8)
+    errors = {code: (await executor.execute(code, OPERATOR)).error for code in [*UNHANDLED, *HANDLED]}
+    found = {code: error and (error.code, error.line) for code, error in errors.items()}
+    assert found == UNHANDLED | dict.fromkeys(HANDLED)
+
+
 async def test_a_note_tells_what_ok_would_hide(bench):
     executor = bench.executor("allow", api="check = false")
     run = await executor.execute(f"await {call('lab', 'POST', '/sessions', '{}')}.catch(() => {{}}); 1", OPERATOR)
@@ -247,6 +278,7 @@ async def test_what_models_reach_for_names_its_replacement(bench):
         "btoa('中')": "toBase64",
         "new FormData()": "filename",
         "lab.get('/')": "path",
+        "new Intl.DateTimeFormat()": "toISOString",
     }
     for code, word in advice.items():
         assert word in (await executor.execute(code, OPERATOR)).text(), code

@@ -11,8 +11,11 @@ let lastLine = 1;
 let lastCall = 0;
 const waiting = new Map(); // call id -> what to do with its answer
 
-// The engine does not tell of unhandled rejections. But nothing can handle the promise of an async callback that is
-// given to `forEach` or a timer, so its failure is the script's.
+// A replay must do what the run did. So a run with a journal of version 1 keeps the behaviour that it started with.
+let journalVersion;
+
+// A rejection may still get its handler, until the script ends. But nothing can handle the promise of an async callback
+// that is given to `forEach` or a timer, so its failure ends the run at once.
 
 function watched(callback) {
   if (!(callback instanceof AsyncFunction)) return callback;
@@ -37,9 +40,9 @@ let elapsed = 0; // the run's own clock, which stands still while it waits for a
 const TICK = 0.001;
 const clock = () => Math.floor((now += TICK));
 
-const EngineDate = Date;
 globalThis.Date = new Proxy(EngineDate, {
-  construct: (target, values, kind) => Reflect.construct(target, values.length ? values : [clock()], kind),
+  construct: (target, values, kind) =>
+    Reflect.construct(target, !values.length ? [clock()] : journalVersion > 1 ? inUtc(values) : values, kind),
   apply: () => String(new EngineDate(clock())),
 });
 Date.now = clock;
@@ -212,6 +215,7 @@ const ADVICE = [
     "For base64 use new TextEncoder().encode(text).toBase64(), and new TextDecoder().decode(Uint8Array.fromBase64(text)).",
   ],
   [/\b(FormData|Blob|File) is not defined/, "Give a form as an object, and a file in it as {filename, content, type}."],
+  [/\bIntl is not defined/, `For texts, use localeCompare. For numbers, use toFixed(digits). For dates: ${DATE_ADVICE}`],
 ];
 const adviceOn = (reason) => ADVICE.find(([pattern]) => pattern.test(reason))?.[1];
 
@@ -243,6 +247,8 @@ function succeed(value) {
 }
 
 function start(run) {
+  journalVersion = run.version ?? 1;
+  if (journalVersion === 1) restoreEngineMembers();
   seed = new Uint32Array(Uint8Array.fromHex(run.seed).buffer);
   logRoom = run.log_chars;
   lastLine = run.code.trimEnd().split(/\r\n?|\n/).length;
@@ -281,16 +287,21 @@ function receive(text) {
   answer(event);
 }
 
-function report() {
+function report(hasUnhandled) {
   const timer = nextTimer();
-  if (!ending && !waiting.size && !timer) {
-    const reason = "The script awaits a promise that nothing is left to settle.";
-    failWith({ code: "never_settles", reason, action: "See that every `new Promise` calls resolve or reject." });
-  }
   // Requests that were not awaited still finish, as in Node. So do short timers, where there is no result to hold up;
   // a long one has most likely lost a race.
   const lingers = returnedNothing && timer && !timer.repeats && timer.wait <= LINGER_MS;
-  const over = failed || (ending && !waiting.size && !lingers);
+  const isIdle = !waiting.size && (ending ? !lingers : !timer);
+  if (isIdle && hasUnhandled && journalVersion > 1) {
+    const failure = failureOf(globalThis.unhandled$);
+    failWith({ ...failure, action: `Nothing awaited the promise that failed: is an \`await\` missing? ${failure.action}` });
+  }
+  if (isIdle && !ending) {
+    const reason = "The script awaits a promise that nothing is left to settle.";
+    failWith({ code: "never_settles", reason, action: "See that every `new Promise` calls resolve or reject." });
+  }
+  const over = failed || isIdle;
   if (over && !failed && timer) log("[The script returned before a timer fired. To wait for one, await sleep(ms).]");
   const turn = `{"calls":[${failed ? "" : calls}],"logs":${encode(logs)},"timer":${timer?.due ?? null}`;
   calls = [];
@@ -317,7 +328,7 @@ function step(order, text) {
     }
   }
   if (order !== "report") failWith({ code: order, reason: "", action: "" });
-  return report();
+  return report(text === "unhandled");
 }
 
 Object.assign(globalThis, {

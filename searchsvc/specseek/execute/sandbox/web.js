@@ -107,7 +107,20 @@ class URLSearchParams {
   }
 }
 
-/** Enough of URL to take a `next` link apart. It does not normalise paths or hosts. */
+const DEFAULT_PORTS = { "http:": "80", "https:": "443" };
+
+function withoutDots(path) {
+  const segments = [];
+  for (const segment of path.replace(/\/\.\.?$/, "$&/").split("/").slice(1)) {
+    if (segment === "..") segments.pop();
+    else if (segment !== ".") segments.push(segment);
+  }
+  return `/${segments.join("/")}`;
+}
+
+const urlEncode = (text) => text.toWellFormed().replace(/[^!-~]+|["<>]/g, encodeURIComponent);
+
+/** Enough of URL to take a `next` link apart, and to build one. */
 class URL {
   constructor(url, base) {
     const text = String(url).trim();
@@ -117,6 +130,9 @@ class URL {
     const [, protocol, hostname, port, pathname = "/", search = "", hash = ""] = parts;
     Object.assign(this, { protocol: protocol.toLowerCase(), hostname: hostname.toLowerCase(), port, pathname, hash });
     this.search = search;
+    if (journalVersion === 1) return;
+    if (port === DEFAULT_PORTS[this.protocol]) this.port = "";
+    Object.assign(this, { pathname: urlEncode(withoutDots(pathname)), search: urlEncode(search), hash: urlEncode(hash) });
   }
 
   #given;

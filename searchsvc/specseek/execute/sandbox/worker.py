@@ -12,10 +12,54 @@ import sys
 import time
 from io import BufferedIOBase
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 ENGINE_STACK = 4 << 20  # about 2,400 frames
 ORDER_BYTES = 9  # "+" or "-", then the child's number
 _SIGKILL = 9
-_PRELUDE = ("values.js", "web.js", "source.js", "runtime.js")
+_PRELUDE = ("values.js", "locale.js", "web.js", "source.js", "runtime.js")
+
+
+class Rejections:
+    """The rejected promises that have no handler so far.
+
+    The Python binding does not offer the engine's hook for these, so it is reached through the engine's C interface.
+    """
+
+    def __init__(self, library: str, context: object) -> None:
+        import ctypes
+
+        class Value(ctypes.Structure):
+            _fields_ = (("address", ctypes.c_uint64), ("tag", ctypes.c_int64))
+
+        def function(name: str, result: "Any", *parameters: "Any") -> "Any":
+            return ctypes.CFUNCTYPE(result, pointer, *parameters)((name, engine))
+
+        engine, pointer = ctypes.CDLL(library), ctypes.c_void_p
+        tracker = ctypes.CFUNCTYPE(None, pointer, Value, Value, ctypes.c_bool, pointer)
+        self._keep, self._free = function("JS_DupValue", Value, Value), function("JS_FreeValue", None, Value)
+        self._set = function("JS_SetPropertyStr", ctypes.c_int, Value, ctypes.c_char_p, Value)
+        self._reason_of = function("JS_PromiseResult", Value, Value)
+        self._promises: dict[int, Value] = {}
+        self._tracker = tracker(self._track)
+        # The binding's object starts with these two pointers.
+        runtime, self._context = (pointer * 2).from_address(id(context) + object.__basicsize__)
+        self._globals = function("JS_GetGlobalObject", Value)(self._context)
+        function("JS_SetHostPromiseRejectionTracker", None, tracker, pointer)(runtime, self._tracker, None)
+
+    def _track(self, context: int, promise: "Any", _reason: object, is_handled: bool, _opaque: object) -> None:
+        if not is_handled:
+            self._promises[promise.address] = self._keep(context, promise)
+        elif kept := self._promises.pop(promise.address, None):
+            self._free(context, kept)
+
+    def show_first(self) -> bool:
+        """Whether there is one. Its reason is then in the global `unhandled$`."""
+        if first := next(iter(self._promises.values()), None):
+            self._set(self._context, self._globals, b"unhandled$", self._reason_of(self._context, first))
+        return bool(first)
 
 
 class Engine:
@@ -27,6 +71,8 @@ class Engine:
         self._thrown = _quickjs.JSException
         self._context = _quickjs.Context()
         self._context.set_max_stack_size(ENGINE_STACK)
+        # The engine's build for Windows does not export its C interface.
+        self._rejections = None if sys.platform == "win32" else Rejections(_quickjs.__file__, self._context)
         prelude = "\n".join(map(_source_of, _PRELUDE))
         self._step = self._context.eval(f'(() => {{"use strict";\n{prelude}\nreturn step;}})()')
 
@@ -49,7 +95,7 @@ class Engine:
             self._step("event", event)
             while context.execute_pending_job():
                 self._allow_until(deadline)
-            return str(self._step("report", ""))
+            return str(self._step("report", "unhandled" if self._rejections and self._rejections.show_first() else ""))
         except (self._thrown, TimeoutError, MemoryError) as error:
             # Nothing that a script can catch gets this far. The report still needs a little room and time.
             cause = "cpu_limit" if isinstance(error, TimeoutError) or "interrupted" in str(error) else "memory_limit"

@@ -38,7 +38,7 @@ class Progress(msgspec.Struct):
     dry_run: bool
     background: bool
     durable: bool  # somebody counts on it to finish, so its journal is saved as it goes
-    version: int = 1
+    version: int = 2  # of the journal, and so of the sandbox's behaviour, which a replay must repeat
     requests: int = 0  # numbers given out
     refused: list[str] = []  # the codes of the errors that kept requests from being sent
     secrets: list[str] = []  # what redaction has learnt
