@@ -113,6 +113,17 @@ def test_it_asks_for_a_token_where_one_is_needed(page, team):
     expect(page.locator("#overview")).to_contain_text("1 API,")
 
 
+def test_a_write_that_the_api_refuses_shows_on_the_card_and_in_the_history(page, site):
+    scale = '{method: "POST", path: "/applications/none/scale", body: {replicas: 2}}'
+    run = site.post("/v1/execute", "bot", code=f"await cloudsim.request({scale}).catch(() => {{}}); 1").json()
+    sign_in(page, site, "lin", "approvals")
+    card = page.locator(".approval", has_text="/applications/none/scale")
+    card.get_by_role("button", name="Approve").click()
+    expect(card).to_contain_text("The API refused 1 of 1 write (404)")
+    page.get_by_role("link", name="Runs").click()
+    expect(page.locator(".run", has_text=run["run_id"]).locator(".pill").first).to_have_text("writes failed")
+
+
 def test_approve_deny_and_history(page, site, writes):
     change = '{method: "PATCH", path: "/applications/app-1", body: {description: "<img src=x>"}}'
     changing = site.post("/v1/execute", "bot", code=f"return cloudsim.request({change}) // \u202e").json()

@@ -6,7 +6,7 @@ import threading
 import time
 from typing import Any
 
-from fastapi import FastAPI, HTTPException, Response
+from fastapi import FastAPI, HTTPException, Request, Response
 from pydantic import BaseModel, SecretStr
 
 from specseek.cloudsim.app import RequestLog
@@ -84,7 +84,23 @@ def lab_app():
     async def get_blob(size: int = 256):
         return Response(bytes(range(256)) * (size // 256), media_type="application/octet-stream")
 
+    add_texts(app, state)
     return app
+
+
+def add_texts(app, state):
+    """Documents that are kept and answered byte for byte, as JSON or not."""
+
+    @app.get("/texts/{name}")
+    async def get_text(name: str):
+        return Response(state.documents[name], media_type="application/json")
+
+    @app.put("/texts/{name}", openapi_extra={"requestBody": {"content": {"application/json": {"schema": {}}}}})
+    async def replace_text(name: str, request: Request):
+        state.documents[name] = await request.body()
+        return Response(
+            state.documents[name][: int(request.headers.get("x-cut", 10**9))], media_type="application/json"
+        )
 
 
 class Bench:

@@ -111,7 +111,8 @@ def run_text(run: RunDetail) -> str:
 
 
 def _status(run: RunSummary) -> str:
-    return run.status + (f" ({run.error_code})" if run.error_code else "") + (", dry run" if run.dry_run else "")
+    code = run.error_code or run.warning
+    return run.status + (f" ({code})" if code else "") + (", dry run" if run.dry_run else "")
 
 
 def _failure_text(failure: Failure) -> str:

@@ -49,7 +49,9 @@ def list_runs(
 
 def _summary(row: runs.RunRow) -> RunSummary:
     when = row.started_at, row.ended_at
-    return RunSummary(row.id, row.status, row.caller, row.role, *when, row.dry_run, row.error_code, row.approval_id)
+    # One column has the code of an error, or of a warning where the run ended well.
+    error, warning = (None, row.error_code) if row.status == "ok" else (row.error_code, None)
+    return RunSummary(row.id, row.status, row.caller, row.role, *when, row.dry_run, error, row.approval_id, warning)
 
 
 def show_run(connection: Connection, config: Config, caller: Caller, run_id: str) -> RunDetail:

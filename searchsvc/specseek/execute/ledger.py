@@ -10,23 +10,26 @@ import msgspec
 
 from specseek.execute import budget
 from specseek.execute.facilities import Facilities
-from specseek.execute.gateway import Caller
-from specseek.execute.records import Approval, Failure, Request, RunResult
+from specseek.execute.gateway import WITHHELD, Caller
+from specseek.execute.precision import may_hold_long_number
+from specseek.execute.records import Approval, Failure, Proposal, Request, RunResult
 from specseek.execute.store import audit, runs
 from specseek.execute.store.progress import Progress, Step
 
-AUDIT_TOKENS = 2000  # of each body and result
+AUDIT_TOKENS = 2000  # of each request and result
+AUDIT_ANSWER_TOKENS = 250  # an answer is the API's data, and only shows here how the request went
 
-_DIGITS = bytes(48 if 48 <= byte <= 57 else 32 for byte in range(256))
-_UNSAFE_INTEGER = b"0" * 16
+_LARGE_NUMBER = re.compile(rb"[:,\[]-?(?:\d{16}|[\d.]++[eE]\+?\d)")
 _STEP_BYTES = 200  # what a step takes besides its event
+
+_TOO_MANY_SECRETS = "[not kept: the run met more secrets than can be looked for]"
 
 TAKEN_OVER = Failure("taken_over", "Another process has taken this run over.", "Poll it for its result.")
 
 
-def bounded(redacted: Any) -> Any:
+def bounded(redacted: Any, tokens: int = AUDIT_TOKENS) -> Any:
     """Cut only what is redacted already, since half of a secret would no longer be recognised."""
-    shown, cuts = budget.fit(redacted, AUDIT_TOKENS)
+    shown, cuts = budget.fit(redacted, tokens)
     return {"cut": True, "start": shown} if cuts else shown
 
 
@@ -39,6 +42,7 @@ class Ledger:
         self.run_id, self.caller, self.progress = run_id, caller, progress
         self.claim, self.started_at = claim, started_at
         self.redactor = facilities.gateway.redactor(progress.secrets)
+        self.redactor.follow(progress.code, progress.issued)
         self.steps: list[Step] = []
         self.apis: set[str] = set()
         self.logs: list[str] = []
@@ -92,7 +96,7 @@ class Ledger:
             reason = f"The answers to this run pass {self._limits.max_journal_mb} MB in all."
             self.halt(failure := Failure("journal_limit", reason, "Ask for less, or split the work over runs."))
             event = msgspec.json.encode(head | {"error": failure})  # a write must still count as answered
-        if _has_long_integer(event):
+        if may_hold_long_number(event) and _LARGE_NUMBER.search(event):
             event = b'{"exact":true,' + event[1:]
         self.steps.append(Step(msgspec.Raw(event), elapsed, call, digest))
         self.signal.set()
@@ -109,6 +113,7 @@ class Ledger:
         self._entries.append(audit.Entry(event, self.run_id, self.caller.name, request, *operation, sent))
         if request.outcome == "refused" and request.error and request.error.code not in self.progress.refused:
             self.progress.refused = [*self.progress.refused, request.error.code]
+        self.progress.unsent_writes += request.write and request.outcome == "refused"
         if matched:
             self.apis.add(request.api)
         if request.write and request.outcome in ("answered", "unknown"):
@@ -117,14 +122,21 @@ class Ledger:
             self._writes.pop(request.number, None)
 
     def for_audit(self, value: Any) -> Any:
-        return bounded(self.redactor.value(value))
+        """A result or logs. Where they may hold a secret that would not be recognised, they are not kept."""
+        redacted = self.redactor.value(value)
+        if self.redactor.is_full and value:
+            return [_TOO_MANY_SECRETS] if isinstance(value, list) else _TOO_MANY_SECRETS
+        return redacted
 
     def failure_for_audit(self, failure: Failure) -> Failure:
-        body = self.for_audit(failure.body)
+        body = bounded(self.for_audit(failure.body), AUDIT_ANSWER_TOKENS)
         return msgspec.structs.replace(failure, reason=self.redactor.value(failure.reason), body=body)
 
     def snapshot(self, status: Any, **fields: Any) -> RunResult:
         writes = sorted(self._writes.values(), key=lambda write: write.number)
+        if routes := ", ".join(self.progress.scrubbed[:5]):
+            changed = f"Answers to {routes} held the API's credential. The script got {WITHHELD} in its place."
+            fields["note"] = f"{fields.get('note', '')} {changed}".strip()
         return RunResult(self.run_id, status, logs=list(self.logs), writes=writes, **fields)
 
     async def save(self, *, durable: bool = False) -> None:
@@ -151,7 +163,7 @@ class Ledger:
                 "status": result.status,
                 "owner": None,
                 "ended_at": None if paused else now,
-                "error_code": result.error and result.error.code,
+                "error_code": result.error.code if result.error else self._warning(result),
                 "approval_id": result.approval_id,
                 "due_at": approval.expires_at if approval else now + self._limits.result_hours * 3600,
             }
@@ -162,7 +174,7 @@ class Ledger:
                 )
             if approval:
                 record: dict[str, Any] = {"approval_id": approval.approval_id, "status": "asked"}
-                record["requests"] = [bounded(msgspec.to_builtins(proposal)) for proposal in approval.requests]
+                record["requests"] = [self._proposal_for_audit(proposal) for proposal in approval.requests]
                 record["code_sha256"] = hashlib.sha256(packed["code"].encode()).hexdigest()
                 # So that a filter by API or method also finds a request that was asked for and never sent.
                 first = approval.requests[0]
@@ -175,15 +187,25 @@ class Ledger:
             drop = not paused and self._saved_steps > 0
             return await self._commit(columns, packed, steps=paused, last=last, approval=approval, drop_journal=drop)
 
+    def _warning(self, result: RunResult) -> str | None:
+        """For the history, where "ok" alone would say that the writes were made."""
+        made = [write for write in result.writes if not write.has_failed]
+        if result.status == "ok" and (self.progress.unsent_writes or made != result.writes):
+            return "some_writes_failed" if made else "writes_failed"
+        return None
+
+    def _proposal_for_audit(self, proposal: Proposal) -> Any:
+        request = self.redactor.for_audit(proposal.request)
+        redacted = {"url": request["url"], "request": request, "diff": self.redactor.value(proposal.diff)}
+        return bounded(msgspec.structs.asdict(proposal) | redacted)
+
     def _resumable(self) -> dict[str, Any]:
-        code = self.redactor.value(self.progress.code)
+        code = self.redactor.code(self.progress.code)
         progress = self.progress
         # A copy, since the run goes on while a thread packs it.
         lists = {name: list(getattr(progress, name)) for name in ("plan", "staged", "proposed", "grants")}
-        return {
-            "code": code,
-            "progress": msgspec.structs.replace(progress, secrets=list(self.redactor.secrets), **lists),
-        }
+        lists |= {"secrets": list(self.redactor.secrets), "issued": list(self.redactor.issued)}
+        return {"code": code, "progress": msgspec.structs.replace(progress, **lists)}
 
     async def _commit(
         self,
@@ -210,8 +232,3 @@ class Ledger:
         if cancelled is not False:
             self.halt(runs.CANCELLED if cancelled else TAKEN_OVER)
         return cancelled is not None
-
-
-def _has_long_integer(data: bytes) -> bool:
-    """The first test is 50 times quicker than the second, and settles nearly every case."""
-    return _UNSAFE_INTEGER in data.translate(_DIGITS) and bool(re.search(rb"[:,\[]-?\d{16,}[,\]}]", data))

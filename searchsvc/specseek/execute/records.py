@@ -1,5 +1,6 @@
 """What the executor answers. The JSON of these records is the public shape on every interface."""
 
+import re
 from typing import Any, Literal, Self
 
 import msgspec
@@ -11,6 +12,8 @@ Status = Literal["ok", "error", "pending_approval", "running"]
 Outcome = Literal["answered", "failed", "unknown", "refused", "planned", "shared"]
 
 _LISTED = 50
+# These could hide or reorder what an approver reads, so they are spelt out.
+_UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff]")
 
 
 class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -47,6 +50,11 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
     error: Failure | None = None
     approval_id: str | None = None
     approver: str | None = None
+
+    @property
+    def has_failed(self) -> bool:
+        """A redirect is no failure, since it may say that the write is done."""
+        return (self.status or 0) >= 400
 
     def line(self) -> str:
         outcome = {"unknown": "outcome unknown", "planned": f"planned ({self.decision})"}.get(self.outcome)
@@ -97,6 +105,7 @@ class RunSummary(msgspec.Struct, frozen=True):
     dry_run: bool
     error_code: str | None
     approval_id: str | None  # the one that is open
+    warning: str | None  # "writes_failed" or "some_writes_failed", where the script went on to end "ok"
 
 
 class Proposal(msgspec.Struct, frozen=True):
@@ -110,6 +119,7 @@ class Proposal(msgspec.Struct, frozen=True):
     reason: str
     destructive: bool
     diff: str = ""
+    decision: str = "ask"  # or "allow": it needs no approval by itself, but approving its plan sends it
 
 
 class Approval(msgspec.Struct, frozen=True):
@@ -136,11 +146,13 @@ class Approval(msgspec.Struct, frozen=True):
         parts = [f"{who} asks you to approve {what}, in run {self.run_id}.", self.note, f"Code:\n{code}"]
         for proposal in self.requests:
             mark = "DESTRUCTIVE  " if proposal.destructive else ""
+            mark += "(allowed by the policy)  " if proposal.decision == "allow" else ""
             headers = "".join(f"{name}: {value}\n" for name, value in proposal.request["headers"].items())
             body = msgspec.json.format(msgspec.json.encode(proposal.request["body"])).decode()
             request = (headers + ("" if body == "null" else body)).rstrip()
             parts += [f"{mark}{proposal.api}: {proposal.method} {proposal.url}\n{request}", proposal.diff]
-        return "\n\n".join(part for part in parts if part)
+        text = "\n\n".join(part for part in parts if part).replace("\r\n", "\n")
+        return _UNSEEN.sub(lambda found: f"\\u{{{ord(found[0]):x}}}", text)
 
 
 class RunDetail(RunSummary, frozen=True):

@@ -3,10 +3,12 @@
 import difflib
 import hashlib
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
 
 import msgspec
 
+from specseek.execute.exact_json import exact_number
 from specseek.execute.gateway import Reply
 from specseek.snippets.values import Values
 from specseek.spec import Operation, Schema, Schemas
@@ -40,7 +42,17 @@ def diff(method: str, url: str, current: Any, body: Any) -> str:
 def _lines(value: Any) -> list[str]:
     if isinstance(value, str):
         return value.splitlines()
-    return msgspec.json.format(msgspec.json.encode(value, order="sorted")).decode().split("\n")
+    # 1.0 comes back from a script as 1, which is no change.
+    text = msgspec.json.encode(_WHOLE_AS_INTEGERS.decode(msgspec.json.encode(value)), order="sorted")
+    return msgspec.json.format(text).decode().split("\n")
+
+
+def _whole_as_integer(text: str) -> Any:
+    number = exact_number(text)
+    return int(Decimal(text)) if isinstance(number, float) and number.is_integer() and abs(number) < 1e21 else number
+
+
+_WHOLE_AS_INTEGERS = msgspec.json.Decoder(float_hook=_whole_as_integer)
 
 
 def _merged(current: Any, change: Any) -> Any:

@@ -19,8 +19,10 @@ from msgspec.structs import replace
 
 from specseek.errors import ConflictError, InputError, LimitError, SpecseekError
 from specseek.execute import budget
+from specseek.execute.exact_json import decode_exact
 from specseek.execute.facilities import Facilities
-from specseek.execute.ledger import Ledger
+from specseek.execute.ledger import Ledger, bounded
+from specseek.execute.precision import Precision
 from specseek.execute.records import Approval, Failure, RunResult
 from specseek.execute.sandbox import Call, Child, Ending
 from specseek.execute.sandbox.child import unreadable
@@ -52,7 +54,9 @@ class Stop(msgspec.Struct, frozen=True):
 class Run:
     def __init__(self, ledger: Ledger, facilities: Facilities) -> None:
         self.ledger, self._facilities, self._limits = ledger, facilities, facilities.config.execute
-        self._traffic = Traffic(ledger, facilities)
+        # A run of version 1 was approved with the numbers of its code rounded.
+        self._precision = Precision(ledger.progress.code if ledger.progress.version > 1 else "", ledger.steps)
+        self._traffic = Traffic(ledger, facilities, self._precision)
         self._unanswered: dict[int, Call] = {}
         self._fresh: list[Call] = []  # made by the script, and not yet taken up
         self._held: dict[int, Held] = {}
@@ -181,7 +185,7 @@ class Run:
                 continue
             answer = functools.partial(self.ledger.journal, call=call.id, digest=_digest(call))
             if call.kind == "request":
-                work = self._traffic.route(msgspec.json.decode(call.arguments, type=RequestCall), answer)
+                work = self._traffic.route(decode_exact(call.arguments, RequestCall), answer)
             else:
                 work = self._serve(call, answer)
             if isinstance(work, Held):
@@ -201,6 +205,9 @@ class Run:
 
     async def _serve(self, call: Call, answer: Answer) -> None:
         try:
+            if call.kind == "state":
+                change = self._precision.restored_call(decode_exact(call.arguments, dict))
+                call = replace(call, arguments=msgspec.Raw(msgspec.json.encode(change)))
             answer({"value": await self._facilities.answer(call, self.ledger.caller)})
         except msgspec.ValidationError as error:
             reason = f"{call.kind}: {str(error).replace('$.', '')}."
@@ -223,7 +230,7 @@ class Run:
 
     def _ask(self, grants: list[Grant], *, plan: bool, note: str = "") -> Approval:
         ledger, now = self.ledger, time.time()
-        ledger.progress.proposed = grants
+        ledger.progress.proposed = [grant for grant in grants if grant.proposal.decision == "ask"]
         who, proposals = (ledger.caller.name, ledger.caller.role), [grant.proposal for grant in grants]
         until = now + self._limits.approval_seconds
         return Approval(new_id("approval"), ledger.run_id, "pending", *who, "", proposals, plan, now, until, note)
@@ -234,12 +241,12 @@ class Run:
             return Stop(ledger.snapshot("running"))
 
         def results() -> tuple[RunResult, RunResult]:
-            value, error = msgspec.json.decode(ending.value), ending.error
+            value, error = self._precision.restored(decode_exact(ending.value), strict=False), ending.error
             result = ledger.snapshot("error" if error else "ok", result=value, error=error)
-            redacted = {"result": ledger.for_audit(value), "error": error and ledger.failure_for_audit(error)}
+            redacted = {"result": bounded(ledger.for_audit(value)), "error": error and ledger.failure_for_audit(error)}
             if error:
                 result = replace(result, error=replace(error, body=budget.fit(error.body, _ERROR_BODY_TOKENS)[0]))
-            return result, replace(result, logs=ledger.redactor.value(result.logs), **redacted)
+            return result, replace(result, logs=ledger.for_audit(result.logs), **redacted)
 
         large = len(ending.value) > _LARGE_BYTES or (ending.error and ending.error.body)
         result, audited = await asyncio.to_thread(results) if large else results()
@@ -253,11 +260,11 @@ class Run:
         if progress.refused:
             codes = ", ".join(progress.refused)
             notes.append(f"Some requests were refused and not sent ({codes}), and the script went on.")
-        if failed := sum((write.status or 0) >= 400 for write in result.writes):
+        if failed := sum(write.has_failed for write in result.writes):
             notes.append(f"The API answered {failed} write(s) with an error, and the script went on: see `writes`.")
         if progress.requests and result.result is None and not (notes or result.logs or result.writes):
             notes.append("The result is null. To get a value out of a script, `return` it.")
-        return " ".join(notes)
+        return " ".join([*notes, result.note]).strip()
 
     def _planned(self, result: RunResult, audited: RunResult) -> Stop:
         progress = self.ledger.progress
@@ -266,12 +273,12 @@ class Run:
         approval = None
         if any(request.decision == "deny" for request in plan):
             note += " The policy denies some of them, so the real run would be refused."
-        elif progress.staged and not result.error:
+        elif any(grant.proposal.decision == "ask" for _, grant in progress.staged) and not result.error:
             staged = sorted(progress.staged, key=lambda numbered: numbered[0])
             approval = self._ask([grant for _, grant in staged], plan=True)
             command = f"`specseek approve {approval.approval_id}`"
             note += f" To run it for real, a person approves the plan: {command}."
-        progress.staged = []
+        progress.staged, note = [], f"{note} {result.note}".strip()
         return Stop(
             replace(result, plan=plan, note=note, approval_id=approval and approval.approval_id), audited, approval
         )

@@ -14,7 +14,8 @@ from specseek.errors import SpecseekError
 from specseek.execute import review
 from specseek.execute.facilities import Facilities
 from specseek.execute.gateway import Prepared, Reply, SentError
-from specseek.execute.ledger import Ledger, bounded
+from specseek.execute.ledger import AUDIT_ANSWER_TOKENS, Ledger, bounded
+from specseek.execute.precision import Precision
 from specseek.execute.records import Failure, Proposal, Request, RequestEvent
 from specseek.execute.store import runs
 from specseek.execute.store.progress import Grant
@@ -22,7 +23,7 @@ from specseek.execute.store.progress import Grant
 _LARGE_BYTES = 50_000  # redacting more than this would hold up the event loop
 _RESTLESS_SECONDS = 1.1  # a clock that counts seconds has moved by then
 
-_ANSWER_LOST = "The API has received this write, and `status` is its verdict. Only the body is lost: do not repeat it."
+_ANSWER_LOST = "The API has received this write, and `status` is its verdict: do not repeat it."
 
 FOR_A_DIFF = "Read by specseek, to compare with a proposed write."
 
@@ -40,7 +41,8 @@ class Held(msgspec.Struct, frozen=True):
 
 
 class Traffic:
-    def __init__(self, ledger: Ledger, facilities: Facilities) -> None:
+    def __init__(self, ledger: Ledger, facilities: Facilities, precision: Precision) -> None:
+        self._precision = precision
         self._ledger, self._gateway, self._observe = ledger, facilities.gateway, facilities.on_request
         self._facilities, self._limits = facilities, facilities.config.execute
         self._prepare = functools.partial(facilities.prepare, ledger.caller)
@@ -53,6 +55,7 @@ class Traffic:
         """Decide at once, so that requests are judged in the order of their calls. Work that remains is returned."""
         ledger = self._ledger
         try:
+            asked = replace(asked, call=self._precision.restored_call(asked.call))
             prepared = self._prepare(asked.api, asked.call)
         except SpecseekError as error:
             self._refuse_unmatched(asked, Failure.of(error))
@@ -86,19 +89,20 @@ class Traffic:
 
     async def _proposal(self, held: Held, looked: tuple[Prepared, Reply] | None) -> Grant:
         prepared, redactor, seen, diff = held.prepared, self._ledger.redactor, None, ""
-        shown = redactor.request(prepared)
+        redactor.request(prepared)  # so that its secrets are taken out of the code
+        shown = redactor.proposal(prepared)
 
         def compare(reading: Prepared, reply: Reply) -> tuple[dict[str, str], str]:
-            current, url = redactor.reply(reading, reply) if reply.ok else None, redactor.request(reading)["url"]
+            url = redactor.proposal(reading)["url"]
             comparable = reply.ok or prepared.method == "PUT"
-            diff = review.diff(prepared.method, url, current, shown["body"]) if comparable else ""
+            diff = review.diff(prepared.method, url, *redactor.compared(prepared, reading, reply)) if comparable else ""
             return review.fields_of(reply), diff
 
         if looked:
             seen, diff = await asyncio.to_thread(compare, *looked)
-        path, reason = prepared.operation.path, prepared.decision.reason
+        path, reason, effect = prepared.operation.path, prepared.decision.reason, prepared.decision.effect
         proposal = Proposal(
-            prepared.api, prepared.method, path, shown["url"], shown, reason, prepared.destructive, diff
+            prepared.api, prepared.method, path, shown["url"], shown, reason, prepared.destructive, diff, effect
         )
         return Grant(prepared.fingerprint, prepared.api, held.call, proposal, seen)
 
@@ -212,10 +216,13 @@ class Traffic:
         self._tell_observer(record, reply.status, bool(reply.drift), started)
 
         def audited() -> Any:
-            return bounded(ledger.redactor.reply(prepared, reply))
+            return bounded(ledger.redactor.reply(prepared, reply), AUDIT_ANSWER_TOKENS)
 
         response = await asyncio.to_thread(audited) if reply.size > _LARGE_BYTES else audited()
-        return reply, replace(record, outcome="answered", status=reply.status, response=response)
+        done = replace(record, outcome="answered", status=reply.status, response=response)
+        if reply.scrubbed and record.reason != FOR_A_DIFF and prepared.operation.route not in ledger.progress.scrubbed:
+            ledger.progress.scrubbed = [*ledger.progress.scrubbed, prepared.operation.route]
+        return _malformed(prepared, reply) if reply.malformed and reply.ok else reply, done
 
     def _tell_observer(self, record: Request, status: int | None, drift: bool, started: float) -> None:
         if self._observe:
@@ -226,12 +233,13 @@ class Traffic:
 
     async def _plan(self, held: Held, record: Request, answer: Answer) -> None:
         progress, current = self._ledger.progress, None
-        if held.prepared.decision.effect == "ask":
-            looked = await self._look(held.prepared)
+        if held.prepared.decision.effect != "deny":
+            looked = await self._look(held.prepared) if held.prepared.decision.effect == "ask" else None
             grant = await self._proposal(held, looked)
             progress.staged.append((record.number, grant))
             current = looked[1].body if looked and looked[1].ok else None
-        progress.plan.append(record)
+        shown = self._ledger.redactor.proposal(held.prepared)
+        progress.plan.append(replace(record, url=shown["url"], request=_content_of(shown)))
         self._ledger.audit_request("request", record)
         schemas = held.prepared.indexed.spec.schemas
         answer(_event(review.made_up_reply(held.prepared.operation, schemas, current, held.call.get("body"))))
@@ -250,7 +258,7 @@ class Traffic:
             destructive=prepared.destructive,
             decision=prepared.decision.effect,
             reason=prepared.decision.reason,
-            request=bounded({name: shown[name] for name in ("headers", "body") if shown.get(name) not in (None, {})}),
+            request=_content_of(shown),
         )
 
     def _refuse_unmatched(self, asked: RequestCall, failure: Failure) -> None:
@@ -260,7 +268,21 @@ class Traffic:
         record = Request(
             ledger.next_number(), asked.api[:100], method, path, "refused", error=ledger.failure_for_audit(failure)
         )
+        ledger.progress.unsent_writes += method.upper() in ("POST", "PUT", "PATCH", "DELETE")
         ledger.audit_request("request", record, matched=False)
+
+
+def _content_of(shown: dict[str, Any]) -> Any:
+    return bounded({name: shown[name] for name in ("headers", "body") if shown.get(name) not in (None, {})})
+
+
+def _malformed(prepared: Prepared, reply: Reply) -> Failure:
+    reason = (
+        f"The answer to {prepared.operation.route} is not valid JSON: it may be cut off, hold NaN, or be in another "
+        "encoding than it says."
+    )
+    action = "`body` has it as it came. " + (_ANSWER_LOST if prepared.is_write else "Ask again, or for a smaller page.")
+    return Failure("response_malformed", reason, action, status=reply.status, body=reply.body)
 
 
 def _event(outcome: Reply | Failure) -> dict[str, Any]:

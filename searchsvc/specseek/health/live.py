@@ -9,8 +9,10 @@ from functools import partial
 from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from specseek.errors import BusyError, SpecseekError
+from specseek.execute.exact_json import with_doubles
 from specseek.execute.gateway import BYTES, Caller, Gateway, Reply
 from specseek.execute.gateway.answers import json_schema_of, response_for
 from specseek.execute.gateway.calls import Pinned
@@ -244,6 +246,7 @@ class _Probe:
                 self._stopped = str(error)
             raise _Skip(str(error)) from None
         self._failures = 0
+        reply = replace(reply, body=with_doubles(reply.body))
         if reply.status == 429:
             self._stopped = "The API answered 429, so no more requests were sent. Lower live_requests_per_second."
             raise _Skip(self._stopped)

@@ -88,6 +88,27 @@ def test_a_short_secret_leaves_other_words_alone(shop_with, api, monkeypatch):
     assert body == {"min": "admin", "said": "bad password [redacted-credential]"}
 
 
+@pytest.mark.parametrize("word", ["admin", "password", "postgres", "123456"])
+def test_a_password_that_is_an_ordinary_word_is_scrubbed_only_as_the_credential(shop_with, api, monkeypatch, word):
+    monkeypatch.setenv("SECRET", word)
+    shop = shop_with('auth = { username = "ann", env = "SECRET" }')
+    data = {"role": word, word: [f"org:{word}", f"/{word}/users", f"the {word} team"], "count": 123456}
+    echoes = [f"ann:{word}", basic(f"ann:{word}"), f"db://u:{word}@h", f"?pwd={word}&a", f"密码为{word}"]
+    fields = {"password": word, "env": {"name": "DB_PASSWORD", "value": word}}
+    api.answers = [answer(200, data), answer(200, [echoes, fields]), answer(200, b"\xff" + word.encode())]
+    plain, echoed, binary = (shop.send("GET", "/items") for _ in range(3))
+    assert (plain.body, plain.scrubbed, binary.scrubbed, echoed.scrubbed) == (data, False, False, True)
+    texts = [*echoed.body[0], echoed.body[1]["password"], echoed.body[1]["env"]["value"]]
+    assert [text for text in texts if word in text or "[redacted-credential]" not in text] == []
+
+
+def test_a_key_that_is_an_ordinary_word_is_scrubbed_under_the_name_that_it_is_sent_by(shop_with, api, monkeypatch):
+    monkeypatch.setenv("SECRET", "demo")
+    api.answers = [answer(200, {"plan": "demo", "next": "/items?appid=demo&plan=demo"})]
+    body = shop_with('auth = { query = "appid", env = "SECRET" }').send("GET", "/items").body
+    assert body == {"plan": "demo", "next": "/items?appid=[redacted-credential]&plan=demo"}
+
+
 def test_a_file_is_read_as_people_save_it_and_may_be_rotated(shop_with, api, home):
     shop = shop_with('auth = [{ file = "token.txt" }, { header = "X-App", env = "SECRET" }]')
     for content in (b"\xef\xbb\xbffirst\r\n", b"Bearer second\n"):

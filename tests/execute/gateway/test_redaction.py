@@ -52,12 +52,13 @@ def test_a_value_that_was_secret_once_is_secret_everywhere_in_the_run(shop_with,
         ('f({"api_key": "abcd", name: "ann"})', 'f({"api_key": "[redacted]", name: "ann"})'),
         ("f({password: 'ab'}, 'ab')", "f({password: '[redacted]'}, 'ab')"),
         ("get(`/a?token=abcdef&b=1`)", "get(`/a?token=[redacted]&b=1`)"),
+        ("f({password: first}, 'DB_PASSWORD=abcd')", "f({password: first}, 'DB_PASSWORD=[redacted]')"),
         ("const token=reply.token", "const token=reply.token"),
         ("f({token: `${reply.token}`})", "f({token: `${reply.token}`})"),
     ],
 )
 def test_literals_in_code(shop, code, kept):
-    assert shop.gateway.redactor().value(code) == kept
+    assert shop.gateway.redactor().code(code) == kept
 
 
 def test_a_script_cannot_hide_what_it_touches_by_calling_it_a_secret(shop):
@@ -65,7 +66,9 @@ def test_a_script_cannot_hide_what_it_touches_by_calling_it_a_secret(shop):
     redactor.value('const password = "production"')
     shown = redactor.request(shop.prepare("PUT", "/users/production", body={"name": "production"}))
     assert shown["url"].endswith("/users/production")
-    assert shown["body"] == {"name": "[redacted]"}
+    assert shown["body"] == {"name": "[redacted]"}, "the audit loses it"
+    shown = redactor.proposal(shop.prepare("PUT", "/users/production", body={"name": "production"}))
+    assert shown["body"] == {"name": "production"}
 
 
 def test_what_goes_into_a_store_of_secrets_is_secret_under_a_plain_name_too(shop):
@@ -73,3 +76,49 @@ def test_what_goes_into_a_store_of_secrets_is_secret_under_a_plain_name_too(shop
     shown = {"data": "[redacted]", "stringData": {"url": "[redacted]"}, "metadata": {"name": "db"}}
     assert shop.prepare("PUT", "/secrets/db", body=body).shown["body"] == shown
     assert shop.prepare("PUT", "/users/secrets", body=body).shown["body"] == body
+
+
+PW = "Zq8rT2xLw9"
+KEY_LINES = f"MIIEvQIBADANBgkqhkiG9w0BAQEFAASC{PW}\nAoIBAQC7{PW}=="
+HIDING_PLACES = [
+    *(f"postgres://app:{PW}@db", f"redis://:{PW}@db:6379/0", f"amqp://app:p@{PW}@db", f"app:{PW}@tcp(db)/x"),
+    *(f"Server=db;Password={PW};Pooling=true", f"Server=db;Pwd={{a;{PW}}};", f"Uid=a;Password=my {PW};"),
+    *(f"AccountName=a;AccountKey={PW}==", f"MODE=fast\nDB_PASSWORD={PW}\n", f"export API_KEY='{PW}'"),
+    *(f"spring.datasource.password={PW}", f"db:\n  password: {PW}", f"mysql --password {PW} -h db", f"密码：{PW}"),
+    *(f"Authorization: Bearer {PW}", f"<db><password>{PW}</password></db>", f"https://h/f?X-Amz-Signature={PW}&a=1"),
+    *(f"https://{PW * 2}@git.example/a.git", f"ghp_{PW * 3}", f"eyJhbGciOiJI.eyJzdWIiOiIx.{PW}"),
+    *(f"-----BEGIN {kind}PRIVATE KEY-----\n{KEY_LINES}\n-----END {kind}PRIVATE KEY-----" for kind in ("", "RSA ")),
+    f"-----BEGIN OPENSSH PRIVATE KEY-----\n{KEY_LINES}".replace("\n", "\\n"),
+    json.dumps({"tokens": [PW]}),
+    *({name: [PW]} for name in ("secrets", "tokens", "apiKeys", "access_keys", "passwordList", "recovery_codes")),
+    *({"secrets": {"stripe": PW}}, {"tokens": [{"id": 1, "sha1": PW}]}, {"apiKeys": [{"name": "ci", "key": PW}]}),
+    *({"secret": {"anything": PW}}, {"credentials": {"github": PW}}, {"env": [f"DB_PASSWORD={PW}"]}),
+]
+
+
+@pytest.mark.parametrize("place", HIDING_PLACES, ids=range(len(HIDING_PLACES)))
+def test_the_audit_keeps_no_secret_of_an_answer(shop, api, place):
+    api.answers = [answer(200, {"name": "tea", "config": place})]
+    kept = shop.gateway.redactor().reply(shop.prepare("GET", "/items"), shop.send("GET", "/items"))
+    assert kept["name"] == "tea" and PW not in json.dumps(kept) and "[redacted]" in json.dumps(kept)
+
+
+def test_ordinary_data_stays_in_the_audit(shop):
+    texts = [
+        "https://h:8080/a@b?page_token=2",
+        "ann@example.com",
+        "Password must be long",
+        "has_token=true",
+        "at 10:30",
+    ]
+    data = {"texts": texts, "tokens": 1500, "max_tokens": 5, "keys": ["a"], "authorization": {"merchant": "acct_beta"}}
+    assert shop.gateway.redactor().value(data) == data
+
+
+@pytest.mark.parametrize("name", ["authorization", "password", "token", "secret", "credentials"])
+def test_an_approver_sees_each_field_that_is_not_itself_a_secret(shop, name):
+    plain = {"amount": 5000, "merchant": "acct_beta", "to": [{"iban": "DE89370400440532013000"}]}
+    command = 'PASSWORD="$(rm -rf /srv)" TOKEN=a;reboot'
+    body = {name: plain | {"client_secret": PW}, "run": command, "dsn": f"db://a:{PW}@h", "key": "token", "value": 7}
+    hidden = {name: plain | {"client_secret": "[redacted]"}, "dsn": "db://a:[redacted]@h"}
+    assert shop.prepare("POST", "/items/search", body=body).shown["body"] == body | hidden

@@ -43,6 +43,53 @@ def test_answers(shop, api, given, body):
     assert msgspec.json.decode(msgspec.json.encode(reply), type=type(reply)) == reply
 
 
+@pytest.mark.parametrize(
+    ("content", "media_type", "body"),
+    [
+        ('{"a":"朱镕基 €𠮷"}'.encode("gb18030"), "application/json;charset=gb2312", {"a": "朱镕基 €𠮷"}),
+        ("镕".encode("gbk") + b"\x80", 'text/csv; charset="GBK"', "镕€"),
+        ("镕".encode("gbk"), "text/plain; charset=cp936", "镕"),
+        ("①".encode("cp932"), "text/plain; charset=Shift_JIS", "①"),
+        ('["😀"]'.encode(), "application/json; charset=utf8mb4", ["😀"]),
+        ("😀".encode(), "text/plain; charset=utf8mb4", "😀"),
+        ('["Zoë"]'.encode(), "application/json; charset=ISO-8859-1", ["Zoë"]),
+        ('["张三"]'.encode(), "application/json; charset=gbk", ["张三"]),
+        (' ["Zoë"]'.encode(), "text/html;charset=ISO-8859-1", ["Zoë"]),
+        ('["Zoë"]'.encode(), "text/javascript;charset=ISO-8859-1", '["Zoë"]'),
+        (b'["Zo\xeb \x93\x81"]', "application/json; charset=ISO-8859-1", ["Zoë “\x81"]),
+        (b"Zo\xeb", "text/plain; charset=us-ascii", "Zoë"),
+        (b"[1]", "application/json; charset=utf-16", [1]),
+        ("[1]".encode("utf-16-le"), "application/json; charset=utf-16", [1]),
+        ('["é"]'.encode("utf-16"), "application/json", ["é"]),
+        (b"OK", "application/json", "OK"),
+        (b"[INFO] started", "text/plain", "[INFO] started"),
+        (b"\n", "application/json", None),
+    ],
+)
+def test_an_answer_is_read_in_its_real_encoding(shop, api, content, media_type, body):
+    api.answers = [answer(200, content, content_type=media_type)]
+    reply = shop.send("GET", "/items")
+    assert (reply.body, reply.malformed) == (body, False)
+
+
+@pytest.mark.parametrize(
+    ("content", "media_type"),
+    [
+        (b'[{"id":1},{"id"', "application/json"),
+        (b'[{"id":1},{"id"', "text/plain"),
+        (b'{"a":NaN}', "application/json"),
+        (b'{"a":1e999}', "application/json"),
+        (b'{"a":1}\n{"a":2}', "application/json"),
+        (b"<html>Sign in</html>", "application/json"),
+        ('{"a":"张"}'.encode("gbk"), "application/json"),
+        ('{"a":"张'.encode()[:-1], "application/json"),
+    ],
+)
+def test_what_was_meant_as_json_and_is_none_is_marked(shop, api, content, media_type):
+    api.answers = [answer(200, content, content_type=media_type)]
+    assert shop.send("GET", "/items/1").malformed
+
+
 def test_headers_come_back_but_cookies_go_nowhere(shop, api):
     api.answers = [answer(200, [], x_total_count="3", set_cookie="session=ann")]
     headers = shop.send("GET", "/items", Caller("ann")).headers

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from specseek.errors import ConflictError, DeniedError, NotFoundError, SpecseekError
 from specseek.execute.gateway import Caller
+from specseek.execute.gateway.redactor import ISSUED
 from specseek.execute.store import tables
 from specseek.execute.store.progress import Progress
 from support.lab import AGENT, APPROVER, OPERATOR, OTHER_AGENT, call
@@ -81,6 +82,65 @@ async def test_the_approver_sees_a_diff_and_what_is_destructive(bench):
     assert changes == ['-  "title": "a"', '+  "title": "b"']
     assert "DESTRUCTIVE" in delete.text() and "DESTRUCTIVE" not in patch.text()
     assert '-  "name": "batch-processor",' in delete.text() and '+  "a": 1' in put.text()
+
+
+async def test_the_approver_sees_values_that_an_answer_or_the_script_has_called_secret(bench):
+    executor = bench.executor(extra="[[rules]]\neffect = 'allow'\npath = '/texts/*'")
+    bench.lab.documents["charge"] = {"authorization": {"amount": 5000, "merchant": "acct_beta"}, "token": "tk-91b7c3"}
+    code = f"""const {{authorization, token}} = await {call("lab", "GET", "/documents/charge")};
+        const password = "acct_evil", echoed = ["acct", "x9"].join("_");
+        await {call("lab", "PUT", "/texts/echo", "{password: echoed}")};
+        await {call("lab", "POST", "/notes", "{...authorization, to: [password, echoed], memo: token}")}"""
+    seen = {"amount": 5000, "merchant": "acct_beta", "to": ["acct_evil", "acct_x9"], "memo": ISSUED}
+    run = await executor.execute(code, AGENT)
+    assert (await executor.approval(run.approval_id, APPROVER)).requests[0].request["body"] == seen
+    assert (await executor.execute(code, AGENT, dry_run=True)).plan[-1].request["body"] == seen
+
+
+async def test_a_diff_says_which_secrets_change(bench):
+    executor = bench.executor()
+    bench.lab.documents["user"] = {"password": "old-pw-1", "api_key": "same-key-1", "dsn": "db://a:old-pw-2@h"}
+    change = "{password: 'new-pw-1', api_key: 'same-key-1', dsn: 'db://a:new-pw-2@h'}"
+    for method in ("PUT", "PATCH"):
+        run = await executor.execute(call("lab", method, "/documents/user", change), AGENT)
+        [asked] = (await executor.approval(run.approval_id, APPROVER)).requests
+        added = [line for line in asked.diff.splitlines()[2:] if line[0] == "+"]
+        assert added == ['+  "dsn": "db://a:[redacted]@h (changed)",', '+  "password": "[redacted] (changed)"']
+        assert "-pw-" not in str(asked) and "same-key" not in str(asked)
+
+
+async def test_a_terminal_is_shown_the_characters_that_reorder_text(bench):
+    executor = bench.executor()
+    run = await executor.execute(call("lab", "POST", "/notes", "{text: '\u202e005'}"), AGENT)
+    assert '"\\u{202e}005"' in (await executor.approval(run.approval_id, APPROVER)).text()
+
+
+async def test_a_plan_shows_every_write_that_approving_it_sends(bench):
+    executor = bench.executor(extra="[[rules]]\neffect = 'allow'\npath = '/notes'")
+    run = await executor.execute(f"await {NOTE}; await {RETITLE}; await {NOTE}", AGENT, dry_run=True)
+    plan = await executor.approval(run.approval_id, APPROVER)
+    assert [each.decision for each in plan.requests] == ["allow", "ask", "allow"] and "plan of 3" in plan.text()
+    done = await executor.approve(run.approval_id, APPROVER)
+    assert [(write.url, write.approver) for write in done.writes] == [
+        (each.url, "ann" if each.decision == "ask" else None) for each in plan.requests
+    ]
+    assert (await executor.execute(NOTE, AGENT, dry_run=True)).approval_id is None
+
+
+async def test_the_history_tells_of_writes_that_failed_though_the_script_went_on(bench):
+    executor = bench.executor("allow", api="check = false", extra="[[rules]]\neffect = 'deny'\nmethod = 'PATCH'")
+    refused = call("lab", "POST", "/sessions", "{}")
+    warnings = {
+        f"[{refused}, {refused}]": "writes_failed",
+        f"[{RETITLE}]": "writes_failed",
+        f"[{call('lab', 'POST', '/nowhere')}]": "writes_failed",
+        f"[{refused}, {NOTE}]": "some_writes_failed",
+        f"[{call('lab', 'GET', '/documents/none')}, {NOTE}]": None,
+    }
+    for requests, warning in warnings.items():
+        await executor.execute(f"await Promise.allSettled({requests}); 1", AGENT)
+        [listed] = await executor.runs(APPROVER, limit=1)
+        assert (listed.status, listed.error_code, listed.warning) == ("ok", None, warning), requests
 
 
 async def test_it_asks_again_when_the_resource_has_changed(bench):

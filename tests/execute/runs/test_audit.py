@@ -63,6 +63,22 @@ async def test_secrets_reach_their_caller_and_no_record(bench, home):
     assert (await executor.poll(run.run_id, AGENT)).result == list(secrets)
 
 
+async def test_the_audit_keeps_little_of_an_answer_and_no_secret_that_the_script_took_from_it(bench):
+    executor = bench.executor()
+    bench.lab.documents["app"] = {"dsn": "postgres://app:s3cr3t-pw@db", "token": "s3cr3t-77", "rows": ["row"] * 900}
+    bench.lab.documents["many"] = {"tokens": [f"s3cr3t-{n}-x" for n in range(999, 0, -1)]}
+    scripts = [
+        f"""const app = await {call("lab", "GET", "/documents/app")}; console.log(app.dsn.split(/[:@]/)[2]);
+        await {call("lab", "GET", "/documents/${app.token}")}.catch(() => {{}}); app.dsn""",
+        f"const {{tokens}} = await {call('lab', 'GET', '/documents/many')}; console.log(tokens[0]); tokens",
+    ]
+    for code in scripts:
+        assert "s3cr3t" in str((await executor.execute(code, AGENT)).result)
+    kept = entries(executor)
+    assert "s3cr3t" not in str(kept) and len(str(kept[0]["response"])) < 1000
+    assert kept[0]["response"]["start"]["dsn"] == "postgres://app:[redacted]@db"
+
+
 TAMPERINGS = {
     "UPDATE audit SET record = replace(record, '201', '403') WHERE seq = 2": "Entry 2 was changed",
     "UPDATE audit SET caller = 'nobody' WHERE seq = 3": "Entry 3 was changed",

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import parse_qsl
 
-import msgspec
-
 from specseek.errors import InputError, nearest
+from specseek.execute.exact_json import decode_exact, with_doubles
 from specseek.execute.gateway.indexed import Endpoint, IndexedApi
 from specseek.snippets import signature
 from specseek.spec import Parameter, Schema
@@ -40,9 +39,9 @@ class Problems:
         if not self.enabled:
             return
         api = self._endpoint.api
-        found = api.checker.problems(schema, value, side="request")
+        found = api.checker.problems(schema, with_doubles(value), side="request")
         if found and as_text:
-            found = api.checker.problems(schema, _read_as(api, schema, value), side="request")
+            found = api.checker.problems(schema, with_doubles(_read_as(api, schema, value)), side="request")
         for problem in found:
             self.add(f"{place}{problem.pointer.replace('/', '.')}: {problem.message}")
 
@@ -82,7 +81,7 @@ def as_declared(api: IndexedApi, parameter: Parameter, value: Any) -> Any:
 
 def parsed_or_kept(text: str) -> Any:
     try:
-        return msgspec.json.decode(text)
+        return decode_exact(text)
     except (ValueError, RecursionError):
         return text
 

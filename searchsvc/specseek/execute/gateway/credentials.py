@@ -94,7 +94,7 @@ class Credentials:
         # "Bearer abc" and "user:password" are also echoed without their first part.
         is_pair = auth.kind == "basic" and auth.username is None
         tail = secret.partition(":" if is_pair else " ")[2]
-        self._remember(api, [secret, tail if len(tail) >= 8 or is_pair else ""])
+        self._remember(api, [secret, tail if len(tail) >= 8 or is_pair else ""], auth)
         return secret
 
     async def attach(self, prepared: Prepared, auths: Iterable[Auth]) -> Attached:
@@ -201,13 +201,14 @@ class Credentials:
 
     def _basic(self, api: str, pair: str) -> str:
         encoded = base64.b64encode(pair.encode()).decode()
-        self._remember(api, [encoded])
+        self._remember(api, [encoded, pair])
         return f"Basic {encoded}"
 
-    def _remember(self, api: str, secrets: list[str]) -> None:
+    def _remember(self, api: str, secrets: list[str], auth: Auth | None = None) -> None:
+        name = (auth and (auth.header or auth.query or auth.cookie)) or ""
         for secret in secrets:
-            self.by_api[api].add(secret)
-            self.everywhere.add(secret)
+            for known in (self.by_api[api], self.everywhere):
+                known.add_credential(secret, sent_as=name, is_password=bool(auth and auth.kind == "basic"))
 
 
 def _own_token_url(prepared: Prepared) -> str:

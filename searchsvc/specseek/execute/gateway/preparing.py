@@ -51,13 +51,14 @@ def prepare(config: Config, api: IndexedApi, caller: Caller, call: Call) -> Prep
     if intent != "read":
         _refuse_withheld(operation.route, call)
     found: set[str] = set()
+    value = body and described(body.value)
     shown = {
         "api": api.name,
         "method": operation.method,
         "url": base_url + _shown_path(route, found) + (query and "?" + _shown_query(endpoint, query, found)),
         "operation": operation.route,
         "headers": {name: _shown(endpoint, "header", name, text, found) for name, text in headers.items()},
-        "body": body and shown_body(operation.path, described(body.value), found, api.marks(body.schema)),
+        "body": body and shown_body(operation.path, value, found, api.marks(body.schema)),
     }
     exact = [api.name, operation.method, base_url, route.path, query, sorted(headers.items()), body and body.content]
     return Prepared(
@@ -69,6 +70,8 @@ def prepare(config: Config, api: IndexedApi, caller: Caller, call: Call) -> Prep
         fingerprint=hashlib.sha256(msgspec.msgpack.encode(exact)).hexdigest(),
         shown=shown,
         secret_values=frozenset(found),
+        body=value,
+        body_schema=body.schema if body else None,
         base_url=base_url,
         public_only=public_only,
         path=route.path,

@@ -9,6 +9,7 @@ from specseek.execute.gateway.calls import Call
 from specseek.execute.gateway.indexed import IndexedApi
 from specseek.settings.apis import Effect
 from specseek.spec.model import Operation
+from specseek.spec.schema import Schema
 
 BYTES = "$bytes"  # binary data crosses JSON as {"$bytes": "<base64>"}
 
@@ -34,6 +35,8 @@ class Prepared(msgspec.Struct, frozen=True, kw_only=True):
     fingerprint: str
     shown: dict[str, Any]  # for an approver and the audit, without secret fields
     secret_values: frozenset[str]  # what `shown` leaves out
+    body: Any  # as a value, with its secrets, and with bytes described
+    body_schema: Schema | None
     base_url: str
     public_only: bool  # the host's name must not lead to a private address
     path: str
@@ -60,6 +63,8 @@ class Reply(msgspec.Struct, frozen=True):
     note: str = ""  # what the gateway has to add, such as why it did not follow a redirect
     drift: tuple[str, ...] = ()  # how the answer contradicts the spec
     size: int = 0
+    malformed: bool = False  # it was meant as JSON and is none, so `body` is its text or bytes
+    scrubbed: bool = False  # it held the credential
 
     @property
     def ok(self) -> bool:

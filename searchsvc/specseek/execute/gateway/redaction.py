@@ -1,19 +1,22 @@
 """The one home of redaction: known secrets wherever they occur, and fields that a name or a spec marks as secret."""
 
 import base64
+import contextlib
 import functools
 import html
 import json
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote, quote_plus
 
 import msgspec
 
+from specseek.execute.exact_json import decode_exact
 from specseek.snippets.text import words_of
 from specseek.spec.schema import Schema
 from specseek.spec.urls import TEMPLATE
+from specseek.spec.wire import text_of
 
 REDACTED = "[redacted]"
 # Scripts see this one, so it is told apart: written back to the API, it would replace the real value.
@@ -32,8 +35,51 @@ _KINDS_OF_KEY = frozenset(
 )
 _KINDS_OF_CURSOR = frozenset({"continuation", "cursor", "next", "page", "pagination", "paging", "skip", "sync"})
 _FORMS_OF_VALUE = frozenset({"b64", "base64", "confirm", "confirmation", "data", "hash", "pem", "string", "value"})
-_ASSIGNED = re.compile(r"""(?<![\w-])([\w-]{2,64}+)["'`]?\]?\s{0,9}[:=]\s{0,9}(?=["'`])|(?<=[?&])([\w-]{2,64}+)=""")
-_VALUE = re.compile(r"""(["'`])((?:(?!\1|\$\{)[^\\\n]|\\.)++)(?=\1)|((?:(?!\$\{)[^\s&#"'`<>])++)""")
+# Inside something secret, such as a token's record, these name the secret itself...
+_PAYLOAD = re.compile(
+    "access|bearer|code|content|current|data|hash|key|new|old|pin|plain|plaintext|pw|raw|refresh|text|value"
+)
+# ...and these only say what it is.
+_DESCRIPTIVE = re.compile(
+    r"(?:.* )?(?:id|at)s?|created|description|detail|email|error|expires|host|kind|label|login|message|msg|name|owner"
+    "|permissions|provider|region|roles?|scopes?|state|status|title|(?:.* )?type|user|user ?name"
+)
+_BACKUP_CODES = re.compile("(?:backup|recovery) codes")
+
+_WORD = re.compile(r"[A-Z]?[a-z]{1,13}|[A-Z]{1,13}|\d{1,8}")
+_NAME_BEFORE = re.compile(r"""([\w-]+?)(?: is|为|是)?[\\"']*[ \t]*[:=>：]?[ \t]*[\\"']*$""")
+
+# Most texts have none of these, and are spared the slower patterns.
+_HINT = re.compile(
+    "pass|pwd|secret|token|key|authoriz|bearer|credential|cookie|jwt|otp|cvv|cvc|ssn|sig|密|令|钥|eyj"
+    r"|gh[opsur]_|github_pat|glpat|xox|k_live|sk-|://[^\s/]{1,400}@|@tcp|@unix"
+)
+_NAMED = re.compile(
+    r"""(?<![\w-])(?P<declared>(?:const|let|var)\ )?(?P<name>[\w-]{2,64}+)
+    (?:\\?["'`]?\]?[ \t]{0,9}(?P<sign>=>|[:=：])[ \t]{0,9} | (?P<tag>>)(?=[^<]{1,4096}+</) | (?<=\w)\ (?=[^\s-]))""",
+    re.VERBOSE,
+)
+_QUOTED = re.compile(r"""(["'`])(?P<secret>(?:(?!\1|\$\{)[^\\\n]|\\.)++)(?=\1)""")
+_IN_URL = re.compile(r"""(?P<secret>(?:(?!\$\{)[^\s&#"'`<>])++)""")
+_IN_TAG = re.compile(r"(?P<secret>[^<]++)")
+_IN_CONNECTION_STRING = re.compile(r"""(?P<secret>\{[^}\n]{1,200}\}|(?:(?!\$\{)[^;\n"'`])++)""")
+_BARE = re.compile(
+    r"""(?i:(?:bearer|basic|token) +)?+(?!(?i:true|false|null|none|undefined)\b|[\[{])"""
+    r"""(?P<secret>(?:(?!\$\{|\\n|;(?:\s|$|[\w ]{1,30}=))[^\s"'`])++)"""
+)
+_SHAPES = re.compile(
+    r"""-----BEGIN\ [A-Z ]{0,20}PRIVATE\ KEY[A-Z ]{0,9}-----
+        ((?:[\s\\]*+(?:Proc-Type:\ \S+|DEK-Info:\ \S+|[A-Za-z0-9+/=]++(?!\ [^\sA-Za-z0-9+/-])))++)
+    | ://[^\s/?#:@\\"'`]{0,200}+:((?:(?!\$\{)[^\s/?#\\"'`]){1,200})@  # postgres://user:password@host
+    | ://([\w-]{20,200}+)@  # a token as the user
+    | (?<![\w.-])[\w.-]{1,64}+:([^\s"'`]{1,200})@(?:tcp|unix)\(  # Go's form of the same
+    | (?<![\w-])(eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]++  # a JWT, and vendors' tokens
+        | (?:gh[opsur]_|github_pat_|glpat-|xox[abprs]-|[sr]k_live_|sk-(?=proj-|ant-|\w{32}))[\w-]{16,}+)""",
+    re.VERBOSE,
+)
+# Text that could be a command of its own, which an approver must be able to read.
+_MAY_ACT = re.compile(r"[\s;|`<>]|&&|\$[({]")
+_TEXT_IN_CODE = re.compile(r"""//[^\n]*|(?<!\\)(["'`])(?:\\.|(?!\1)[^\\])*+\1""", re.DOTALL)
 
 
 @functools.lru_cache(maxsize=8192)
@@ -48,33 +94,69 @@ def is_secret_name(name: str) -> bool:
     return bool(_SECRET_WORD.search(last)) and before not in _KINDS_OF_CURSOR
 
 
+@functools.lru_cache(maxsize=8192)
+def _names_several_secrets(name: str) -> bool:
+    """As `apiKeys` and `token_list` do."""
+    words = " ".join(words_of(name[-80:]))
+    single = re.sub("s$|s? (?:list|map)$", "", words)
+    return (single != words and is_secret_name(single)) or bool(_BACKUP_CODES.search(words))
+
+
+def is_ordinary(text: str) -> bool:
+    """Whether data may well hold this text for reasons of its own."""
+    return len(text) < 6 or bool(_WORD.fullmatch(text))
+
+
 class Secrets:
     """Secret values, with the spellings in which an API may echo them."""
 
     def __init__(self, mark: str = WITHHELD) -> None:
         self._mark = mark
-        # Each with its bytes inside a JSON string. It is replaced and never changed, as other threads read it.
+        # Each with its bytes inside a JSON string. These are replaced and never changed, as other threads read them.
         self._spellings: dict[str, bytes] = {}
+        self._ordinary: frozenset[str] = frozenset()
+        self._names = frozenset({"bearer"})
 
     def add(self, value: str) -> None:
         if value and value not in self._spellings:
             self._spellings = self._spellings | {text: msgspec.json.encode(text)[1:-1] for text in _spellings(value)}
+
+    def add_credential(self, value: str, *, sent_as: str = "", is_password: bool = False) -> None:
+        """One like `admin` is replaced only where a name says that it is the credential. Elsewhere it is data."""
+        if is_ordinary(value) and (is_password or len(value) < _DISTINCTIVE):
+            self._ordinary, self._names = self._ordinary | {value}, self._names | ({sent_as.lower()} - {""})
+        self.add(value)
 
     def discard(self, value: str) -> None:
         gone = _spellings(value)
         self._spellings = {text: in_json for text, in_json in self._spellings.items() if text not in gone}
 
     def occur_in(self, data: bytes) -> bool:
-        return any(len(text) >= _DISTINCTIVE and text.encode() in data for text in self._spellings)
+        return any(
+            len(text) >= _DISTINCTIVE and text.encode() in data for text in self._spellings.keys() - self._ordinary
+        )
 
     def scrub(self, value: Any) -> Any:
         """A JSON value without these secrets. It is walked only if one is there."""
         encoded = msgspec.json.encode(value) if self._spellings else b""
         found = sorted((text for text, in_json in self._spellings.items() if in_json in encoded), key=len, reverse=True)
-        if not found:
-            return value
-        in_keys = [text for text in found if len(text) >= _DISTINCTIVE]
-        return _map_texts(value, _remover(found, self._mark), _remover(in_keys, self._mark) if in_keys else str)
+        if anywhere := [text for text in found if text not in self._ordinary]:
+            remove, in_keys = _pattern_of(anywhere).sub, [text for text in anywhere if len(text) >= _DISTINCTIVE]
+            change_key = functools.partial(_pattern_of(in_keys).sub, self._mark) if in_keys else str
+            value = _map_texts(value, lambda text, _: remove(self._mark, text), change_key)
+        if words := [text for text in found if text in self._ordinary]:
+            value = _map_texts(value, functools.partial(self._without_named, _pattern_of(words, as_words=True)))
+        return value
+
+    def _without_named(self, words: re.Pattern[str], text: str, field: str) -> str:
+        def replacement(word: re.Match[str]) -> str:
+            before = text[max(word.start() - 40, 0) : word.start()]
+            name = field if word[0] == text else found[1] if (found := _NAME_BEFORE.search(before)) else ""
+            is_named = name.lower() in self._names or is_secret_name(name) or _names_several_secrets(name)
+            in_url = before.endswith(":") and text.startswith("@", word.end())
+            return self._mark if is_named or in_url else word[0]
+
+        return words.sub(replacement, text)
 
 
 def _spellings(value: str) -> set[str]:
@@ -87,32 +169,46 @@ def _spellings(value: str) -> set[str]:
     return spellings
 
 
-def _remover(secrets: list[str], mark: str) -> Callable[[str], str]:
+def _pattern_of(secrets: list[str], *, as_words: bool = False) -> re.Pattern[str]:
     patterns = (
-        re.escape(secret) if len(secret) >= _DISTINCTIVE else rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])"
-        for secret in secrets
+        rf"(?<![A-Za-z0-9]){re.escape(text)}(?![A-Za-z0-9])"
+        if as_words or len(text) < _DISTINCTIVE
+        else re.escape(text)
+        for text in secrets
     )
-    return functools.partial(re.compile("|".join(patterns)).sub, mark)
+    return re.compile("|".join(patterns))
 
 
-def _map_texts(value: Any, change: Callable[[str], str], change_key: Callable[[str], str] = str) -> Any:
-    """Change each string, and each integer whose digits the change touches."""
+def _map_texts(
+    value: Any, change: Callable[[str, str], str], change_key: Callable[[str], str] = str, name: str = ""
+) -> Any:
+    """Change each string, and each integer whose digits the change touches. `change` also gets the field's name."""
     if isinstance(value, str):
-        return change(value)
+        return change(value, name)
     if isinstance(value, dict):
-        return {change_key(key): _map_texts(item, change, change_key) for key, item in value.items()}
+        return {
+            change_key(key): _map_texts(item, change, change_key, _name_in(value, key)) for key, item in value.items()
+        }
     if isinstance(value, list | tuple):
-        return [_map_texts(item, change, change_key) for item in value]
-    if type(value) is int and (changed := change(str(value))) != str(value):
+        return [_map_texts(item, change, change_key, name) for item in value]
+    if type(value) is int and (changed := change(str(value), name)) != str(value):
         return changed
     return value
+
+
+def _name_in(fields: dict[str, Any], key: str) -> str:
+    """A text in {"name": "DB_PASSWORD", "value": ...} goes by its label."""
+    label = key == "value" and isinstance(fields[key], str) and (fields.get("name") or fields.get("key"))
+    return label if isinstance(label, str) and is_secret_name(label) else key
 
 
 class Marks:
     """Where the schemas that apply to one value mark it, or its parts, as secret."""
 
     def __init__(self, shapes: list[Schema], marks_of: Callable[..., "Marks"]) -> None:
-        self.secret = any(shape.format == "password" or shape.write_only for shape in shapes)
+        self.is_password = any(shape.format == "password" for shape in shapes)
+        self.is_choice = bool(shapes) and all(shape.enum for shape in shapes)  # the spec itself lists its values
+        self.secret = not self.is_choice and (self.is_password or any(shape.write_only for shape in shapes))
         self._shapes, self._marks_of = shapes, marks_of
 
     @functools.cached_property
@@ -133,31 +229,128 @@ class Marks:
 
 _UNMARKED: Marks = Marks([], lambda: _UNMARKED)
 
+# What a field stands in: the record of one secret, with facts about it, or a table whose texts are all secrets.
+_Within = Literal["record", "secrets"] | None
 
-def without_secret_fields(value: Any, found: set[str], marks: Marks = _UNMARKED) -> Any:
-    """`value` without what a field's name or the spec marks as secret, which is added to `found`."""
-    if marks.secret:
-        return hidden(value, found)
-    if isinstance(value, list):
-        return [without_secret_fields(item, found, marks.items) for item in value]
-    if not isinstance(value, dict):
-        return value
-    kept, fields, others = dict(value), marks.fields, marks.others
-    for name, item in value.items():
-        inner = fields.get(name, others)
-        if inner.secret or is_secret_name(name):
-            kept[name] = hidden(item, found)
-        elif type(item) is dict or type(item) is list:
-            kept[name] = without_secret_fields(item, found, inner)
-    label = "value" in value and (value.get("name") or value.get("key"))  # {"name": "DB_PASSWORD", "value": ...}
-    if isinstance(label, str) and is_secret_name(label):
-        kept["value"] = hidden(value["value"], found)
-    return kept
+
+class Redaction:
+    """Takes out of a value what a name, the spec or its own form marks as secret, and adds that to `found`.
+
+    An approver must see all that is not itself a secret. The audit is `strict`: it also loses what only may be one.
+    """
+
+    def __init__(self, found: set[str], *, strict: bool) -> None:
+        self._found, self._strict = found, strict
+
+    def body(self, path: str, body: Any, marks: Marks) -> Any:
+        """The body of a request to the spec's `path`, or of its answer."""
+        subject = TEMPLATE.sub("", path).rstrip("/").rpartition("/")[2]
+        is_vault = self._strict and (is_secret_name(subject) or _names_several_secrets(subject))
+        body = _without_payloads(body, self._found) if _stores_secrets(path) else body
+        return self.value(body, marks, within="secrets" if is_vault else None)
+
+    def value(self, value: Any, marks: Marks = _UNMARKED, name: str = "", within: _Within = None) -> Any:
+        if isinstance(value, dict):
+            if marks.secret or is_secret_name(name) or _names_several_secrets(name):
+                within = self._inside(name, value, marks)
+            elif name and within == "secrets" and not self._strict:
+                within = "record"
+            fields, others = marks.fields, marks.others
+            return {
+                key: self.value(item, fields.get(key, others), _name_in(value, key) if key == "value" else key, within)
+                for key, item in value.items()
+            }
+        if isinstance(value, list):
+            if not self._strict and _names_several_secrets(name):  # its objects are records, each of one secret
+                return [
+                    self.value(item, marks.items, "" if isinstance(item, dict) else name, "record") for item in value
+                ]
+            return [self.value(item, marks if marks.secret else marks.items, name, within) for item in value]
+        if not marks.is_choice and (marks.is_password or _is_secret(name, type(value) is str, marks.secret, within)):
+            return hidden(value, self._found)
+        return self.text(value) if isinstance(value, str) else value
+
+    def code(self, code: str) -> str:
+        """Outside its strings and comments, `password: x` names a variable."""
+        code = self._without_named(code, bare=False)
+        return _TEXT_IN_CODE.sub(lambda text: self.text(text[0]), code)
+
+    def text(self, text: str) -> str:
+        if len(text) < 6 or not _HINT.search(text.lower()):
+            return text
+        if text.startswith(("{", "[")) and text.endswith(("}", "]")):
+            with contextlib.suppress(ValueError, RecursionError):
+                parsed = decode_exact(text)
+                shown = self.value(parsed)
+                return text if shown == parsed else msgspec.json.encode(shown).decode()
+        return self._without_named(_SHAPES.sub(self._without_shape, text), bare=True)
+
+    def _inside(self, name: str, fields: dict[str, Any], marks: Marks) -> _Within:
+        is_payment = name.lower().endswith("authorization")  # more often than it is a credential
+        is_login = name.lower().endswith("credentials") and any(map(is_secret_name, fields))
+        is_all_secret = marks.is_password or (_names_several_secrets(name) and not is_login)
+        return "secrets" if is_all_secret or (self._strict and not is_payment) else "record"
+
+    def _without_shape(self, shape: re.Match[str]) -> str:
+        start, end = shape.span(shape.lastindex or 0)
+        secret = shape.string[start:end]
+        if shape.lastindex == 1:  # a script may take a key apart by its lines
+            self._found.update(re.findall(r"[A-Za-z0-9+/=]{32,}", secret)[:4])
+        elif not self._strict and _MAY_ACT.search(secret):
+            return shape[0]
+        return f"{shape.string[shape.start() : start]}{hidden(secret, self._found)}{shape.string[end : shape.end()]}"
+
+    def _without_named(self, text: str, *, bare: bool) -> str:
+        pieces, done, read = [], 0, 0
+        for named in _NAMED.finditer(text):
+            form = _form_after(named, bare) if named.start() >= read else None
+            if not (literal := form and form.match(text, named.end())):
+                continue
+            read = literal.end()
+            if not literal["secret"].startswith("[redacted") and (
+                self._strict or not _MAY_ACT.search(literal["secret"])
+            ):
+                # The word after "Invalid token:" is hidden here, but is not looked for elsewhere.
+                is_prose = form is _BARE and named["sign"] != "=" and is_ordinary(literal["secret"])
+                mark = hidden(literal["secret"], set() if is_prose else self._found)
+                pieces += [text[done : literal.start("secret")], mark]
+                done = literal.end("secret")
+        return "".join(pieces) + text[done:]
+
+
+def _form_after(named: re.Match[str], bare: bool) -> re.Pattern[str] | None:
+    """How the secret that follows a name is written. None where none follows."""
+    text, name, before = named.string, named["name"], named.string[max(named.start() - 2, 0) : named.start()]
+    if not (named["sign"] or named["tag"]):
+        if not (bare and (name == "Bearer" or (name.startswith("--") and is_secret_name(name)))):
+            return None
+    elif before.endswith(("?", "&")) and named["sign"] == "=":
+        return _IN_URL if is_secret_name(name) or name.lower().endswith(("sig", "signature")) else None
+    elif not is_secret_name(name):
+        return None
+    if named["tag"]:
+        return _IN_TAG
+    if text.startswith(('"', "'", "`"), named.end()):
+        return _QUOTED
+    if not bare or named["declared"]:
+        return None
+    return _IN_CONNECTION_STRING if before.endswith(";") and named["sign"] == "=" else _BARE
+
+
+@functools.lru_cache(maxsize=8192)
+def _is_secret(name: str, is_text: bool, write_only: bool, within: _Within) -> bool:
+    """Of a field that holds a text or a number."""
+    if is_secret_name(name) or (is_text and _names_several_secrets(name)):
+        return True
+    words = " ".join(words_of(name[-80:])) if within or write_only else ""
+    if is_text and (write_only or within == "secrets"):
+        return not _DESCRIPTIVE.fullmatch(words)
+    return bool(_PAYLOAD.fullmatch(words)) and (is_text or write_only or within == "secrets" or words == "pin")
 
 
 def shown_body(path: str, body: Any, found: set[str], marks: Marks) -> Any:
-    """The body of a request to the spec's `path`, or of its answer, without its secret fields."""
-    return without_secret_fields(_without_payloads(body, found) if _stores_secrets(path) else body, found, marks)
+    """A request's body as an approver sees it."""
+    return Redaction(found, strict=False).body(path, body, marks)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -188,23 +381,5 @@ def hidden(value: Any, found: set[str]) -> Any:
         return [hidden(item, found) for item in value]
     if value is None or value == "" or isinstance(value, bool):
         return value
-    found.add(str(value))
+    found.add(text_of(value))
     return REDACTED
-
-
-def without_assigned_secrets(value: Any, found: set[str]) -> Any:
-    """Without the values of `password: "..."` and `?token=...` in code, log lines and URLs. They join `found`."""
-
-    def change(text: str) -> str:
-        if "=" not in text and '"' not in text and "'" not in text and "`" not in text:
-            return text
-        pieces, done = [], 0
-        for name in _ASSIGNED.finditer(text):
-            is_secret = name.start() >= done and is_secret_name(name[1] or name[2])
-            if is_secret and (literal := _VALUE.match(text, name.end())):
-                start, end = literal.span(2 if literal[1] else 3)
-                pieces += [text[done:start], hidden(text[start:end], found)]
-                done = end
-        return "".join(pieces) + text[done:]
-
-    return _map_texts(value, change)

@@ -119,7 +119,7 @@ function hostError(site, failure) {
 }
 
 function refuseRounded(key, value) {
-  if (Number.isFinite(value) && !isRounded(value)) return;
+  if (Number.isFinite(value) && (!isRounded(value) || largeDecimals.has(value))) return;
   const advice = isRounded(value) ? "may have been rounded: write it as a BigInt (123n)" : "cannot be sent as JSON";
   throw new TypeError(`The number ${value} at "${key}" ${advice}.`);
 }
@@ -276,7 +276,7 @@ function start(run) {
 }
 
 function receive(text) {
-  // A reviver makes parsing several times slower, so the host marks the events that may hold a large integer.
+  // A reviver makes parsing several times slower, so the host marks the events that may hold a large number.
   const event = text.startsWith('{"exact":true') ? parse(text, exactInteger) : parse(text);
   now = Math.max(now, event.now);
   elapsed = Math.max(elapsed, event.elapsed);

@@ -14,8 +14,15 @@ Object.defineProperty(BigInt.prototype, "toJSON", {
 
 const isRounded = (value) => Number.isInteger(value) && !Number.isSafeInteger(value) && Math.abs(value) < 1e21;
 
-const exactInteger = (key, value, { source }) =>
-  typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value;
+// Large numbers that an API gave as decimals, such as 1.0E16. The host knows their digits, so they may be sent back.
+const largeDecimals = new Set();
+
+function exactInteger(key, value, { source }) {
+  if (typeof value !== "number" || Math.abs(value) <= Number.MAX_SAFE_INTEGER) return value;
+  if (/^-?\d+$/.test(source)) return BigInt(source);
+  if (journalVersion > 1) largeDecimals.add(value);
+  return value;
+}
 
 const bytesOf = (data) =>
   ArrayBuffer.isView(data) ? new Uint8Array(data.buffer, data.byteOffset, data.byteLength) : new Uint8Array(data);

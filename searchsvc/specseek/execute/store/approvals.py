@@ -72,7 +72,7 @@ def approve(connection: Connection, approval: Approval, approver: str, claim: st
     progress.grants += [msgspec.structs.replace(grant, **signed) for grant in progress.proposed]
     progress.proposed, progress.durable = [], True
     if approval.plan:
-        progress.dry_run, progress.plan, progress.refused = False, [], []
+        progress.dry_run, progress.plan, progress.refused, progress.unsent_writes = False, [], [], 0
     claimed = {"status": "running", "owner": claim, "due_at": now + limits.lease_seconds, "dry_run": progress.dry_run}
     runs.update(connection, row.id, approval_id=None, ended_at=None, progress=pack(progress), **claimed)
     runs.close_approval(connection, row, "approved", approver)

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import msgspec
 from sqlalchemy import Connection, Row, func, select
 
+from specseek.execute.exact_json import decode_exact
 from specseek.execute.records import Request
 from specseek.execute.store.database import Database
 from specseek.execute.store.tables import audit, audit_head
@@ -88,7 +89,7 @@ def export(connection: Connection, wanted: Filter) -> Iterator[dict[str, Any]]:
         query = query.where(audit.c.seq.in_(newest))
     for row in _stream(connection, query):
         head = {"seq": row.seq, "at": row.at, "event": row.event, "run_id": row.run_id, "caller": row.caller}
-        yield {**head, **msgspec.json.decode(row.record), "hash": row.hash}
+        yield {**head, **decode_exact(row.record), "hash": row.hash}
 
 
 def requests_of(connection: Connection, run_id: str) -> list[Request]:
@@ -97,7 +98,7 @@ def requests_of(connection: Connection, run_id: str) -> list[Request]:
     requests: list[Request] = []
     open_writes: dict[int, Request] = {}
     for row in connection.execute(query.order_by(audit.c.seq)):
-        request = msgspec.json.decode(row.record, type=Request)
+        request = decode_exact(row.record, Request)
         if row.event == "sending":
             open_writes[request.number] = request
             continue

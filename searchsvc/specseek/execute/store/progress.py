@@ -40,8 +40,11 @@ class Progress(msgspec.Struct):
     durable: bool  # somebody counts on it to finish, so its journal is saved as it goes
     version: int = 2  # of the journal, and so of the sandbox's behaviour, which a replay must repeat
     requests: int = 0  # numbers given out
+    unsent_writes: int = 0
     refused: list[str] = []  # the codes of the errors that kept requests from being sent
+    scrubbed: list[str] = []  # the operations whose answers held the credential
     secrets: list[str] = []  # what redaction has learnt
+    issued: list[str] = []  # those of them that came from an API
     plan: list[Request] = []
     staged: list[tuple[int, Grant]] = []  # by request number, while the dry run lasts
     proposed: list[Grant] = []  # waiting for a person

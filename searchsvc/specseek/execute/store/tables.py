@@ -8,6 +8,8 @@ from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Larg
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine import Connection
 
+from specseek.execute.exact_json import decode_exact
+
 REVISION = "0001"
 
 metadata = MetaData()
@@ -118,7 +120,7 @@ def pack(value: object) -> bytes:
 
 
 def unpack(blob: bytes, kind: Any = Any) -> Any:
-    return msgspec.json.decode(zlib.decompress(blob), type=kind)
+    return decode_exact(zlib.decompress(blob), kind)
 
 
 def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:

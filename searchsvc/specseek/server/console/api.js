@@ -21,7 +21,8 @@ export async function call(path, { body, signal, secret = token.get() } = {}) {
   return answer;
 }
 
-// An approver must see the id that will be sent, not the nearest double.
+// An approver must see the number that will be sent, not the nearest double.
 function exactNumbers(_, value, context) {
-  return Number.isInteger(value) && !Number.isSafeInteger(value) && context ? JSON.rawJSON(context.source) : value;
+  const digits = (text) => text.replace(/e.*|\D/gi, "").replace(/^0+|0+$/g, "");
+  return typeof value === "number" && context && digits(context.source) !== digits(String(value)) ? JSON.rawJSON(context.source) : value;
 }

@@ -70,7 +70,8 @@ function approvalCard(approval, me) {
 
 function proposal(request) {
   return block("",
-    route(request.method, request.path, pill(request.api), request.destructive && pill("destructive", "red")),
+    route(request.method, request.path, pill(request.api), request.destructive && pill("destructive", "red"),
+      request.decision === "allow" && pill("allowed by the policy")),
     el("code", { class: "muted" }, plain(request.url)),
     el("div", { class: "pair" },
       request.diff && titled("Change to the resource as it is now", diff(request.diff)),
@@ -79,5 +80,11 @@ function proposal(request) {
 
 function outcome(run) {
   const next = { ok: "The run finished.", running: "The run goes on.", pending_approval: "The run asks again, below." };
-  return next[run.status] ?? `The run ended: ${run.error?.reason ?? "it failed."}`;
+  const failed = run.writes.filter((write) => write.status >= 400);
+  const statuses = [...new Set(failed.map((write) => write.status))].join(", ");
+  return [
+    failed.length > 0 && pill(`The API refused ${failed.length} of ${counted(run.writes.length, "write")} (${statuses})`, "red"),
+    el("span", {}, next[run.status] ?? `The run ended: ${run.error?.reason ?? "it failed."}`),
+    run.status === "ok" && run.note && el("span", { class: "muted" }, plain(run.note)),
+  ];
 }

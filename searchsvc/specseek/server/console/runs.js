@@ -21,7 +21,7 @@ function row(run) {
   const load = () => call(`v1/runs/${encodeURIComponent(run.run_id)}/audit`).then(record, (error) => block("", problem(error)));
   return el("details", { class: "run", ontoggle: async (event) => event.target.open && fill(body, await load()) },
     el("summary", {},
-      statusPill(run.status),
+      run.warning ? pill(run.warning.replaceAll("_", " "), "red") : statusPill(run.status),
       who(run),
       el("code", { class: "muted" }, run.run_id),
       el("span", { class: "muted" }, when(run.started_at), run.dry_run && " · dry run", run.error_code && ` · ${run.error_code}`),
