@@ -2,8 +2,12 @@
 
 import asyncio
 import contextlib
+import itertools
 import math
+import os
+import signal
 import sys
+import threading
 from collections.abc import Coroutine
 from datetime import datetime
 from pathlib import Path
@@ -11,18 +15,22 @@ from typing import Any, Self, TypeVar
 
 import msgspec
 import typer
+from msgspec.structs import replace
 
 from specseek.cli.output import FOUND_SOMETHING, show, show_json, tell
 from specseek.errors import InputError, SpecseekError
 from specseek.execute import Failure, RunDetail, RunResult, RunSummary
 from specseek.execute.executor import Executor
 from specseek.execute.gateway import local_operator
+from specseek.execute.store.runs import outcome_unknown
 from specseek.execute.text_files import decoded
 from specseek.execute.traffic import FOR_A_DIFF
 from specseek.search import Searcher
 from specseek.settings import load_config
 
 T = TypeVar("T")
+
+_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class Operator:
@@ -31,6 +39,7 @@ class Operator:
         self.caller = local_operator()
         self.executor = Executor(Searcher(index, config=self.config), self.config)
         self._runner = asyncio.Runner()
+        self._handlers: dict[int, Any] = {}  # those that were there before ours
 
     def __enter__(self) -> Self:
         # Without a service, nothing else would expire old records. A database that is down shows at the next step.
@@ -41,6 +50,32 @@ class Operator:
     def __exit__(self, *_: object) -> None:
         with self._runner:
             self.do(self.executor.aclose())
+            for number, handler in self._handlers.items():
+                signal.signal(number, handler)
+
+    def stop_in_order(self, as_json: bool) -> None:
+        """From here on writes may leave. So a signal cancels the run, which is then reported like any other.
+
+        A write that is under way is waited for. A second signal gives that up, and reports it as unknown.
+        """
+        loop, signals = self._runner.get_loop(), itertools.count()
+
+        def stop() -> None:
+            is_first = not next(signals)
+            for run in self.executor.interrupt():
+                unknown = [write for write in run.writes if write.outcome == "unknown"]
+                if is_first and unknown:
+                    tell(f"Stopping {run.run_id}. To stop without waiting for its write's answer, press Ctrl-C again.")
+                    tell("\n".join(f"sent: {write.line()}" for write in run.writes))
+                elif unknown:
+                    with contextlib.suppress(typer.Exit):
+                        self.report(replace(run, status="error", error=outcome_unknown(unknown[0])), as_json)
+                    sys.stdout.flush()
+                    os._exit(FOUND_SOMETHING)
+
+        for number in _ENDING_SIGNALS if threading.current_thread() is threading.main_thread() else ():
+            if signal.getsignal(number) is not signal.SIG_IGN:
+                self._handlers[number] = signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))
 
     def do(self, work: Coroutine[Any, Any, T]) -> T:
         return self._runner.run(work)
@@ -68,7 +103,9 @@ class Operator:
                 tell(result.note)
             if result.error:
                 tell(f"{_failure_text(result.error)}\nrun: {result.run_id}")
-        if result.status == "error":
+            elif result.status == "running":
+                tell(f"`specseek runs wait {result.run_id}` waits for it again.")
+        if result.status in ("error", "running"):
             raise typer.Exit(FOUND_SOMETHING)
 
 

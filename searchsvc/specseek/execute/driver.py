@@ -103,6 +103,13 @@ class Driver:
                 if saved := await self._facilities.database.write(claim_if_due, claim):
                     self.resume(saved)
 
+    def interrupt(self) -> list[RunResult]:
+        """Cancel each run, and let no other start. Gives them as they stand, with the writes that are under way."""
+        self._closing.set()
+        for driven in self.running.values():
+            driven.ledger.halt(runs.CANCELLED)
+        return [driven.ledger.snapshot("running") for driven in self.running.values()]
+
     async def aclose(self, *, suspend: bool) -> None:
         """With `suspend`, runs that can carry on elsewhere are left for that. The others end."""
         self._closing.set()

@@ -96,6 +96,10 @@ class Executor:
         """For a service that is stopping: end or suspend each run, while its caller can still be told."""
         await self._driver.aclose(suspend=True)
 
+    def interrupt(self) -> list[RunResult]:
+        """For a command that got a signal: cancel the runs of this process, and end each wait for one elsewhere."""
+        return self._driver.interrupt()
+
     async def __aenter__(self) -> Self:
         await self.start()
         return self

@@ -6,7 +6,8 @@ import signal
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -91,21 +92,105 @@ async def test_deny_cancel_read_and_recipes(bench):
     assert cut["result"] + rest["result"] == list(range(500)) and bench.writes() == []
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
-async def test_ctrl_c_ends_the_run_and_loses_no_record(bench, tmp_path):
-    bench.configure("allow")
-    (tmp_path / "slow.js").write_text(
-        f"await {call('lab', 'POST', '/notes', '{}')}; await {call('lab', 'GET', '/gate')}"
-    )
-    arguments = [sys.executable, "-m", "specseek.cli", "execute", tmp_path / "slow.js"]
+needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="sends signals")
+NOTE = call("lab", "POST", "/notes", "{}")
 
+
+@contextmanager
+def started(*arguments):
     def restore_sigint():  # a test run in the background inherits it ignored
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, preexec_fn=restore_sigint) as running:
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    command = [sys.executable, "-m", "specseek.cli", *arguments]
+    with subprocess.Popen(command, **pipes, text=True, preexec_fn=restore_sigint) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@pytest.fixture
+def script(tmp_path):
+    """Two writes, a request that hangs, and a third write."""
+
+    def saved(method="GET"):
+        (tmp_path / "s.js").write_text(
+            f"await {NOTE}; await {NOTE}; await {call('lab', method, '/gate')}; await {NOTE}"
+        )
+        return str(tmp_path / "s.js")
+
+    return saved
+
+
+@needs_signals
+async def test_ctrl_c_names_the_run_and_its_writes_and_loses_no_record(bench, script):
+    bench.configure("allow")
+    with started("execute", script()) as running:
         await until(lambda: "GET /gate" in bench.received())
         running.send_signal(signal.SIGINT)
-        assert "Traceback" not in running.communicate()[1]
+        said = running.communicate()[1]
     [run] = (await command("runs", "list", "--json"))["runs"]
+    assert (running.returncode, said.count("/notes: 201")) == (1, 2) and run["run_id"] in said
+    assert "run the command again" not in said and "Traceback" not in said
     shown = await command("runs", "show", run["run_id"], "--json")
     assert (shown["error"]["code"], shown["requests"][0]["status"]) == ("cancelled", 201)
+
+
+@needs_signals
+@pytest.mark.parametrize("way", ["long", "approve", "wait"])
+async def test_sigterm_does_the_same_in_each_command_that_sends(bench, script, way):
+    bench.configure("ask" if way == "approve" else "allow", lease_seconds=1 if way == "wait" else 15)
+    arguments = ["execute", "--long", script()]
+    if way == "approve":
+        bench.lab.gate.set()
+        arguments = ["approve", "--yes", (await command("execute", script(), "--dry-run", "--json"))["approval_id"]]
+        bench.lab.gate.clear()
+    elif way == "wait":
+        with started(*arguments):
+            await until(lambda: "GET /gate" in bench.received())
+            await asyncio.sleep(0.5)  # for the second write's outcome to be saved
+        arguments = ["runs", "wait", (await command("runs", "list", "--json"))["runs"][0]["run_id"]]
+    before = bench.received().count("GET /gate")
+    with started(*arguments, "--json") as running:
+        await until(lambda: bench.received().count("GET /gate") > before)
+        running.terminate()
+        run = json.loads(running.communicate()[0])
+    assert (run["error"]["code"], [write["status"] for write in run["writes"]]) == ("cancelled", [201, 201])
+    assert (await command("runs", "show", run["run_id"], "--json"))["status"] == "error" and len(bench.writes()) == 2
+
+
+@needs_signals
+@pytest.mark.parametrize(
+    ("patient", "code", "last"), [(True, "cancelled", "answered"), (False, "outcome_unknown", "unknown")]
+)
+async def test_a_write_under_way_is_waited_for_until_a_second_signal(bench, script, patient, code, last):
+    bench.configure("allow")
+    with started("execute", script("POST"), "--json") as running:
+        await until(lambda: "POST /gate" in bench.received())
+        running.send_signal(signal.SIGINT)
+        assert running.stderr.readline().startswith("Stopping run_")
+        bench.lab.gate.set() if patient else running.send_signal(signal.SIGINT)
+        run = json.loads(running.stdout.read())
+    assert (run["error"]["code"], [write["outcome"] for write in run["writes"]]) == (code, ["answered"] * 2 + [last])
+    assert len(bench.writes()) == 3
+
+
+@needs_signals
+async def test_mcp_on_stdio_answers_its_client_before_a_signal_ends_it(bench, script):
+    bench.configure("allow")
+    client = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+    execute = {"name": "execute", "arguments": {"code": Path(script()).read_text()}}
+    with started("mcp") as running:
+        for message in (
+            {"id": 1, "method": "initialize", "params": client},
+            {"method": "notifications/initialized"},
+            {"id": 2, "method": "tools/call", "params": execute},
+        ):
+            running.stdin.write(json.dumps({"jsonrpc": "2.0", **message}) + "\n")
+            running.stdin.flush()
+        await until(lambda: "GET /gate" in bench.received())
+        running.terminate()
+        answer = json.loads(running.stdout.readlines()[-1])
+    run = json.loads(answer["result"]["content"][0]["text"])
+    assert (run["error"]["code"], len(run["writes"])) == ("interrupted", 2)

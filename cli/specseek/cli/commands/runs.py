@@ -38,6 +38,7 @@ def execute(
     warn_of_config(index, config, quick=True)
     with Operator(index, config) as operator:
         code = read_script(file, operator.config.execute.max_code_bytes)
+        operator.stop_in_order(as_json)
         options = {"dry_run": dry_run, "background": long, "idempotency_key": key, "max_tokens": max_tokens}
         result = operator.do(operator.executor.execute(code, operator.caller, **options))  # type: ignore[arg-type]
         if result.status == "running":
@@ -73,6 +74,7 @@ def approve(
                     show_json({**pending, "result": None, "logs": [], "error": refusal.as_dict()})
                 tell(str(refusal))
                 raise typer.Exit(FOUND_SOMETHING)
+        operator.stop_in_order(as_json)
         operator.report(operator.do(operator.executor.approve(approval_id, operator.caller)), as_json)
 
 
@@ -132,6 +134,7 @@ def wait(
     from specseek.cli.running import Operator
 
     with Operator(index, config) as operator:
+        operator.stop_in_order(as_json)
         operator.report(operator.wait_for(run_id, max_tokens), as_json)
 
 

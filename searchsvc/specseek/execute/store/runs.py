@@ -21,7 +21,9 @@ from specseek.settings.execute import ExecuteSettings
 
 RunRow = Row[Any]
 
-CANCELLED = Failure("cancelled", "The run was cancelled.", "`writes` lists what it had changed by then.")
+CANCELLED = Failure(
+    "cancelled", "The run was cancelled.", "`writes` lists what it had sent. A new run would send them again."
+)
 INTERRUPTED = Failure(
     "interrupted", "The process that drove this run stopped.", "`writes` lists what it had changed. Run the rest again."
 )

@@ -2,6 +2,9 @@
 
 import asyncio
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from mcp.server.stdio import stdio_server
 
@@ -11,13 +14,44 @@ from specseek.server.service import Service
 from specseek.server.tools.cancelling import Cancellations
 from specseek.server.tools.server import create_server
 
+_LAST_ANSWER_TICKS = 30
+
 
 def serve_stdio(service: Service) -> None:
     """Serve until the client leaves. A bad source does not end it, since a tool's error is seen and stderr is not."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # a KeyboardInterrupt would wait for the thread that reads stdin
-    asyncio.run(_run(service))
+    with asyncio.Runner() as runner, _answering_before_the_end(runner.get_loop(), service):
+        runner.run(_run(service))
     if (obstacle := service.catalog.obstacle()) and not isinstance(obstacle, UnavailableError):
         raise obstacle
+
+
+@contextmanager
+def _answering_before_the_end(loop: asyncio.AbstractEventLoop, service: Service) -> Iterator[None]:
+    """A signal first stops the runs, so that each caller learns which writes were sent. A second one does not wait."""
+
+    def handle_with(handler: Any) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, handler)
+
+    async def end(number: int) -> None:
+        await service.stop_runs()
+        for _ in range(_LAST_ANSWER_TICKS):
+            is_answered = not service.calls_under_way
+            await asyncio.sleep(0.1)  # for the last answer to be written
+            if is_answered:
+                break
+        signal.raise_signal(number)
+
+    def on_signal(number: int, _frame: object) -> None:
+        handle_with(signal.SIG_DFL)
+        asyncio.run_coroutine_threadsafe(end(number), loop)
+
+    handle_with(on_signal)
+    try:
+        yield
+    finally:
+        handle_with(signal.SIG_DFL)
 
 
 async def _run(service: Service) -> None:
