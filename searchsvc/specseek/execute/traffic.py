@@ -121,7 +121,7 @@ class Traffic:
             return True
         now = review.fields_of(looked[1])
         changed = review.differing(grant.seen, now)
-        if not changed or review.touched_by(grant.call.get("body"), changed):
+        if not changed or review.touched_by(prepared.body, changed):
             return bool(changed)
         # A field that moves all the time, such as a clock or a load, would otherwise make it ask for ever.
         await asyncio.sleep(_RESTLESS_SECONDS)

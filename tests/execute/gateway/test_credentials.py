@@ -59,6 +59,12 @@ def test_an_echo_in_text_is_scrubbed_and_one_in_binary_is_withheld(shop_with, ap
     assert shop.error("GET", "/items").code == "credential_in_answer"
 
 
+@pytest.mark.parametrize("before", ["", "a", "ab"])
+def test_an_echo_inside_a_longer_text_in_base64_is_scrubbed(shop_with, api, before):
+    api.answers = [answer(200, [base64.b64encode(f"{before}{SECRET}\nMODE=fast".encode()).decode()])]
+    assert "[redacted-credential]" in shop_with('auth = { env = "SECRET" }').send("GET", "/items").body[0]
+
+
 def test_a_scrubbed_value_is_never_written_back_over_the_real_one(shop_with, api):
     shop = shop_with('auth = { env = "SECRET" }\nwrites = "allow"')
     api.answers = [answer(200, {"name": f"https://hook.example/?k={SECRET}"})]

@@ -154,8 +154,8 @@ async def test_it_asks_again_when_the_resource_has_changed(bench):
 
 
 async def test_a_field_that_never_rests_does_not_ask_for_ever_unless_the_write_sets_it(bench):
-    executor = bench.executor()
-    for body, status in (("{title: 'b'}", "ok"), ("{load: 0}", "pending_approval")):
+    executor, waits = bench.executor(), "pending_approval"
+    for body, status in (("{title: 'b'}", "ok"), ("{load: 0}", waits), ("JSON.stringify({load: 0})", waits)):
         run = await executor.execute(call("lab", "PATCH", "/documents/restless", body), AGENT)
         assert (await executor.approve(run.approval_id, APPROVER)).status == status
 

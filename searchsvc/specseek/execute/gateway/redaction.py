@@ -165,7 +165,10 @@ def _spellings(value: str) -> set[str]:
     spellings = {value, *in_json, *(text.replace("/", "\\/") for text in in_json), html.escape(value)}
     spellings |= {in_url, quote(value), quote_plus(value), re.sub("%..", lambda code: code[0].lower(), in_url)}
     if len(value) >= _DISTINCTIVE:
-        spellings.add(base64.b64encode(value.encode()).decode().rstrip("="))
+        spellings.add(base64.b64encode(data := value.encode()).decode().rstrip("="))
+        # Inside a longer text in base64, its spelling depends on where it starts.
+        for rest in (data, data[1:], data[2:]) if not is_ordinary(value) else ():
+            spellings.add(base64.b64encode(rest[: len(rest) // 3 * 3]).decode())
     return spellings
 
 
