@@ -178,9 +178,11 @@ const MAX_KEYS = 100000;
 function memoized(compute) {
   const known = new Map();
   return (text) => {
+    let value = known.get(text);
+    if (value !== undefined) return value;
     if (known.size > MAX_KEYS) known.clear();
-    if (!known.has(text)) known.set(text, compute(text));
-    return known.get(text);
+    known.set(text, (value = compute(text)));
+    return value;
   };
 }
 
@@ -196,12 +198,14 @@ const weightsOf = memoized((character) => {
   return weightOf(kind || "\0") + String.fromCodePoint(Math.min(lower.codePointAt(0) + UNKNOWN, 0x10ffff));
 });
 
-const letterKey = memoized((text) => text.normalize().replace(/./gsu, weightsOf));
+const weightsIn = (text) => Array.from(text.normalize(), weightsOf).join("");
+const keyOf = (weights) => ({ weights, isKnown: !/[^\0-\xff]/.test(weights) });
+const letterKey = memoized((text) => keyOf(weightsIn(text)));
 
 const ZERO = LETTERS.indexOf("0");
 const DIGIT_WEIGHTS = new RegExp(`\\x${ZERO.toString(16)}*([\\x${ZERO.toString(16)}-\\x${(ZERO + 9).toString(16)}]+)`, "g");
 const numericKey = memoized((text) =>
-  letterKey(text).replace(DIGIT_WEIGHTS, (_, digits) => weightOf("0") + String(digits.length).padStart(9, "0") + digits),
+  keyOf(weightsIn(text).replace(DIGIT_WEIGHTS, (_, digits) => weightOf("0") + String(digits.length).padStart(9, "0") + digits)),
 );
 
 const compare = (a, b) => (a < b ? -1 : a > b ? 1 : 0);
@@ -217,23 +221,26 @@ function compareDetails(texts, { numeric, sensitivity }) {
 }
 
 function compareTexts(a, b, options) {
-  const keyOf = options.numeric ? numericKey : letterKey;
-  const [first, second] = [keyOf(a), keyOf(b)];
-  if (first === second) return options.sensitivity === "base" ? 0 : compareDetails([a, b], options);
+  const key = options?.numeric ? numericKey : letterKey;
+  const { weights: first, isKnown } = key(a);
+  const { weights: second, isKnown: isOtherKnown } = key(b);
+  if (first === second) return options?.sensitivity === "base" ? 0 : compareDetails([a, b], options ?? {});
+  if (isKnown && isOtherKnown) return first < second ? -1 : 1;
   let at = 0;
-  if (/[^\0-\xff]/.test(first + second)) while (first[at] === second[at]) at++;
+  while (first[at] === second[at]) at++;
   if (!(first.charCodeAt(at) >= UNKNOWN || second.charCodeAt(at) >= UNKNOWN)) return compare(first, second);
 }
 
 override(String.prototype, {
   localeCompare(other, locales, options) {
-    const [a, b] = [String(this), String(other)];
+    const a = `${this}`;
+    const b = `${other}`;
     if (a === b) return 0;
     if (locales !== undefined && !PLAIN_ORDER_LOCALES.test(localeOf(locales))) {
       const isSame = ASCII_ORDER_LOCALES.test(localeOf(locales)) && !/[^\0-\x7f]/.test(a + b);
       if (!isSame) unsupported(`the order of texts in ${locales}`, ORDER_ADVICE);
     }
     if (options) checkOptions(options, ORDER_OPTIONS, ORDER_ADVICE);
-    return compareTexts(a, b, options ?? {}) ?? unsupported(`the order of "${a.slice(0, 40)}" and "${b.slice(0, 40)}"`, ORDER_ADVICE);
+    return compareTexts(a, b, options) ?? unsupported(`the order of "${a.slice(0, 40)}" and "${b.slice(0, 40)}"`, ORDER_ADVICE);
   },
 });
