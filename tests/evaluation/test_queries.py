@@ -80,3 +80,14 @@ def test_several_files_keep_their_ids_apart(tmp_path):
     queries = read_query_files([tmp_path / "q.csv"] * 2, default_scope=["a"])
     assert len({query.id for query in queries}) == 6
     assert {query.scope for query in queries} == {("a",)}
+
+
+def test_guesses_and_the_field_are_read_from_both_formats(tmp_path):
+    line = {"query": "kick Ann", "needs": [], "guesses": ["Remove a member", " Ban a user "], "field": "state=GONE"}
+    (tmp_path / "a.jsonl").write_text(json.dumps(line))
+    (tmp_path / "b.csv").write_text(
+        'query,path,guesses,field\nkick Ann,,"Remove a member\nBan a user",state=GONE\nkick Ann,,Ban a user;,\n'
+    )
+    for name in ("a.jsonl", "b.csv"):
+        (query,) = read_queries(tmp_path / name)
+        assert (query.guesses, query.field) == (("Remove a member", "Ban a user"), "state=GONE")

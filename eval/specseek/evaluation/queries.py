@@ -24,6 +24,8 @@ _HEADINGS = {
     "id": ("id", "queryid", "编号"),
     "kind": ("kind", "类型"),
     "scope": ("scope", "范围"),
+    "guesses": ("guesses", "guess", "猜测"),
+    "field": ("field", "字段"),
     "step": ("step", "步骤"),
 }
 _COLUMNS = {heading: column for column, headings in _HEADINGS.items() for heading in headings}
@@ -51,6 +53,8 @@ class LabelledQuery(msgspec.Struct, frozen=True):
     id: str = ""
     kind: str = ""
     scope: tuple[str, ...] = ()  # empty: every API
+    guesses: tuple[str, ...] = ()
+    field: str = ""  # the one that it turns on, such as `state.type` or `state.type=FAILED`
     place: str = ""  # the file and line, for messages
 
 
@@ -60,6 +64,8 @@ class _Line(msgspec.Struct):
     id: str | int | None = None
     kind: str | None = None
     scope: list[str] | str | None = None
+    guesses: list[str] | str | None = None
+    field: str | None = None
 
 
 def read_queries(path: str | os.PathLike[str]) -> list[LabelledQuery]:
@@ -119,7 +125,8 @@ def _tidied(query: LabelledQuery) -> LabelledQuery:
         dict.fromkeys(Label(api=x.api.strip(), method=x.method.strip().upper(), path=x.path.strip()) for x in step)
         for step in query.needs
     )
-    return replace(query, query=query.query.strip(), needs=tuple(dict.fromkeys(map(tuple, steps))))
+    guesses = tuple(dict.fromkeys(filter(None, map(str.strip, query.guesses))))
+    return replace(query, query=query.query.strip(), guesses=guesses, needs=tuple(dict.fromkeys(map(tuple, steps))))
 
 
 def _from_json(text: str, name: str) -> Iterator[LabelledQuery]:
@@ -130,9 +137,20 @@ def _from_json(text: str, name: str) -> Iterator[LabelledQuery]:
         except (msgspec.ValidationError, UnicodeError) as error:
             action = 'A line is {"query": "...", "needs": [[{"api": "...", "method": "GET", "path": "/..."}]]}.'
             raise _bad(place, str(error), action) from error
-        scope = [line.scope] if isinstance(line.scope, str) else line.scope or []
-        identifier = "" if line.id is None else str(line.id)
-        yield LabelledQuery(line.query, tuple(map(tuple, line.needs)), identifier, line.kind or "", tuple(scope), place)
+        yield LabelledQuery(
+            line.query,
+            tuple(map(tuple, line.needs)),
+            id="" if line.id is None else str(line.id),
+            kind=line.kind or "",
+            scope=_listed(line.scope),
+            guesses=_listed(line.guesses),
+            field=line.field or "",
+            place=place,
+        )
+
+
+def _listed(texts: list[str] | str | None) -> tuple[str, ...]:
+    return (texts,) if isinstance(texts, str) else tuple(texts or ())
 
 
 def _json_values(text: str, name: str) -> Iterator[tuple[str, object]]:
@@ -157,12 +175,14 @@ def _from_table(text: str, name: str) -> Iterator[LabelledQuery]:
         api, identifier = row.get("api", ""), row.get("id", "")
         key = (identifier,) if identifier else (row["query"], row.get("scope", api))
         scope = tuple(re.findall(r"[^\s,;]+", row.get("scope", "")))
-        new = LabelledQuery(row["query"], (), identifier, row.get("kind", ""), scope, place)
+        new = LabelledQuery(row["query"], (), identifier, row.get("kind", ""), scope, place=place)
         query, steps = queries.setdefault(key, (new, {}))
         if row["query"] not in ("", query.query):
             raise _bad(place, f"the id {identifier!r} is also on {query.place}", "Give each query its own id.")
         if api and "scope" not in row and api not in query.scope:
-            queries[key] = (replace(query, scope=(*query.scope, api)), steps)
+            query = replace(query, scope=(*query.scope, api))
+        guesses = (*query.guesses, *re.split(r"[\n;；|]", row.get("guesses", "")))
+        queries[key] = (replace(query, guesses=guesses, field=query.field or row.get("field", "")), steps)
         if label := _label(row, place):
             steps.setdefault(row.get("step") or place, []).append(label)
     return (replace(query, needs=tuple(map(tuple, steps.values()))) for query, steps in queries.values())
