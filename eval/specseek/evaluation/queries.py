@@ -53,9 +53,9 @@ class LabelledQuery(msgspec.Struct, frozen=True):
     id: str = ""
     kind: str = ""
     scope: tuple[str, ...] = ()  # empty: every API
+    place: str = ""  # the file and line, for messages
     guesses: tuple[str, ...] = ()
     field: str = ""  # the one that it turns on, such as `state.type` or `state.type=FAILED`
-    place: str = ""  # the file and line, for messages
 
 
 class _Line(msgspec.Struct):
