@@ -115,11 +115,11 @@ def random_focus(operation, spec, rng):
 
     def shapes(schema, depth=4):
         shape = spec.schemas.resolve(schema)
-        inner = [*(shape.one_of or shape.any_of), *([shape.items] if shape.items and not shape.properties else [])]
+        inner = [*(shape.one_of or shape.any_of), *([shape.items] if shape.items and "array" in shape.types else [])]
         return [shape, *(shapes(rng.choice(inner), depth - 1) if inner and depth else [])]
 
     def fields(found):
-        named = [field for shape in found for field in (shape.properties or {}).items()]
+        named = [field for shape in found if shape.types != ("array",) for field in (shape.properties or {}).items()]
         return [(name, field) for name, field in named if not spec.schemas.resolve(field).read_only]
 
     focus = []

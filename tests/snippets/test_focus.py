@@ -115,6 +115,12 @@ def test_the_alternative_that_has_the_field_is_chosen():
     assert text.startswith("body: {extra9?: integer, own9: string, kind?: string}|…11 more\n")
 
 
+def test_a_discriminator_keeps_the_focus_where_alternatives_overlap():
+    schemas = {"Plain": record(["kind"], kind=TEXT), "Cloud": record(["kind", "key"], kind=TEXT, key=TEXT, port=NUMBER)}
+    union = {"oneOf": [ref("Plain"), ref("Cloud")], "discriminator": {"propertyName": "kind"}}
+    assert body_of(union, on("port"), schemas=schemas) == {"kind": "Cloud", "port": 1, "key": "KEY"}
+
+
 def test_a_value_chooses_its_alternative():
     options = [record(["kind", name], kind={"const": name}, **{name: TEXT}) for name in "abcdefgh"]
     assert body_of({"oneOf": options}, on("kind", "h")) == {"kind": "h", "h": "H"}

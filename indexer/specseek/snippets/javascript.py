@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 from typing import Any
 
 from specseek.snippets.text import INVISIBLE
@@ -41,6 +42,7 @@ def js_api(api_name: str) -> str:
     return js_global(api_name) or f"apis[{js_literal(api_name)}]"
 
 
+@lru_cache(maxsize=8192)
 def js_key(name: str) -> str:
     if name == "__proto__":
         return '["__proto__"]'  # any other spelling sets the prototype

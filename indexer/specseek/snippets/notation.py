@@ -12,7 +12,9 @@ from specseek.spec import Schema
 
 _PLAIN_FORMATS = frozenset({"", "int32", "int64", "float", "double", "string", "text"})
 _MACHINE_NUMBER = re.compile(r"(?:u-?)?int(?:eger)?\d*|long|short|float\d*|double|number|decimal", re.IGNORECASE)
-_ANY_TEXT = re.compile(r"(?:\(\?s\))?\^?\(?(?:(?:\.|\[\\s\\S\]|\[\\S\\s\])[*+]|\.\*\\S\.\*)\)?\$?")
+_ANY = r"(?:\.|\[\\s\\S\]|\[\\S\\s\])"
+# A pattern that asks for no more than some text.
+_ANY_TEXT = re.compile(rf"(?:\(\?s\))?\^?\(?(?:\^\$\|)?(?:{_ANY}[*+]|{_ANY}\*\\S{_ANY}\*)\)?\$?")
 _TYPE_NAME = re.compile(r"[^\W\d][\w-]{0,60}")
 # Limits from here on are those of the machine, or ones that nobody meets.
 _LONG_TEXT = 1000

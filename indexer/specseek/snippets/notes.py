@@ -25,7 +25,7 @@ def plain_words(text: str) -> frozenset[str]:
 _FILLER = plain_words(
     """a an the this that of for to in on with which is are be it its your 's use used unique uniquely given specified
     specifies indicates whether or value field parameter property key request operation call client object resource
-    string optional"""
+    string optional each gets sets you want"""
 )
 _ENUM_FILLER = _FILLER | plain_words(
     "allowed always and available can either enum following include must one options possible representing should "

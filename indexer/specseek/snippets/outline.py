@@ -51,14 +51,17 @@ class Outline:
         room = self.room if members else self.room - (2 * line + more - len(group.title))
         for name, schema, required in fields:
             label = js_key(name[:100]) if required else js_key(name[:100]) + "?"
-            if room - len(label) - line < keep:
+            if (left := room - len(label) - line) < keep:
                 break
             group.passed.add(name)
-            if name in descriptions or not (self._resolve(schema).read_only if is_input else schema.write_only):
-                room -= len(label) + line
+            if descriptions:
+                room = left
                 members.append(Member(name, schema, label, descriptions.get(name, ""), required))
                 if name in group.common and not (required or within(group.place.targets, name)):
                     members[-1].note = ""
+            elif not (self._resolve(schema).read_only if is_input else schema.write_only):
+                room = left
+                members.append(Member(name, schema, label, "", required))
         if members:
             self._opened.add(_identity(group))
             self.room = room + more if had_more and not group.left_out else room

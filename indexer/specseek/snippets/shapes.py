@@ -33,15 +33,24 @@ def shapes_of(written: Iterable[Schema], schemas: Schemas) -> list[Schema]:
 
 def content_of(shape: Schema) -> Schema | None:
     """What a list or a map holds."""
-    inner = shape.items or shape.additional
-    return inner if isinstance(inner, Schema) and not (shape.properties or shape.prefix_items) else None
+    inner = shape.items if shape.items and _allows(shape, "array") else shape.additional
+    return inner if isinstance(inner, Schema) and not (properties_of(shape) or shape.prefix_items) else None
+
+
+def properties_of(shape: Schema) -> dict[str, Schema]:
+    """Some generators list the fields of their language's class on a list or a string."""
+    return shape.properties if shape.properties and _allows(shape, "object") else {}
+
+
+def _allows(shape: Schema, kind: str) -> bool:
+    return not shape.types or kind in shape.types
 
 
 def fields_at(written: Schema, path: Sequence[str], schemas: Schemas, *, is_input: bool) -> list[Schema]:
     """The field at `path`, once for each alternative that has it on this side of a call."""
     fields = [written]
     for name in path:
-        named = [field for shape in shapes_of(fields, schemas) if (field := (shape.properties or {}).get(name))]
+        named = [field for shape in shapes_of(fields, schemas) if (field := properties_of(shape).get(name))]
         fields = [each for each in named if not (schemas.resolve(each).read_only if is_input else each.write_only)]
     return fields
 

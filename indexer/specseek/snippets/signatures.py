@@ -35,7 +35,7 @@ def signature(operation: Operation, spec: Spec, *, max_chars: int = 900, focus: 
         operation, _ = with_record_id(operation, spec.schemas)
     if focus and is_untyped_patch(operation, spec.schemas):
         focus = [each._replace(section="returns") if each.section == "body" else each for each in focus]
-    sections = sections_of(_without_fixed_parameters(operation), spec)
+    sections = sections_of(_without_fixed_parameters(operation, focus), spec)
     room = max_chars - len(_more([section.name for section in sections]))
     context = plain_words(f"{title_of(operation)} {operation.path[-200:]}")
     outline = Outline(spec.schemas, room, COMPACT, context, is_update)
@@ -44,13 +44,14 @@ def signature(operation: Operation, spec: Spec, *, max_chars: int = 900, focus: 
     return shorten(text + _more(dict.fromkeys(part.partition(".")[0] for part in cut)), max_chars)
 
 
-def _without_fixed_parameters(operation: Operation) -> Operation:
+def _without_fixed_parameters(operation: Operation, focus: Sequence[Focus]) -> Operation:
     """A path such as `/#Action=RunInstances` gives that parameter's value already."""
     if "=" not in operation.path:
         return operation
     fixed = {
         pair.partition("=")[0] for pair in re.split("[?#&]", operation.path)[1:] if "=" in pair and "{" not in pair
     }
+    fixed.difference_update(name for each in focus for name in each.path[:1])
     return replace(operation, parameters=tuple([each for each in operation.parameters if each.name not in fixed]))
 
 
@@ -103,8 +104,8 @@ def _top(section: Section, outline: Outline, focus: Sequence[Found], common: Col
     outline.add_type(top, Place(section.name, 1, section.is_input, True, targets), keep=0)
     for group in top.groups if section.descriptions else ():
         group.descriptions = section.descriptions
-        names = {name for location, name in common if KEYS[location] == section.name}
-        group.common = [name for name in section.descriptions if name in names]
+        if names := {name for location, name in common if KEYS[location] == section.name}:
+            group.common = [name for name in section.descriptions if name in names]
         outline.rename(group, f"{{…{len(section.descriptions)} more}}")
     return top
 
@@ -185,7 +186,7 @@ def _add_level(outline: Outline, groups: list[Group], *, optional: bool = True, 
 
 def _add_names(outline: Outline, groups: list[Group], *, optional: bool = True, keep: float = 0) -> None:
     for group in groups:
-        if group.left_out:
+        if group.left_out and (optional or group.schema.required):
             outline.add_names(group, optional=optional, keep=keep)
 
 

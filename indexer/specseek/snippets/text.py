@@ -4,6 +4,7 @@ import html
 import math
 import re
 import string
+from functools import lru_cache
 from typing import NamedTuple
 
 from specseek.spec import Operation
@@ -92,10 +93,15 @@ def first_sentence(text: str, max_chars: int) -> str:
 
 def title_of(operation: Operation) -> str:
     """The summary, else the description's first sentence, else the operationId in words. It may be empty."""
+    return _title(operation.summary, operation.description, operation.operation_id)
+
+
+@lru_cache(maxsize=16)  # a snippet asks for it several times
+def _title(summary: str, description: str, operation_id: str) -> str:
     return (
-        plain_text(operation.summary, MAX_TITLE_CHARS)
-        or first_sentence(operation.description, MAX_TITLE_CHARS)
-        or shorten(" ".join(words_of(operation.operation_id)), MAX_TITLE_CHARS).capitalize()
+        plain_text(summary, MAX_TITLE_CHARS)
+        or first_sentence(description, MAX_TITLE_CHARS)
+        or shorten(" ".join(words_of(operation_id)), MAX_TITLE_CHARS).capitalize()
     )
 
 

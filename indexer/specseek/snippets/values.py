@@ -86,8 +86,10 @@ class Values:
         if self._is_focused and _has_further_rules(schema):
             self._needs_check = True
         if schema.enum:
-            self._needs_check |= schema.types == ("array",)  # specs put the items' enum there, and so allow nothing
-            return _member(schema, [*_wishes(targets), *hints] if targets else hints)
+            member = _member(schema, [*_wishes(targets), *hints] if targets else hints)
+            # An enum of other values than its type, as the items' enum on a list, allows nothing.
+            self._needs_check |= bool(schema.types) and KINDS.get(type(member)) not in schema.types
+            return member
         if depth > _MAX_DEPTH or self._steps < 0:
             self._needs_check = True
             return [] if "array" in schema.types else {}
@@ -258,7 +260,8 @@ class Values:
             tried.append(self.of(merged, name, [hint | tags] if tags else hints, depth, (*marks, *targets)))
             if not is_checked or not self._problems(written, tried[-1]):
                 return tried[-1]
-        self._needs_check = True
+        # A server tells alternatives that overlap apart by their discriminator, so the focus can stay.
+        self._needs_check |= schema.discriminator is None
         return tried[0]
 
     def _problems(self, written: Schema, value: Any) -> bool:
