@@ -25,7 +25,7 @@ from specseek.spec import Spec
 from specseek.spec.urls import TEMPLATE
 
 # Raise this when anything derived changes. Indexes then rebuild themselves from the specs that they store.
-DERIVATION = 6
+DERIVATION = 7
 SHORTEST_CORRECTED = 4
 
 
