@@ -26,9 +26,9 @@ from mcp.client.stdio import stdio_client
 
 from environments import peer_python
 from load import make_tokens, serve_command, write_config
+from specseek.access import Caller
 from specseek.cloudsim import SPEC_PATH
 from specseek.execute import Executor
-from specseek.execute.gateway import Caller
 from specseek.index import build_index
 from specseek.search import Searcher
 

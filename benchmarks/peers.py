@@ -16,11 +16,11 @@ from collections import defaultdict
 from pathlib import Path
 
 from environments import REQUIREMENTS, peer_python
-from specseek.evaluation import Label, read_queries
 from specseek.evaluation.indexes import index_specs
 from specseek.evaluation.labels import check_labels
 from specseek.evaluation.report import build_report
 from specseek.evaluation.runs import DEFAULT, Found, Outcome, run_queries
+from specseek.labels import Label, read_queries
 from specseek.search import Searcher
 from specseek.settings import Config, cache_dir
 from specseek.snippets import count_tokens

@@ -25,8 +25,8 @@ from load import ROOT, queries_of, send_all, serve_command, write_config
 from plain import GURU, METHODS, SPECS
 from processes import SPECSEEK, timed
 from specseek.cloudsim import SPEC_PATH
-from specseek.evaluation import read_queries
 from specseek.index import Index, build_index
+from specseek.labels import read_queries
 from specseek.search import Searcher
 
 QUERIES = ROOT / "corpora" / "agent-queries"

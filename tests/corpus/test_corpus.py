@@ -6,7 +6,7 @@ import pytest
 
 from specseek.corpus import Bundle, bundle, corpus_dir, digest_of, fetch_corpus
 from specseek.errors import InputError, UnavailableError
-from specseek.evaluation import read_queries
+from specseek.labels import read_queries
 from support import ROOT
 
 

@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from specseek.errors import InputError
-from specseek.evaluation import Label, LabelledQuery
 from specseek.evaluation.measures import estimate, paired_p_value
 from specseek.evaluation.rendering import as_markdown
 from specseek.evaluation.report import build_report, compare, failures, read_minimums
 from specseek.evaluation.runs import Found, Outcome
 from specseek.evaluation.trec import write_trec
+from specseek.labels import Label, LabelledQuery
 
 
 def label(letter):

@@ -1,9 +1,9 @@
 import pytest
 
 from specseek.cloudsim import SPEC_PATH
-from specseek.evaluation import read_queries
 from specseek.evaluation.indexes import index_specs
 from specseek.index import build_index
+from specseek.labels import read_queries
 from specseek.search import Searcher
 from support import ROOT
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from specseek.execute import Recipe
-from specseek.execute.gateway import Caller
+from specseek.access import Caller
+from specseek.runs import Recipe
 from specseek.server.cache import GenerationCache
 from specseek.server.calls import Call
 from specseek.server.metrics import MAX_API_LABELS, Metrics

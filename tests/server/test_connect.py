@@ -7,11 +7,11 @@ import httpx2
 import pytest
 
 from specseek.errors import InputError, UnavailableError
-from specseek.execute.store import Database
 from specseek.server.clients import client_setups
 from specseek.settings import Config, load_config
 from specseek.settings.apis import SpecAuth
 from specseek.spec import as_source, load_spec
+from specseek.store import Database
 from support.serving import serving, write_config
 from support.spec_files import file_server
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from specseek.access import Caller
 from specseek.errors import BusyError
-from specseek.execute.gateway import Caller
-from specseek.execute.places import has_room
+from specseek.runs.places import has_room
 from specseek.search import Searcher
 from specseek.server.searches import Searches
 from specseek.settings import Config
@@ -20,7 +20,7 @@ GREEDY, MODEST = Caller("greedy", "agent"), Caller("modest", "agent")
 
 
 def test_one_tokens_sleeping_runs_leave_room_for_others(tmp_path, index, monkeypatch):
-    monkeypatch.setattr("specseek.execute.driver._QUEUE_SECONDS", 0.05)
+    monkeypatch.setattr("specseek.runs.driver._QUEUE_SECONDS", 0.05)
     config = write_config(tmp_path, "[execute]\nmax_runs = 8")
     with serving(config, index, tokens=make_tokens(config, a="agent", b="agent", c="agent")) as site:
         for who, accepted in (("a", 5), ("b", 2)):

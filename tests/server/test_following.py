@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 from mcp import Client, StdioServerParameters
 
-from specseek.execute.gateway.onboarding import add_api
 from specseek.index import Index, build_index
+from specseek.onboarding.adding import add_api
 from support import write_spec
 from support.gateway import answer, recording
 from support.mcp_clients import run
@@ -76,7 +76,7 @@ def test_an_added_api_is_never_without_its_settings(live, tmp_path, monkeypatch)
         assert "[apis.two]" in live.file.read_text() and "two" in Index.open(live.index).apis
         return report
 
-    monkeypatch.setattr("specseek.execute.gateway.onboarding.build_index", written_first)
+    monkeypatch.setattr("specseek.onboarding.adding.build_index", written_first)
     (caller := threading.Thread(target=keep_calling)).start()
     try:
         settings = {"base_url": live.staging.url, "auth": {"env": "TWO_KEY"}}

@@ -12,9 +12,9 @@ import quickjs
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from specseek.access import local_operator
 from specseek.cloudsim import SPEC_PATH, create_app, running
 from specseek.execute import Executor
-from specseek.execute.gateway import local_operator
 from specseek.index import build_index
 from specseek.search import Searcher
 from specseek.settings import Config

@@ -4,17 +4,20 @@ import asyncio
 import json
 import tomllib
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import parse_qsl
 
 import pytest
 
+from specseek.access import Caller
 from specseek.cloudsim import running
 from specseek.errors import SpecseekError
-from specseek.execute.gateway import Caller, Gateway
+from specseek.gateway import Gateway
 from specseek.settings import config_path
 from specseek.settings.config import parse_config
 
+SHOP_SPEC = Path(__file__).with_name("shop.yaml")
 OPERATOR = Caller("operator")
 
 

@@ -9,9 +9,9 @@ from typing import Any
 from fastapi import FastAPI, HTTPException, Request, Response
 from pydantic import BaseModel, SecretStr
 
+from specseek.access import Caller
 from specseek.cloudsim.app import RequestLog
 from specseek.execute import Executor
-from specseek.execute.gateway import Caller
 from specseek.search import Searcher
 from specseek.settings import load_config
 

@@ -10,11 +10,11 @@ from contextlib import contextmanager, suppress
 import httpx2
 
 from specseek.cloudsim import running
-from specseek.execute.store import Database, Tokens
 from specseek.server.access import Access
 from specseek.server.service import Service
 from specseek.server.web import create_app
 from specseek.settings import load_config
+from specseek.store import Database, Tokens
 
 
 def eventually(check, seconds=120):

@@ -15,9 +15,9 @@ from sqlalchemy import Connection
 
 from specseek.cli.output import FOUND_SOMETHING, show, show_json
 from specseek.errors import InputError
-from specseek.execute.store import Database, audit
-from specseek.execute.store.upkeep import sweep
+from specseek.runs import sweep
 from specseek.settings import Config
+from specseek.store import Database, audit
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 

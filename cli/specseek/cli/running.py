@@ -17,16 +17,14 @@ import msgspec
 import typer
 from msgspec.structs import replace
 
+from specseek.access import local_operator
 from specseek.cli.output import FOUND_SOMETHING, show, show_json, tell
-from specseek.errors import InputError, SpecseekError
-from specseek.execute import Failure, RunDetail, RunResult, RunSummary
-from specseek.execute.executor import Executor
-from specseek.execute.gateway import local_operator
-from specseek.execute.store.runs import outcome_unknown
-from specseek.execute.text_files import decoded
-from specseek.execute.traffic import FOR_A_DIFF
+from specseek.errors import Failure, InputError, SpecseekError
+from specseek.execute import Executor
+from specseek.runs import FOR_A_DIFF, RunDetail, RunResult, RunSummary, outcome_unknown
 from specseek.search import Searcher
 from specseek.settings import load_config
+from specseek.settings.text_files import decoded
 
 T = TypeVar("T")
 

@@ -11,11 +11,11 @@ from pathlib import Path
 import httpx2
 import msgspec
 
+from specseek.access import local_operator
 from specseek.cloudsim import SPEC_PATH, running
-from specseek.execute import RunResult
-from specseek.execute.executor import Executor
-from specseek.execute.gateway import local_operator
+from specseek.execute import Executor
 from specseek.index import build_index
+from specseek.runs import RunResult
 from specseek.search import Hit, Searcher
 from specseek.settings import Config
 from specseek.settings.apis import ApiSettings

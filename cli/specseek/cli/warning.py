@@ -12,7 +12,7 @@ from specseek.settings import load_config
 def warn_of_config(index: Path | None, config: Path | None, *, quick: bool = False) -> None:
     if not ((settings := load_config(config)).apis or settings.rules or settings.roles):
         return
-    from specseek.execute.gateway import config_warnings  # slow to import, for one who only searches
+    from specseek.gateway import config_warnings  # slow to import, for one who only searches
 
     with suppress(UnavailableError):  # a damaged index is reported to whoever needs that part of it
         for warning in config_warnings(settings, Index.open(index), quick=quick):

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from specseek.evaluation.indexes import OnProgress, apis_named, with_model
 from specseek.evaluation.labels import check_labels
-from specseek.evaluation.queries import LabelledQuery
 from specseek.evaluation.report import Report, build_report
 from specseek.evaluation.runs import BASELINES, DEFAULT, run_queries
 from specseek.evaluation.trec import write_trec
+from specseek.labels import LabelledQuery
 from specseek.search import VARIANTS, Searcher
 from specseek.settings import Config
 

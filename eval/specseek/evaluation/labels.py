@@ -6,8 +6,8 @@ from functools import cache
 from msgspec.structs import replace
 
 from specseek.errors import InputError, nearest
-from specseek.evaluation.queries import Label, LabelledQuery
 from specseek.index import Index
+from specseek.labels import Label, LabelledQuery
 
 _FAULTS_SHOWN = 10
 

@@ -7,9 +7,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from specseek.evaluation.queries import LabelledQuery
 from specseek.evaluation.runs import DEPTH, Outcome, step_ranks
 from specseek.evaluation.trec import judged, ranked
+from specseek.labels import LabelledQuery
 
 Floats = NDArray[np.float64]
 

@@ -66,12 +66,13 @@ def _listed(title: str, items: list[str]) -> list[str]:
 
 def as_html(report: Report) -> str:
     from specseek.evaluation.charts import kind_bars, recall_curves
-    from specseek.evaluation.pages import render_page
+    from specseek.pages import render_page
 
     misses = [result for result in report.results if result.measures.get(HEADLINE, 1) < 1]
     misses.sort(key=lambda result: (result.measures[HEADLINE], result.measures["mrr"]))
     trusted = [result for result in report.results if not result.query.needs and result.confident]
     return render_page(
+        "specseek.evaluation",
         "evaluation.html",
         report=report,
         counts=_counts(report),

@@ -11,8 +11,8 @@ import numpy as np
 
 from specseek.errors import InputError
 from specseek.evaluation.measures import CONFIDENCE, RANKING, Estimate, Scores, Summary, estimate, paired_p_value
-from specseek.evaluation.queries import Label, LabelledQuery
 from specseek.evaluation.runs import DEFAULT, Found, Outcome, step_ranks
+from specseek.labels import Label, LabelledQuery
 
 FORMAT = 1
 HEADLINE = "recall@5"

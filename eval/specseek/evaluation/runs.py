@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import msgspec
 
 from specseek.errors import InputError
-from specseek.evaluation.queries import Label, LabelledQuery
+from specseek.labels import Label, LabelledQuery
 from specseek.search import VARIANTS, Ranked, Searcher
 from specseek.snippets import title_of
 

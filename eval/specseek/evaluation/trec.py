@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from specseek.evaluation.queries import Label, LabelledQuery
 from specseek.evaluation.runs import Outcome, step_ranks
+from specseek.labels import Label, LabelledQuery
 from specseek.settings.files import write_texts
 
 

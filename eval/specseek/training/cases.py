@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from specseek.evaluation import LabelledQuery
 from specseek.index import Index
 from specseek.index.documents import Documents
 from specseek.index.encoder import Encoder
+from specseek.labels import LabelledQuery
 from specseek.search.query import parse_query
 from specseek.search.ranking import gather_evidence
 from specseek.search.scope import Filter, Scope

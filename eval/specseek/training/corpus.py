@@ -6,8 +6,8 @@ from typing import NamedTuple
 from zlib import crc32
 
 from specseek.errors import InputError
-from specseek.evaluation import LabelledQuery, read_queries
 from specseek.evaluation.indexes import sources_in
+from specseek.labels import LabelledQuery, read_queries
 
 _ONE_HELD_OUT_IN = 7
 

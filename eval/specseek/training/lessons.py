@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from specseek.evaluation import LabelledQuery
 from specseek.index.documents import Documents
 from specseek.index.encoder.tokens import QUERY_TOKENS, Tokenizer
 from specseek.index.traits import twin_keys
+from specseek.labels import LabelledQuery
 from specseek.search.query import split_clauses
 from specseek.spec import Operation, Spec
 from specseek.training.lesson import Example, Lesson

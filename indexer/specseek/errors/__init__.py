@@ -1,6 +1,9 @@
 """The error tree. Every interface reports a failure as its `code`, `reason` and `action`."""
 
 from collections.abc import Iterable
+from typing import Any, Self
+
+import msgspec
 
 
 class SpecseekError(Exception):
@@ -47,6 +50,21 @@ class BusyError(SpecseekError):
     """Too much work is under way. The same call may succeed after `retry_after` seconds."""
 
     retry_after: float = 1.0
+
+
+class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
+    """`line` is in the caller's own code. `status` and `body` are set where an API's answer was the cause."""
+
+    code: str
+    reason: str
+    action: str
+    line: int | None = None
+    status: int | None = None
+    body: Any = None
+
+    @classmethod
+    def of(cls, error: SpecseekError) -> Self:
+        return cls(error.code, error.reason, error.action)
 
 
 def nearest(word: str, known: Iterable[str], count: int = 3) -> list[str]:

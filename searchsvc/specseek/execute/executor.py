@@ -14,24 +14,36 @@ import msgspec
 from msgspec.structs import replace
 from sqlalchemy import Connection, exc
 
+from specseek.access import Caller, error_for, holder_of
 from specseek.errors import ConflictError, InputError, LimitError, NotFoundError, SpecseekError
-from specseek.execute import budget, history
-from specseek.execute.driver import Driven, Driver, Saved, load_saved
-from specseek.execute.facilities import Facilities
-from specseek.execute.gateway import Caller, Gateway, error_for
-from specseek.execute.ledger import Ledger
 from specseek.execute.recipes import load_recipes
-from specseek.execute.records import Approval, Recipe, RequestEvent, RunDetail, RunResult, RunSummary, Status
-from specseek.execute.run import new_id
-from specseek.execute.sandbox import ChildPool
-from specseek.execute.store import Database, Tokens, approvals, runs
-from specseek.execute.store.progress import Progress
-from specseek.execute.store.rates import SharedCounter
-from specseek.execute.store.tables import unpack
-from specseek.execute.store.upkeep import sweep
+from specseek.gateway import Gateway
+from specseek.runs import (
+    Approval,
+    Driven,
+    Driver,
+    Facilities,
+    Ledger,
+    Progress,
+    Recipe,
+    RequestEvent,
+    RunDetail,
+    RunResult,
+    RunSummary,
+    Saved,
+    Status,
+    approvals,
+    history,
+    load_saved,
+    new_id,
+    rows,
+    sweep,
+)
+from specseek.sandbox import ChildPool
 from specseek.settings import Config
 from specseek.settings.execute import MIN_RESULT_TOKENS, ExecuteSettings
 from specseek.settings.watch import ConfigWatch
+from specseek.store import Database, SharedCounter, Tokens, truncation, unpack
 
 if TYPE_CHECKING:
     from specseek.search import Answer, Searcher
@@ -140,7 +152,7 @@ class Executor:
         deadline = time.monotonic() + (0 if background else wait)
         await self._get_ready(caller)
         source, tokens = self._checked(code), self._budget(max_tokens)
-        key = _digest(runs.holder_of(caller), idempotency_key) if idempotency_key else None
+        key = _digest(holder_of(caller), idempotency_key) if idempotency_key else None
         progress = Progress(source, secrets.token_hex(16), dry_run, background, durable=background or bool(key))
         identity = {"idempotency_key": key, "code_hash": _digest(source, str(dry_run)) if key else ""}
         try:
@@ -150,7 +162,7 @@ class Executor:
             on_start(ledger.run_id)
             await ledger.open(identity)
         except exc.IntegrityError:
-            first = await self.database.read(runs.with_key, key or "")
+            first = await self.database.read(rows.with_key, key or "")
             if not first or first.code_hash != identity["code_hash"]:
                 reason = "This idempotency key was used for another script."
                 raise ConflictError("idempotency_conflict", reason, "Use a new key for each new script.") from None
@@ -160,7 +172,7 @@ class Executor:
             return await self._follow(ledger.run_id, caller, deadline - time.monotonic(), tokens, driven)
         except asyncio.CancelledError:
             if not progress.durable:  # its caller has left, and has no id to come back with
-                ledger.halt(runs.CANCELLED)
+                ledger.halt(rows.CANCELLED)
             raise
 
     async def poll(self, run_id: str, caller: Caller, *, wait: float = 0, max_tokens: int | None = None) -> RunResult:
@@ -179,12 +191,12 @@ class Executor:
 
     async def read(self, handle: str, caller: Caller, *, max_tokens: int | None = None) -> RunResult:
         """The part of a result that a cut's handle names. Nothing runs again."""
-        tokens, run_id = self._budget(max_tokens), budget.run_of(handle)
+        tokens, run_id = self._budget(max_tokens), truncation.run_of(handle)
         row = await self._row(run_id, caller, own_only=True)
 
         def read_on() -> RunResult:
             whole = _stored_result(row)
-            value, cuts = budget.read_on(whole.result, handle, tokens)
+            value, cuts = truncation.read_on(whole.result, handle, tokens)
             return _noting_cuts(RunResult(run_id, whole.status, value, cut=cuts))
 
         return await asyncio.to_thread(read_on)
@@ -194,13 +206,13 @@ class Executor:
 
         def request(connection: Connection) -> None:
             history.visible_run(connection, self._config, caller, run_id)
-            runs.request_cancel(connection, runs.load(connection, run_id, lock=True))
-            runs.settle(connection, run_id, self._limits)
+            rows.request_cancel(connection, rows.load(connection, run_id, lock=True))
+            rows.settle(connection, run_id, self._limits)
 
-        self._require_database(runs.unknown_run(run_id))
+        self._require_database(rows.unknown_run(run_id))
         await self.database.write(request)
         if driven := self._driver.running.get(run_id):
-            driven.ledger.halt(runs.CANCELLED)
+            driven.ledger.halt(rows.CANCELLED)
         return await self._follow(run_id, caller, _CANCEL_SECONDS, self._limits.result_tokens)
 
     async def runs(self, caller: Caller, *, limit: int = 50, status: str | None = None) -> list[RunSummary]:
@@ -302,7 +314,7 @@ class Executor:
                 if result and result.error and result.error.code == "database_unavailable":
                     return replace(result, logs=[])
             row = await self._row(run_id, caller, own_only=own_only)
-            if runs.is_due(row) and history.is_own(row, caller) and run_id not in self._driver.running:
+            if rows.is_due(row) and history.is_own(row, caller) and run_id not in self._driver.running:
                 await self._driver.take_over(run_id)
             if row.status != "running" or time.monotonic() >= deadline or self._driver.is_closing:
                 return await _within(await self._result_for(caller, row), tokens)
@@ -310,12 +322,12 @@ class Executor:
                 await asyncio.sleep(_POLL_SECONDS)
 
     async def _row(self, run_id: str, caller: Caller, *, own_only: bool = False) -> Any:
-        self._require_database(runs.unknown_run(run_id))
-        row = await self.database.read(runs.load, run_id)
+        self._require_database(rows.unknown_run(run_id))
+        row = await self.database.read(rows.load, run_id)
         if own_only and not history.is_own(row, caller):
-            raise runs.unknown_run(run_id)
-        if runs.is_due(row) and run_id not in self._driver.running:
-            return await self.database.write(runs.settle, run_id, self._limits)
+            raise rows.unknown_run(run_id)
+        if rows.is_due(row) and run_id not in self._driver.running:
+            return await self.database.write(rows.settle, run_id, self._limits)
         return row
 
     async def _result_for(self, caller: Caller, row: Any) -> RunResult:
@@ -384,9 +396,9 @@ def _stored_result(row: Any) -> RunResult:
 async def _within(result: RunResult, tokens: int) -> RunResult:
     if result.status == "running":
         return replace(result, note="Still running. Poll this run for its result, or cancel it.")
-    if budget.fits(result.result, tokens):
+    if truncation.fits(result.result, tokens):
         return result
-    value, cuts = await asyncio.to_thread(budget.fit, result.result, tokens, result.run_id)
+    value, cuts = await asyncio.to_thread(truncation.fit, result.result, tokens, result.run_id)
     return _noting_cuts(replace(result, result=value, cut=cuts))
 
 

@@ -13,10 +13,10 @@ import jsonschema_rs
 import msgspec
 
 from specseek.errors import InputError, NotFoundError, nearest
-from specseek.execute.records import Recipe
-from specseek.execute.text_files import read_text
 from specseek.index.arrays import file_stamp
+from specseek.runs import Recipe
 from specseek.settings import Config
+from specseek.settings.text_files import read_text
 
 _HEADER = re.compile(r"\s*/\*---[ \t]*\n(.*?)^[ \t]*---\*/", re.DOTALL | re.MULTILINE)
 

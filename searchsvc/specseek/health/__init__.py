@@ -1,6 +1,5 @@
-"""How well a spec serves agents, and whether the live API keeps to it."""
+"""`specseek check`: whether a spec is current, how well it serves agents, and whether the live API keeps to it."""
 
-from specseek.health.live import Drift, LiveCheck, Unreached, check_live
-from specseek.health.score import Health, Problem, assess
+import lazy_loader
 
-__all__ = ["Drift", "Health", "LiveCheck", "Problem", "Unreached", "assess", "check_live"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

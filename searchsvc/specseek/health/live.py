@@ -11,11 +11,9 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
+from specseek.access import Caller
 from specseek.errors import BusyError, SpecseekError
-from specseek.execute.exact_json import with_doubles
-from specseek.execute.gateway import BYTES, Caller, Gateway, Reply
-from specseek.execute.gateway.answers import json_schema_of, response_for
-from specseek.execute.gateway.calls import Pinned
+from specseek.gateway import BYTES, Gateway, Pinned, Reply, json_schema_of, response_for
 from specseek.health.fields import FieldChecker, FieldKind
 from specseek.health.identifiers import Binding, Identifiers, items_in, wire_path
 from specseek.index import Index
@@ -24,6 +22,7 @@ from specseek.settings import Config
 from specseek.snippets import own_parameters
 from specseek.snippets.values import Values
 from specseek.spec import Operation
+from specseek.spec.exact_json import with_doubles
 from specseek.spec.urls import TEMPLATE
 from specseek.spec.wire import is_json
 

@@ -4,22 +4,16 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
 from specseek.errors import InputError, NotFoundError
 from specseek.index import Index
 from specseek.index.arrays import Floats, file_stamp
 from specseek.index.encoder import Encoder
+from specseek.labels import read_phrases
 from specseek.search.query import Query
 from specseek.search.scope import Scope
-from specseek.settings.config import Config, convert_table, read_tables
-from specseek.settings.section import Section
-
-
-class ApiPhrases(Section, frozen=True):
-    synonyms: dict[str, str] = msgspec.field(default_factory=dict)  # the users' word -> the spec's
-    operations: dict[str, list[str]] = msgspec.field(default_factory=dict)  # "METHOD /path" -> ways to ask for it
+from specseek.settings.config import Config
 
 
 def _wording(phrase: str) -> re.Pattern[str]:
@@ -31,8 +25,7 @@ class Phrases:
         self._path = path = Path(config.locate(config.phrases))
         self._vectors: Floats | None = None
         self._stamp = file_stamp(str(path))
-        tables = read_tables(path) if self._stamp else {}
-        self._apis = {name: convert_table(table, ApiPhrases, f"{path}, [{name}]") for name, table in tables.items()}
+        self._apis = read_phrases(path) if self._stamp else {}
         self._synonyms = [
             (api, _wording(word), meaning)
             for api, taught in self._apis.items()

@@ -7,15 +7,14 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from specseek.access import Caller
 from specseek.errors import DeniedError, InputError, SpecseekError, UnavailableError
-from specseek.execute.gateway import Caller
 from specseek.server.background import SharedJob
 from specseek.server.logs import explained, log
 from specseek.settings import Config
 
 if TYPE_CHECKING:
-    from specseek.execute import Token
-    from specseek.execute.store import Tokens
+    from specseek.store import Token, Tokens
 
 # No token can have this name. The caller may search, and nothing else.
 ANONYMOUS = Caller("(anonymous)", "agent")
@@ -94,7 +93,7 @@ class Access:
     async def _find(self, secret: str) -> "Token | None":
         if self._store is None:
             await self._reread.join()
-        from specseek.execute.store import token_hash
+        from specseek.store import token_hash
 
         digest = token_hash(secret)
         # It may be new. A read that was already under way may have begun before it was made.
@@ -112,7 +111,7 @@ class Access:
             await asyncio.sleep(_REREAD_SECONDS)
 
     def _read(self) -> None:
-        from specseek.execute.store import Database, Tokens
+        from specseek.store import Database, Tokens
 
         try:
             self._store = self._store or Tokens(Database(self.config))

@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from specseek.execute.gateway import Caller
+from specseek.access import Caller
 
 OnProgress = Callable[[str], Awaitable[None]]
 

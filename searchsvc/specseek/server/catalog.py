@@ -12,8 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from specseek.errors import SpecseekError, UnavailableError, nearest
-from specseek.execute.gateway import config_warnings
 from specseek.freshness import SourceStatus, read_statuses, refresh_index
+from specseek.gateway import config_warnings
 from specseek.index import Failed, Index, Progress, build_index, name_sources
 from specseek.index.naming import configured_sources
 from specseek.index.segment import open_segment

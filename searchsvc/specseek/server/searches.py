@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
+from specseek.access import Caller
 from specseek.errors import BusyError
-from specseek.execute.gateway import Caller
 from specseek.index.arrays import file_stamp
 from specseek.search import Answer, Searcher
 from specseek.server.cache import GenerationCache

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 
+from specseek.access import Caller, may_approve, visible_apis
 from specseek.errors import SpecseekError, UnavailableError
-from specseek.execute import RequestEvent, RunResult
-from specseek.execute.gateway import Caller, may_approve, visible_apis
+from specseek.runs import RequestEvent, RunResult
 from specseek.search import Answer, Searcher
 from specseek.server.access import ANONYMOUS, require_token
 from specseek.server.calls import Call

@@ -46,7 +46,7 @@ def add(
     """Write an API's config entry, index it, and try one read."""
     from specseek.cli.progress import showing_progress
     from specseek.cli.warning import warn_of_config
-    from specseek.execute.gateway.onboarding import add_api
+    from specseek.onboarding import add_api
 
     auth = _given(
         type=auth_type,

@@ -33,10 +33,9 @@ def check(
     if offline:
         os.environ["HF_HUB_OFFLINE"] = "1"  # the hub's client reads this when it is imported
 
-    from specseek.evaluation import read_queries
-    from specseek.evaluation.check import CheckOptions, run_check
-    from specseek.evaluation.check_report import as_html, as_text
+    from specseek.health import CheckOptions, as_html, as_text, run_check
     from specseek.index import Index
+    from specseek.labels import read_queries
     from specseek.settings import load_config
     from specseek.settings.files import write_texts
 

@@ -46,9 +46,9 @@ def evaluate_queries(
     from specseek.errors import InputError
     from specseek.evaluation.harness import evaluate
     from specseek.evaluation.indexes import index_specs
-    from specseek.evaluation.queries import read_query_files
     from specseek.evaluation.rendering import as_markdown, writer_for
     from specseek.evaluation.report import compare, failures, read_minimums, read_report
+    from specseek.labels import read_query_files
     from specseek.search import Searcher
     from specseek.settings import Config, load_config
     from specseek.settings.files import write_texts

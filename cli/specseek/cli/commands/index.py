@@ -110,7 +110,7 @@ def list_apis(index: IndexOption = None, config: ConfigOption = None, as_json: J
 @app.command()
 def remove(name: str, index: IndexOption = None, config: ConfigOption = None, as_json: JsonOption = False) -> None:
     """Take an API out of the index. Its config entry stays, and gets auto_index = false."""
-    from specseek.execute.gateway.onboarding import withdraw_api
+    from specseek.onboarding import withdraw_api
 
     edited = withdraw_api(name, index=index, config_file=config)
     show_json({"removed": name}) if as_json else show(f"Removed {name}.")

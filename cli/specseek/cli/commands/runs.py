@@ -58,7 +58,7 @@ def approve(
     """Show a waiting request or plan, and on your word carry its run on."""
     from specseek.cli.running import Operator
     from specseek.errors import DeniedError
-    from specseek.execute.store.approvals import require_pending
+    from specseek.runs import require_pending
 
     with Operator(index, config) as operator:
         approval = operator.do(operator.executor.approval(approval_id, operator.caller))
@@ -184,8 +184,8 @@ def audit(
 ) -> None:
     """Export the audit log as JSON lines, or verify it."""
     from specseek.cli.auditing import export_audit, moment_of, verify_audit
-    from specseek.execute.store.audit import Filter
     from specseek.settings import load_config
+    from specseek.store import Filter
 
     if verify or head:
         verify_audit(load_config(config), head, as_json)
@@ -201,7 +201,7 @@ def audit(
 @recipes_app.command("list")
 def list_recipes(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """List the saved recipes."""
-    from specseek.execute.recipes import load_recipes
+    from specseek.execute import load_recipes
     from specseek.settings import load_config
 
     found = list(load_recipes(load_config(config)).values())
@@ -217,7 +217,7 @@ def add_recipe(
 ) -> None:
     """Check a recipe and save it."""
     from specseek.cloudsim import SPEC_PATH
-    from specseek.execute.recipes import read_recipe, recipe_folder
+    from specseek.execute import read_recipe, recipe_folder
     from specseek.settings import load_config
     from specseek.settings.files import write_texts
     from specseek.settings.places import make_private

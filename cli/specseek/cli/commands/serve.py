@@ -12,8 +12,8 @@ from specseek.cli.options import ConfigOption, IndexOption, JsonOption
 from specseek.cli.output import show, show_json, tell
 
 if TYPE_CHECKING:
-    from specseek.execute.store import Tokens
     from specseek.server.service import Service
+    from specseek.store import Tokens
 
 app = typer.Typer()
 token_app = typer.Typer(no_args_is_help=True, help="Make, list and revoke the tokens of the HTTP service.")
@@ -107,8 +107,8 @@ def create_token(
     as_json: JsonOption = False,
 ) -> None:
     """Make a token. It is printed once, and only its hash is kept."""
+    from specseek.access import role_names
     from specseek.errors import NotFoundError
-    from specseek.execute.gateway import role_names
     from specseek.settings import load_config
 
     if role not in (roles := role_names(load_config(config))):
@@ -149,7 +149,7 @@ def revoke_token(name: str, config: ConfigOption = None, as_json: JsonOption = F
 
 
 def _tokens(config: Path | None) -> "Tokens":
-    from specseek.execute.store import Database, Tokens
     from specseek.settings import load_config
+    from specseek.store import Database, Tokens
 
     return Tokens(Database(load_config(config)))

@@ -24,9 +24,9 @@ from mcp_types import (
 )
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
+from specseek.access import may_approve
 from specseek.errors import ConflictError, DeniedError
-from specseek.execute import Approval, RunResult
-from specseek.execute.gateway import may_approve
+from specseek.runs import Approval, RunResult
 from specseek.server.calls import Call
 from specseek.server.logs import explained, log
 from specseek.settings import Config

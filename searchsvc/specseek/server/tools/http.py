@@ -15,13 +15,13 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.types import Message, Receive, Scope, Send
 
+from specseek.access import Caller, may_approve
 from specseek.errors import BusyError, SpecseekError
-from specseek.execute.gateway import Caller, may_approve
-from specseek.execute.places import has_room
-from specseek.execute.store import cancellations
+from specseek.runs import has_room
 from specseek.server.service import Service
 from specseek.server.tools.cancelling import CANCELLED, SESSION_HEADER, Cancellations, call_key
 from specseek.server.tools.server import create_server
+from specseek.store import cancellations
 
 _MAX_SESSIONS = 1000
 

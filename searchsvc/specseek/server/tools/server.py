@@ -21,9 +21,9 @@ from mcp_types import (
     TextContent,
 )
 
+from specseek.access import Caller, local_operator
 from specseek.errors import InputError, NotFoundError, SpecseekError
-from specseek.execute import Recipe, RunResult
-from specseek.execute.gateway import Caller, local_operator
+from specseek.runs import Recipe, RunResult
 from specseek.search import DEFAULT_TOKENS
 from specseek.server.calls import Call
 from specseek.server.logs import log, new_request_id, request_id

@@ -12,8 +12,8 @@ from fastapi.responses import FileResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
 
+from specseek.access import may_approve
 from specseek.errors import NotFoundError, SpecseekError, UnavailableError
-from specseek.execute.gateway import may_approve
 from specseek.server.access import ANONYMOUS, Access
 from specseek.server.service import Service
 from specseek.server.shapes import Health, Identity

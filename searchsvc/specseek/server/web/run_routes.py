@@ -8,8 +8,7 @@ from fastapi import FastAPI, Header, Query, Request, Response
 from msgspec import Struct, structs
 
 from specseek.errors import ConflictError
-from specseek.execute import Approval, RunDetail, RunResult, RunSummary
-from specseek.execute.records import Status
+from specseek.runs import Approval, RunDetail, RunResult, RunSummary, Status
 from specseek.server.service import Service
 from specseek.server.shapes import MAX_WAIT_SECONDS, Denial, ExecuteRequest
 from specseek.server.web.openapi import Spec

@@ -1,0 +1,5 @@
+"""Who the caller is, and what roles and rules allow."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,137 @@
+"""Checks a call's values against the spec, and words what is wrong."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+from urllib.parse import parse_qsl
+
+from specseek.errors import InputError, nearest
+from specseek.gateway.indexed import Endpoint, IndexedApi
+from specseek.snippets import signature
+from specseek.spec import Parameter, Schema
+from specseek.spec.exact_json import decode_exact, with_doubles
+from specseek.spec.wire import is_json, text_of
+
+_MAX_PROBLEMS = 5
+_SCALAR = re.compile(r"-?\d{1,100}(?:\.\d{1,100})?(?:[eE][-+]?\d{1,2})?|true|false")
+_SEPARATORS = {"spaceDelimited": " ", "pipeDelimited": "|", "tabDelimited": "\t"}
+
+
+class Problems:
+    """Gathers what is wrong with one call, so that an agent can mend it all at once."""
+
+    def __init__(self, endpoint: Endpoint, *, enabled: bool) -> None:
+        self.enabled = enabled
+        self._endpoint = endpoint
+        self._found: list[str] = []
+
+    def add(self, problem: str) -> None:
+        if self.enabled:
+            self._found.append(problem[:300])
+
+    def unknown(self, kind: str, name: str, known: Iterable[str]) -> None:
+        if self.enabled and len(self._found) <= _MAX_PROBLEMS:
+            guess = "".join(f" (nearest: {found})" for found in nearest(name, known, 1))
+            self.add(f"there is no {kind} {name[:100]!r}{guess}")
+
+    def check(self, place: str, schema: Schema, value: Any, *, as_text: bool) -> None:
+        """`as_text`: the value travels as text, where 5 and "5" are the same."""
+        if not self.enabled:
+            return
+        api = self._endpoint.api
+        found = api.checker.problems(schema, with_doubles(value), side="request")
+        if found and as_text:
+            found = api.checker.problems(schema, with_doubles(_read_as(api, schema, value)), side="request")
+        for problem in found:
+            self.add(f"{place}{problem.pointer.replace('/', '.')}: {problem.message}")
+
+    def check_parameter(self, parameter: Parameter, value: Any) -> None:
+        place = f"{parameter.location} parameter {parameter.name}"
+        if value is None or value == []:
+            if parameter.required:
+                self.add(f"the {place} is required")
+        else:
+            self.check(place, parameter.schema, value, as_text=True)
+
+    def raise_any(self) -> None:
+        if self._found:
+            shown = self._found[:_MAX_PROBLEMS] + ["and more"] * (len(self._found) > _MAX_PROBLEMS)
+            raise self.error("; ".join(shown), relaxable=True)
+
+    def error(self, problem: str, *, relaxable: bool = False) -> InputError:
+        api, operation = self._endpoint.api, self._endpoint.operation
+        action = f"Call it as:\n{signature(operation, api.spec)}"
+        if relaxable:
+            action += (
+                f'\nIf the spec is wrong, the operator adds unchecked = ["{operation.route}"] under [apis.{api.name}].'
+            )
+        return InputError("invalid_request", f"{operation.route} was not sent: {problem.rstrip('.')}.", action)
+
+
+def as_declared(api: IndexedApi, parameter: Parameter, value: Any) -> Any:
+    """What is already spelt as text, such as "1,2" for a list, as the value that it stands for."""
+    types = api.types(parameter.schema) if isinstance(value, str) else {"string"}
+    if "string" in types:
+        return value
+    if is_json(parameter.media_type):
+        return parsed_or_kept(value)
+    repeats = parameter.explode and parameter.location in ("query", "cookie")
+    return value.split(_SEPARATORS.get(parameter.style, ",")) if "array" in types and not repeats else value
+
+
+def parsed_or_kept(text: str) -> Any:
+    try:
+        return decode_exact(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def fields_of(encoded: str) -> dict[str, Any]:
+    """A query string or form, with a repeated name as a list."""
+    fields: dict[str, list[str]] = {}
+    for name, value in parse_qsl(encoded, keep_blank_values=True):
+        fields.setdefault(name, []).append(value)
+    return {name: values if len(values) > 1 else values[0] for name, values in fields.items()}
+
+
+def nested(fields: dict[str, Any], literal: Iterable[str]) -> dict[str, Any]:
+    """`a[b]=1` as `{a: {b: 1}}`, unless the spec has the name with its brackets."""
+    literal = set(literal)
+    whole = {name: value for name, value in fields.items() if name in literal or "[" not in name}
+    groups: dict[str, dict[str, Any]] = {}
+    for name in (name for name in fields if name not in whole):
+        outer, _, rest = name.partition("[")
+        if rest == "]":
+            whole[outer] = fields[name]
+        else:
+            groups.setdefault(outer, {})[rest.replace("]", "", 1)] = fields[name]
+    return whole | {outer: nested(inner, ()) for outer, inner in groups.items()}
+
+
+def _read_as(api: IndexedApi, schema: Schema, value: Any) -> Any:
+    """The value as a server that knows `schema` reads its text."""
+    types = api.types(schema)
+    if isinstance(value, str) and types and "string" not in types and value.startswith(("{", "[")):
+        value = parsed_or_kept(value)
+    if isinstance(value, dict) and not ("array" in types and all(key.isdecimal() for key in value)):
+        properties = api.properties(schema)
+        others = next((shape.additional for shape in api.shapes(schema) if isinstance(shape.additional, Schema)), None)
+        pairs = ((name, item, properties.get(name, others)) for name, item in value.items() if item is not None)
+        return {name: _read_as(api, inner, item) if inner else item for name, item, inner in pairs}
+    if "array" in types and (isinstance(value, list | dict) or types <= {"array", "null"}):
+        items = list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else [value]
+        inner = next((shape.items for shape in api.shapes(schema) if shape.items), None)
+        return [_read_as(api, inner, item) if inner else item for item in items]
+    return _scalar_as(types, value, [member for shape in api.shapes(schema) for member in shape.enum or ()])
+
+
+def _scalar_as(types: set[str], value: Any, members: list[Any]) -> Any:
+    if isinstance(value, list | dict):
+        return value
+    text = text_of(value)
+    for member in members:
+        if text_of(member) == text:
+            return member
+    if _SCALAR.fullmatch(text) and types & ({"boolean"} if text.isalpha() else {"integer", "number"}):
+        return parsed_or_kept(re.sub(r"^(-?)0+(?=\d)", r"\1", text))
+    return text if "string" in types else value

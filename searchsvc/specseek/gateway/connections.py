@@ -1,0 +1,165 @@
+"""One HTTP exchange, on a connection that is kept alive.
+
+This uses httpx2's transport and not its client, so there is no cookie jar, and no redirect is followed unseen.
+"""
+
+import asyncio
+import functools
+import socket
+import ssl
+import time
+from collections.abc import Awaitable, Callable
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import httpx2
+
+from specseek.errors import InputError, UnavailableError
+from specseek.gateway.origins import is_public, private_address
+from specseek.gateway.records import SentError
+from specseek.spec.proxies import proxy_for
+
+Resolver = Callable[[str], Awaitable[list[str]]]
+
+# Many servers close a connection that is idle for five seconds. Losing that race would leave a write in doubt.
+_LIMITS = httpx2.Limits(max_connections=100, max_keepalive_connections=20, keepalive_expiry=4)
+_ADDRESS_SECONDS = 30
+
+
+class Outgoing(NamedTuple):
+    method: str
+    url: str
+    headers: dict[str, str]
+    content: bytes | None
+
+
+class Incoming(NamedTuple):
+    status: int
+    headers: httpx2.Headers
+    content: bytes
+
+
+async def resolve(host: str) -> list[str]:
+    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    return [str(entry[4][0]) for entry in found]
+
+
+class Connections:
+    def __init__(self, transport: httpx2.AsyncBaseTransport | None = None, resolver: Resolver = resolve) -> None:
+        self._given = transport
+        self._resolver = resolver
+        self._pools: dict[tuple[str, bytes], httpx2.AsyncBaseTransport] = {}
+        self._proxies: dict[tuple[str, bytes], httpx2.Proxy | None] = {}
+        self._addresses: dict[str, tuple[float, list[str]]] = {}
+
+    async def aclose(self) -> None:
+        while self._pools:
+            await self._pools.popitem()[1].aclose()
+
+    async def exchange(self, outgoing: Outgoing, *, public_only: bool, seconds: float, max_bytes: int) -> Incoming:
+        """Errors name the origin and never the URL, which may hold a credential."""
+        try:
+            url = httpx2.URL(outgoing.url)
+        except httpx2.InvalidURL:
+            raise InputError("invalid_url", "The request's URL is malformed or too long.", "Shorten it.") from None
+        origin = f"{url.scheme}://{url.netloc.decode()}"
+        pool = self._pool(url)
+        headers = {"host": url.netloc.decode(), **_default_headers(), **outgoing.headers}
+        raw_headers = [(name.encode(), value.encode()) for name, value in headers.items()]
+        extensions: dict[str, Any] = {"timeout": {"connect": min(10, seconds / 2), "pool": seconds / 3}}
+        targets = await self._public_targets(url, extensions) if public_only else [url]
+        failure: Exception | None = None
+        for target in targets:
+            request = httpx2.Request(
+                outgoing.method, target, headers=raw_headers, content=outgoing.content, extensions=extensions
+            )
+            try:
+                return await _exchange(pool, request, origin, seconds, max_bytes)
+            except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError) as error:
+                failure = error
+        through = " through the proxy" if self._proxies[url.scheme, url.netloc] else ""
+        raise _unreachable(origin + through, str(failure) or "it timed out")
+
+    async def _public_targets(self, url: httpx2.URL, extensions: dict[str, Any]) -> list[httpx2.URL]:
+        """The very addresses that were checked are connected to, so a name cannot change its answer in between."""
+        host, proxied = url.raw_host.decode(), self._proxies[url.scheme, url.netloc]
+        found_at, addresses = self._addresses.get(host, (-_ADDRESS_SECONDS, []))
+        if time.monotonic() - found_at >= _ADDRESS_SECONDS:
+            try:
+                addresses = list(dict.fromkeys(await self._resolver(host)))
+            except OSError as error:
+                if not proxied:
+                    raise _unreachable(host, str(error)) from None
+            self._addresses[host] = time.monotonic(), addresses
+        if not all(map(is_public, addresses)):
+            raise private_address(f"{url.scheme}://{url.netloc.decode()}")
+        if proxied:
+            return [url]
+        extensions["sni_hostname"] = host
+        return [url.copy_with(host=address) for address in sorted(addresses, key=lambda text: ":" in text)[:3]]
+
+    def _pool(self, url: httpx2.URL) -> httpx2.AsyncBaseTransport:
+        """One for each origin, so that two names on one address never share a TLS connection."""
+        key = url.scheme, url.netloc
+        if key not in self._pools:
+            try:
+                proxy = self._proxies[key] = None if self._given else proxy_for(url)
+            except httpx2.ProxyError as error:
+                raise _unreachable(url.host, str(error)) from None
+            # Plain HTTP is spared the cost of loading the trusted certificates.
+            trust = _trusted() if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            self._pools[key] = self._given or httpx2.AsyncHTTPTransport(verify=trust, limits=_LIMITS, proxy=proxy)
+        return self._pools[key]
+
+
+async def _exchange(
+    pool: httpx2.AsyncBaseTransport, request: httpx2.Request, origin: str, seconds: float, max_bytes: int
+) -> Incoming:
+    status = None
+    try:
+        async with asyncio.timeout(seconds):
+            response = await pool.handle_async_request(request)
+            status, content = response.status_code, bytearray()
+            try:
+                async for chunk in response.aiter_bytes():
+                    content += chunk
+                    if len(content) > max_bytes:
+                        reason = f"{origin} answered {status} with more than the limit of {max_bytes:,} bytes."
+                        raise SentError("response_too_large", reason, "Ask for a smaller page, or filter.", status)
+            finally:
+                await response.aclose()
+            return Incoming(status, response.headers, bytes(content))
+    except TimeoutError:
+        reason = f"{origin} did not finish its answer within {seconds:g} s."
+        raise SentError(
+            "api_timeout", reason, "Ask for less. The operator can raise timeout_seconds.", status
+        ) from None
+    except httpx2.LocalProtocolError:
+        raise InputError("invalid_request", "A header cannot be sent as it is.", "Check the headers.") from None
+    except (
+        httpx2.ReadError,
+        httpx2.WriteError,
+        httpx2.CloseError,
+        httpx2.ProtocolError,
+        httpx2.DecodingError,
+    ) as error:
+        reason = f"The answer from {origin} broke off or was malformed ({type(error).__name__})."
+        raise SentError(
+            "api_disconnected", reason, "Check whether the call took effect before you repeat it.", status
+        ) from None
+
+
+def _unreachable(origin: str, why: str) -> UnavailableError:
+    return UnavailableError(
+        "api_unreachable", f"Cannot connect to {origin}: {why}.", "Check that the API is up, and its base_url."
+    )
+
+
+@functools.cache
+def _trusted() -> ssl.SSLContext:
+    return httpx2.create_ssl_context()
+
+
+@functools.cache
+def _default_headers() -> dict[str, str]:
+    return {"user-agent": f"specseek/{version('specseek')}", "accept-encoding": "gzip, deflate"}

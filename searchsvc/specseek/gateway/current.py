@@ -1,0 +1,36 @@
+"""Finds the read that shows what a write would change."""
+
+from typing import Any
+from urllib.parse import unquote_plus
+
+from specseek.gateway.indexed import Endpoint, IndexedApi
+from specseek.gateway.records import Prepared
+from specseek.spec.urls import TEMPLATE
+
+
+def current_state_call(prepared: Prepared) -> dict[str, Any] | None:
+    """The GET on the write's own path, or for an action such as `/apps/{id}/scale` the GET on what it acts on."""
+    path, template = prepared.path, prepared.operation.path.rstrip("/")
+    parent, _, last = template.rpartition("/")
+    reader = _reader(prepared.indexed, template)
+    if reader and prepared.method == "POST" and "{" not in last:
+        return None  # it adds to a list, whose other entries say nothing about it
+    if not reader and parent.endswith("}") and "{" not in last and not last.endswith("s"):
+        path, reader = path.rstrip("/").rpartition("/")[0], _reader(prepared.indexed, parent)
+    if not reader:
+        return None
+    # What names the resource in the write, such as a ref or an API version, names it in the read too.
+    query = [
+        one for one in prepared.query.split("&") if unquote_plus(one.partition("=")[0]) in reader.declared["query"]
+    ]
+    needed = {one.name.lower() for one in reader.own if one.location == "header" and one.required}
+    headers = {name: text for name, text in prepared.headers.items() if name in needed}
+    return {"method": "GET", "path": path, "query": "&".join(query), "headers": headers}
+
+
+def _reader(api: IndexedApi, template: str) -> Endpoint | None:
+    match = api.matcher.match("GET", template)
+    endpoint = api.endpoint(match.position) if match else None
+    if endpoint and TEMPLATE.sub("{}", endpoint.operation.path.rstrip("/")) == TEMPLATE.sub("{}", template):
+        return endpoint if endpoint.intent == "read" else None
+    return None

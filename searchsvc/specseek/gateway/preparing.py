@@ -1,0 +1,121 @@
+"""Turns a script's call into the exact request, and the policy's decision on it."""
+
+import hashlib
+from typing import Any
+from urllib.parse import parse_qsl, quote, unquote_plus
+
+import msgspec
+
+from specseek.access import Caller, role_of
+from specseek.errors import InputError
+from specseek.gateway.bodies import described, encode_body
+from specseek.gateway.calls import Call, Pinned
+from specseek.gateway.checking import Problems
+from specseek.gateway.credentials import auths_for
+from specseek.gateway.indexed import Endpoint, IndexedApi
+from specseek.gateway.intent import assess_call
+from specseek.gateway.parameters import Parameters
+from specseek.gateway.policy import Verdict, judge, route_matches, strictest
+from specseek.gateway.records import Prepared
+from specseek.gateway.redaction import REDACTED, WITHHELD, hidden, is_secret_name, shown_body
+from specseek.gateway.routing import Route, decoded_route, find_route
+from specseek.settings import Config
+from specseek.spec.urls import TEMPLATE
+
+MAX_URL_CHARS = 60_000
+
+
+def prepare(config: Config, api: IndexedApi, caller: Caller, call: Call) -> Prepared:
+    settings = api.settings
+    pinned = Pinned(settings.pin | role_of(config, caller).pin.get(api.name, {}))
+    route = find_route(api, call, pinned)
+    endpoint, operation = route.endpoint, route.endpoint.operation
+    checked = settings.check and not any(route_matches(pattern, operation) for pattern in settings.unchecked)
+    if checked:
+        endpoint.refuse_if_signed()
+    base_url, public_only = endpoint.server
+    problems = Problems(endpoint, enabled=checked)
+    parameters = Parameters(route, call, pinned, auths_for(config, caller, api.name), problems)
+    parameters.check_path()
+    query, headers = parameters.query(), parameters.headers()
+    body = encode_body(endpoint, call.body, headers.pop("content-type", ""), pinned, problems)
+    problems.raise_any()
+    if body:
+        headers["content-type"] = body.media_type
+        if not body.media_type.isprintable():
+            raise problems.error("the body's type has a control character")
+    if len(base_url) + len(route.path) + len(query) > MAX_URL_CHARS:
+        raise InputError("invalid_request", f"The URL is longer than {MAX_URL_CHARS:,} characters.", "Ask for less.")
+    readings = filter(None, [(endpoint, route.values), decoded_route(route)])
+    intent, decision = strictest([verdict_on(config, caller, *one, query, body and body.value) for one in readings])
+    if intent != "read":
+        _refuse_withheld(operation.route, call)
+    found: set[str] = set()
+    value = body and described(body.value)
+    shown = {
+        "api": api.name,
+        "method": operation.method,
+        "url": base_url + _shown_path(route, found) + (query and "?" + _shown_query(endpoint, query, found)),
+        "operation": operation.route,
+        "headers": {name: _shown(endpoint, "header", name, text, found) for name, text in headers.items()},
+        "body": body and shown_body(operation.path, value, found, api.marks(body.schema)),
+    }
+    exact = [api.name, operation.method, base_url, route.path, query, sorted(headers.items()), body and body.content]
+    return Prepared(
+        api=api.name,
+        operation=operation,
+        is_write=intent != "read",
+        destructive=intent == "destructive",
+        decision=decision,
+        fingerprint=hashlib.sha256(msgspec.msgpack.encode(exact)).hexdigest(),
+        shown=shown,
+        secret_values=frozenset(found),
+        body=value,
+        body_schema=body.schema if body else None,
+        base_url=base_url,
+        public_only=public_only,
+        path=route.path,
+        query=query,
+        headers=headers,
+        content=body.content if body else None,
+        indexed=api,
+        call=call,
+    )
+
+
+def verdict_on(
+    config: Config, caller: Caller, endpoint: Endpoint, values: dict[str, str], query: str, body: Any = None
+) -> Verdict:
+    arguments = [*values.items(), *parse_qsl(query), *(body.items() if isinstance(body, dict) else ())]
+    return judge(config, caller, endpoint, values, assess_call(endpoint.operation, endpoint.assessment, arguments))
+
+
+def _refuse_withheld(route: str, call: Call) -> None:
+    if WITHHELD.strip("[]").encode() in msgspec.json.encode(call):  # a URL may have the brackets encoded
+        raise InputError(
+            "withheld_value",
+            f"{route} was not sent: it holds {WITHHELD}, which an answer had in place of the API's credential.",
+            "It would overwrite the real value. Leave that field out, or have a person make this change.",
+        )
+
+
+def _shown_path(route: Route, found: set[str]) -> str:
+    texts = {name: _shown(route.endpoint, "path", name, text, found) for name, text in route.values.items()}
+    if texts == route.values:
+        return route.path
+    template = route.endpoint.operation.path.partition("#")[0].partition("?")[0]
+    return TEMPLATE.sub(lambda name: quote(texts[name[1]], safe="[]"), template)
+
+
+def _shown_query(endpoint: Endpoint, query: str, found: set[str]) -> str:
+    pairs = query.split("&")
+    for at, (name, _, text) in enumerate(pair.partition("=") for pair in pairs):
+        if _shown(endpoint, "query", unquote_plus(name), unquote_plus(text), found) == REDACTED:
+            pairs[at] = f"{name}={REDACTED}"
+    return "&".join(pairs)
+
+
+def _shown(endpoint: Endpoint, location: str, name: str, text: str, found: set[str]) -> Any:
+    parameter = endpoint.declared[location].get(name)
+    is_secret = is_secret_name(name) or (parameter and endpoint.api.marks(parameter.schema).secret)
+    return hidden(text, found) if is_secret else text

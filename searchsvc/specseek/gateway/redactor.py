@@ -1,0 +1,128 @@
+"""What of a run an approver is shown, and what may be kept in the audit."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from specseek.gateway.answers import json_schema_of
+from specseek.gateway.bodies import described
+from specseek.gateway.records import BYTES, Prepared, Reply
+from specseek.gateway.redaction import REDACTED, Redaction, Secrets, is_ordinary
+
+ISSUED = "[redacted: a secret from an earlier answer]"
+
+# Each remembered value is looked for in all that follows, so their number bounds the work.
+_MAX_FROM_ANSWERS = 300
+_MAX_REMEMBERED = 400
+_MIN_CHARS = 4
+
+
+class Redactor:
+    """A secret field's value often stands elsewhere too: in the code, a log line, the result. So it is remembered.
+
+    A script can make any value pass for a secret. So only those that an API has issued are kept from an approver.
+    """
+
+    def __init__(self, credentials: Secrets, known: Iterable[str] = ()) -> None:
+        self.secrets: set[str] = set()  # values of secret fields, never credentials
+        self.issued: set[str] = set()
+        self._credentials, self._code = credentials, ""
+        self._met, self._issued = Secrets(REDACTED), Secrets(ISSUED)
+        self._remember(known, _MAX_REMEMBERED)
+
+    def follow(self, code: str, issued: Iterable[str]) -> None:
+        """Take up the run of this code. `issued` is that of the same run's earlier redactor."""
+        self._code = code
+        self._remember_issued(issued)
+
+    @property
+    def is_full(self) -> bool:
+        """Whether the run may have met secrets that are not remembered."""
+        return len(self.secrets) >= _MAX_FROM_ANSWERS
+
+    def proposal(self, prepared: Prepared) -> dict[str, Any]:
+        """The request as an approver sees it. Its path is whole."""
+        return _scrubbed(self._credentials.scrub(prepared.shown), self._issued)
+
+    def compared(self, prepared: Prepared, reading: Prepared, reply: Reply) -> tuple[Any, Any]:
+        """A resource and the body of a write to it, for a diff. A secret that the write changes says so."""
+        schemas = filter(None, [prepared.body_schema, json_schema_of(reading.operation, reply.status)])
+        marks, redaction = prepared.indexed.marks(*schemas), Redaction(set(), strict=False)
+        current = described(reply.body) if reply.ok else None
+        before, after = (
+            self._issued.scrub(self._credentials.scrub(redaction.body(prepared.operation.path, value, marks)))
+            for value in (current, prepared.body)
+        )
+        return before, _with_changes_marked(after, prepared.body, current) if reply.ok else after
+
+    def request(self, prepared: Prepared) -> dict[str, Any]:
+        found = set(prepared.secret_values)
+        marks = prepared.indexed.marks(*filter(None, [prepared.body_schema]))
+        body = Redaction(found, strict=True).body(prepared.operation.path, prepared.body, marks)
+        self._remember(found, _MAX_REMEMBERED)
+        return self.for_audit(self._credentials.scrub(prepared.shown | {"body": body}))
+
+    def for_audit(self, shown: dict[str, Any]) -> dict[str, Any]:
+        """A request that an approver may see, without all that the run has met as secret."""
+        shown = shown | {"url": self._issued.scrub(shown["url"]), "body": self.value(shown["body"])}
+        return _scrubbed(shown, self._met)
+
+    def reply(self, prepared: Prepared, reply: Reply) -> Any:
+        """The body alone."""
+        self._remember(prepared.secret_values, _MAX_REMEMBERED)
+        path, schema = prepared.operation.path, json_schema_of(prepared.operation, reply.status)
+        marks, found, certain = prepared.indexed.marks(*filter(None, [schema])), set[str](), set[str]()
+        body = described(reply.body) if isinstance(reply.body, dict) and BYTES in reply.body else reply.body
+        kept = Redaction(found, strict=True).body(path, body, marks)
+        if found - self.secrets and not self.is_full:
+            Redaction(certain, strict=False).body(path, body, marks)
+            supplied = f"{self._code} {prepared.url} {(prepared.content or b'').decode(errors='replace')}"
+            new = sorted(certain - self.secrets)[:_MAX_FROM_ANSWERS]
+            self._remember_issued(value for value in new if not is_ordinary(value) and value not in supplied)
+        self._remember(found, _MAX_FROM_ANSWERS)
+        return self._scrub(kept)
+
+    def value(self, value: Any) -> Any:
+        """Any text or JSON value: logs, a result, an error."""
+        found: set[str] = set()
+        value = Redaction(found, strict=True).value(value)
+        self._remember(found, _MAX_REMEMBERED)
+        return self._scrub(value)
+
+    def code(self, code: str) -> str:
+        found: set[str] = set()
+        code = Redaction(found, strict=True).code(code)
+        self._remember(found, _MAX_REMEMBERED)
+        return str(self._scrub(code))
+
+    def _remember(self, values: Iterable[str], most: int) -> None:
+        for value in sorted(set(values) - self.secrets):
+            if len(value) >= _MIN_CHARS and len(self.secrets) < most and not value.startswith("[redacted"):
+                self.secrets.add(value)
+                self._met.add(value)
+
+    def _remember_issued(self, values: Iterable[str]) -> None:
+        for value in values:
+            if not value.startswith("[redacted"):
+                self.issued.add(value)
+                self._issued.add(value)
+
+    def _scrub(self, value: Any) -> Any:
+        return self._met.scrub(self._credentials.scrub(value))
+
+
+def _scrubbed(shown: dict[str, Any], secrets: Secrets) -> dict[str, Any]:
+    """Not in the path, or a script could hide what it touches."""
+    path, mark, query = shown["url"].partition("?")
+    query, headers, body = secrets.scrub([query, shown["headers"], shown["body"]])
+    return shown | {"url": path + mark + query, "headers": headers, "body": body}
+
+
+def _with_changes_marked(shown: Any, sent: Any, current: Any) -> Any:
+    if isinstance(shown, dict):
+        before = current if isinstance(current, dict) else {}
+        parts = zip(shown.items(), sent.items(), strict=False)
+        return {key: _with_changes_marked(part, value, before.get(name)) for (key, part), (name, value) in parts}
+    if isinstance(shown, list):
+        earlier = dict(enumerate(current)) if isinstance(current, list) else {}
+        return [_with_changes_marked(part, sent[at], earlier.get(at)) for at, part in enumerate(shown)]
+    return f"{shown} (changed)" if shown != sent and sent != current else shown

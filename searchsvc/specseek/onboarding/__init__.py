@@ -1,0 +1,5 @@
+"""Adding an API to the config and the index, and taking it out again."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,2 @@
+from .adding import add_api as add_api
+from .adding import withdraw_api as withdraw_api

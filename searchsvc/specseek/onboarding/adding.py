@@ -1,0 +1,262 @@
+"""From a spec to a working, authenticated read: what `specseek add` does."""
+
+import asyncio
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, urljoin, urlsplit
+
+import msgspec
+
+from specseek.access import Caller
+from specseek.errors import ConflictError, InputError, SpecseekError
+from specseek.gateway import Gateway, is_secret_name
+from specseek.index import Index, Progress, build_index, check_name, remove_api
+from specseek.index.effects import assess
+from specseek.index.naming import configured_sources
+from specseek.index.snapshot import IndexPlace
+from specseek.onboarding.config_entry import with_entry, write_entry
+from specseek.settings import Config, config_path, load_config
+from specseek.settings.apis import ApiSettings
+from specseek.settings.config import parse_config, read_tables
+from specseek.snippets import example_request, own_parameters, words_of
+from specseek.spec import Operation, SecurityScheme, Source, Spec, as_source, is_url, server_urls, shown_location
+
+_OPERATOR = Caller("operator")
+_VARIABLE = re.compile(r"[A-Z][A-Z0-9]{0,14}(?:_[A-Z0-9]{0,15})*")  # short upper-case words, which no key is made of
+_PREFIX_IN_PROSE = re.compile(r"""["'`]([A-Za-z-]{3,12}) ?["'`]|\b(bearer|token|key|bot) [<{\[$]|\b(bearer)\b""", re.I)
+_ABOUT_THE_CALLER = frozenset({"account", "me", "myself", "profile", "self", "user", "whoami"})
+_OPEN_TO_ALL = frozenset({"docs", "health", "healthz", "metrics", "ping", "ready", "status", "version"})
+_PLACES = {"type", "header", "query", "cookie", "username", "client_id"}
+
+
+class Trial(msgspec.Struct, frozen=True):
+    ok: bool
+    request: str = ""
+    status: int | None = None
+    error: dict[str, str] | None = None
+
+
+class Added(msgspec.Struct, frozen=True):
+    name: str
+    operations: int
+    warnings: int
+    config: str
+    entry: dict[str, Any]
+    trial: Trial | None  # None: not asked for, or the API has no read that needs no id
+
+
+def add_api(
+    name: str,
+    source: str,
+    settings: dict[str, Any],
+    *,
+    index: IndexPlace = None,
+    config_file: Path | None = None,
+    read: str | bool = True,
+    replace: bool = False,
+    progress: Callable[[Progress], None] | None = None,
+) -> Added:
+    """`settings` are keys of `[apis.NAME]`. `read` is the path to try, or whether to choose one.
+
+    The config is written once the spec has loaded, and stays even if the read fails. The index changes after it, so
+    that a running service never has the API without its settings.
+    """
+    path, given = config_path(config_file), as_source(source)
+    _refuse_secrets(given, settings)
+    _check_options(settings)
+    if Path(given.location).is_dir():
+        raise InputError("bad_source", f"{given.location} is a folder.", "Name the spec's root file.")
+    tables = read_tables(path) if path.exists() else {}
+    known = {api: record.source for api, record in Index.open(index).apis.items()}
+    config, kept = parse_config(tables, path), tables.get("apis", {}).get(name, {})
+    before = (known | configured_sources(config, every=True)).get(check_name(name))
+    if before and before.location != given.location:
+        _check_replacing(name, before, config, settings, replace=replace)
+
+    def config_with(entry: dict[str, Any]) -> Config:
+        return parse_config(with_entry(tables, name, entry), path)
+
+    entry = {"spec": given.location, **settings} | ({"auto_index": True} if "auto_index" in kept else {})
+    if before and before.location == given.location and "spec" in kept:
+        entry["spec"] = kept["spec"]  # as its owner spelt it
+    draft = config_with({key: value for key, value in entry.items() if key != "auth"})
+    sources = {name: configured_sources(draft)[name]}
+
+    def guard(_name: str, spec: Spec, _record: object) -> None:
+        write_entry(path, name, _entries(entry, spec, draft.api(name).base_url)[0])
+
+    report = build_index(sources, index, config=draft, progress=progress, accept_origins=replace, guard=guard)
+    if report.failed:
+        raise report.failed[0].error
+    current = Index.open(index)
+    spec = current.spec(name)
+    entries = _entries(entry, spec, draft.api(name).base_url)
+    write_entry(path, name, entries[0])  # the guard does not see a spec that is unchanged
+    entry, trial = entries[0], None
+    if call := {"path": read} if isinstance(read, str) else read and _simplest_read(spec):
+        for candidate in entries:
+            attempt = asyncio.run(_try(config_with(candidate), current, name, call))
+            if trial is None or attempt.ok:
+                entry, trial = candidate, attempt
+            if attempt.status not in (401, 403):
+                break
+    if entry is not entries[0]:
+        write_entry(path, name, entry)
+    return Added(name, len(spec.operations), len(spec.info.warnings), str(path), entry, trial)
+
+
+def withdraw_api(name: str, *, index: IndexPlace = None, config_file: Path | None = None) -> Path | None:
+    """Take an API out of the index for good. The config's path, if that had to be told not to bring it back."""
+    config = load_config(config_file)
+    is_configured = name in configured_sources(config)
+    if is_configured:  # first, or a running service would index it again
+        try:
+            write_entry(Path(config.file), name, {"auto_index": False})
+        except OSError as error:
+            reason = f"{name} would come back from {config.file}, which cannot be changed: {error.strerror}."
+            raise InputError("config_not_written", reason, f"Set auto_index = false under [apis.{name}].") from None
+    if name in Index.open(index).apis or not is_configured:
+        remove_api(name, index)
+    return Path(config.file) if is_configured else None
+
+
+def _entries(entry: dict[str, Any], spec: Spec, base_url: str | None) -> list[dict[str, Any]]:
+    """One for each way in which the credential may be sent."""
+    if "auth" not in entry:
+        return [entry]
+    base_url = base_url or next(iter(server_urls(spec.info.servers, spec.info.source)), "")
+    return [entry | {"auth": auth} for auth in _ways(entry["auth"], _schemes_in_use(spec), base_url)]
+
+
+def _check_replacing(name: str, before: Source, config: Config, given: dict[str, Any], *, replace: bool) -> None:
+    if not replace:
+        reason = f"The name {name} already stands for {shown_location(before.location)}."
+        raise ConflictError("name_collision", reason, "Choose another name, or add --replace.")
+    # The other spec may well be another vendor's, who must not get this one's secrets unasked.
+    kept = config.api(name)
+    api_moves = kept.base_url is None or given.get("base_url", kept.base_url) != kept.base_url
+    goes_elsewhere = {"auth": api_moves and kept.auth, "spec_auth": kept.spec_auth}
+    for key in (key for key, moves in goes_elsewhere.items() if moves and key not in given):
+        option = f"--{key.replace('_', '-')}-env"
+        reason = f"[apis.{name}] has `{key}`, whose secret would go to where the new source leads."
+        raise ConflictError("name_collision", reason, f"Name the secret again, as with {option}, or remove that line.")
+    for role in (role for role, settings in config.roles.items() if api_moves and settings.auth.get(name)):
+        reason = f"[roles.{role}] has `auth` for {name}, whose secret would go to where the new source leads."
+        raise ConflictError("name_collision", reason, f"Set base_url under [apis.{name}] first, or remove that line.")
+
+
+def _refuse_secrets(source: Source, settings: dict[str, Any]) -> None:
+    """No message repeats what was given, since it may be the secret."""
+    names = [name for name, _ in parse_qsl(urlsplit(source.location).query)] if is_url(source.location) else []
+    if source.login or any(
+        is_secret_name(name) or name.lower().endswith(("key", "sig", "signature")) for name in names
+    ):
+        reason = "The spec's URL holds a login or a key, which would be stored in the config."
+        raise InputError("secret_given", reason, "Leave it out, and name a variable with --spec-auth-env.")
+    for auth in (settings.get("auth", {}), settings.get("spec_auth", {})):
+        variable, file = auth.get("env"), auth.get("file")
+        if variable and variable not in os.environ and not _VARIABLE.fullmatch(variable):
+            reason = "An option that takes a variable's name was given something else, perhaps the secret itself."
+            raise InputError("secret_given", reason, "Export the secret, and give the name: --auth-env MY_TOKEN.")
+        if file and not os.path.isfile(file):  # noqa: PTH113 - Path.is_file raises on a very long name
+            raise InputError("secret_given", "--auth-file names no file.", "Put the secret in a file, and name that.")
+        secret = os.environ.get(variable or "", "")
+        if re.search(r"\s\S{8}|\S{25}", auth.get("prefix", "")) or (len(secret) >= 8 and secret in str(auth)):
+            reason = "An option that is stored in the config seems to hold the secret."
+            raise InputError("secret_given", reason, "Give the secret only through --auth-env or --auth-file.")
+
+
+def _check_options(settings: dict[str, Any]) -> None:
+    if auth := settings.get("auth"):
+        if len(auth.keys() & {"env", "file"}) != 1:
+            raise InputError("usage", "The options do not say where the secret is.", "Give --auth-env or --auth-file.")
+        settings = settings | {"auth": _ways(auth, [], "")[0]}
+    try:
+        msgspec.convert(settings, ApiSettings)
+    except msgspec.ValidationError as error:
+        raise InputError("usage", f"{str(error).partition(' - at ')[0]}.", "Add --help to see the options.") from None
+
+
+def _schemes_in_use(spec: Spec) -> list[SecurityScheme]:
+    """Those that a single secret can fill, the likeliest first."""
+    used = {name for operation in spec.operations for way in operation.security for name in way}
+
+    def rank(named: tuple[str, SecurityScheme]) -> tuple[bool, int]:
+        name, scheme = named
+        is_key = is_secret_name(scheme.name) or "key" in scheme.name.lower()
+        order = [
+            scheme.scheme == "bearer" or (scheme.location == "header" and scheme.name.lower() == "authorization"),
+            scheme.location == "header" and is_key,
+            scheme.location == "query" and is_key,
+            scheme.type in ("oauth2", "openIdConnect"),
+            scheme.scheme == "basic",
+            True,
+        ]
+        return name not in used, order.index(True)
+
+    return [scheme for _, scheme in sorted(spec.info.security_schemes.items(), key=rank) if not scheme.signed]
+
+
+def _ways(auth: dict[str, Any], schemes: list[SecurityScheme], base_url: str) -> list[dict[str, Any]]:
+    """`auth` with what the user left open taken from the spec. More than one where the spec leaves a prefix open."""
+    if "client_id" in auth and "token_url" not in auth:
+        named = [urljoin(base_url + "/", scheme.token_url) for scheme in schemes if scheme.token_url]
+        return [auth | {"token_url": named[0]} if named and is_url(named[0]) else auth]
+    scheme = schemes[0] if schemes else SecurityScheme("http", "bearer")
+    if not _PLACES & auth.keys():
+        if scheme.type == "apiKey" and scheme.name and scheme.location in _PLACES:
+            auth = auth | {scheme.location: scheme.name}
+        elif "prefix" in auth:
+            auth = auth | {"header": "Authorization"}
+        else:
+            auth = auth | {"type": "basic" if scheme.scheme == "basic" else "bearer"}
+    if "prefix" in auth or auth.get("header", "").lower() != "authorization":
+        return [auth]
+    said = _PREFIX_IN_PROSE.findall(scheme.description.replace("Authorization", ""))
+    prefixes = [*("".join(words) + " " for words in said[:1]), "Bearer ", "", "Token "]
+    return [auth | ({"prefix": prefix} if prefix else {}) for prefix in dict.fromkeys(prefixes)]
+
+
+def _simplest_read(spec: Spec) -> dict[str, Any] | None:
+    """One that needs no id, and most likely does need the credential."""
+
+    def rank(operation: Operation) -> tuple[object, ...]:
+        words = words_of(operation.path)[-1:]
+        required = sum(parameter.required for parameter in own_parameters(operation, spec))
+        is_open = not all(operation.security or [{}])
+        about_caller, open_to_all = _ABOUT_THE_CALLER.intersection(words), _OPEN_TO_ALL.intersection(words)
+        admin = "admin" in operation.path
+        return required, operation.deprecated, is_open, bool(open_to_all), admin, not about_caller, len(operation.path)
+
+    gets = [one for one in spec.operations if one.method == "GET" and "{" not in one.path]
+    reads = [one for one in gets if assess(one, spec.schemas).effect == "read"]
+    call: dict[str, Any] | None = msgspec.to_builtins(example_request(min(reads, key=rank), spec)) if reads else None
+    return call
+
+
+async def _try(config: Config, index: Index, name: str, call: dict[str, Any]) -> Trial:
+    gateway, request = Gateway(config), f"GET {call['path']}"
+    try:
+        prepared = gateway.prepare(index, _OPERATOR, name, call)
+        request = f"GET {prepared.shown['url']}"
+        if prepared.is_write:
+            raise InputError("not_a_read", f"{prepared.operation.route} is a write.", "Name a read with --try.")
+        reply = await gateway.send(prepared, _OPERATOR)
+    except SpecseekError as error:
+        advice = {"action": "Give --base-url URL."} if error.code == "no_server" else {}
+        return Trial(False, request, error=error.as_dict() | advice)
+    finally:
+        await gateway.aclose()
+    if reply.ok:
+        return Trial(True, request, reply.status)
+    action = "Check --base-url, which includes the base path, or name another read with --try PATH."
+    if reply.status in (401, 403) and config.api(name).auth:
+        action = "Check the secret and its rights. If it belongs elsewhere, give --auth-header and --auth-prefix."
+    elif reply.status in (401, 403):
+        action = "Give the credential with --auth-env VARIABLE, and if needed --auth-header and --auth-prefix."
+    said = msgspec.json.encode(gateway.redactor().reply(prepared, reply)).decode()[:200]
+    failure = SpecseekError("read_failed", f"The API answered {reply.status}: {said} {reply.note}".strip(), action)
+    return Trial(False, request, reply.status, failure.as_dict())

@@ -1,0 +1,52 @@
+"""What a run needs in order to carry on in another process. It is private, and is deleted when the run ends."""
+
+from typing import Any
+
+import msgspec
+
+from specseek.runs.records import Proposal
+from specseek.store import Request
+
+
+class Step(msgspec.Struct, frozen=True, array_like=True):
+    """One entry of the journal: an event as the script got it, and the call that it answers, if any.
+
+    A step without an event marks the call at which the run stopped to ask.
+    """
+
+    event: msgspec.Raw
+    elapsed: float
+    call: int = 0
+    digest: str = ""  # of that call, which a replay must repeat exactly
+
+
+class Grant(msgspec.Struct, frozen=True):
+    """Leave to send one request, once."""
+
+    fingerprint: str
+    api: str
+    call: dict[str, Any]
+    proposal: Proposal
+    seen: dict[str, str] | None  # digests of the resource's fields, as the diff showed it
+    approval_id: str = ""
+    approver: str = ""
+    expires_at: float = 0
+
+
+class Progress(msgspec.Struct):
+    code: str
+    seed: str
+    dry_run: bool
+    background: bool
+    durable: bool  # somebody counts on it to finish, so its journal is saved as it goes
+    version: int = 2  # of the journal, and so of the sandbox's behaviour, which a replay must repeat
+    requests: int = 0  # numbers given out
+    unsent_writes: int = 0
+    refused: list[str] = []  # the codes of the errors that kept requests from being sent
+    scrubbed: list[str] = []  # the operations whose answers held the credential
+    secrets: list[str] = []  # what redaction has learnt
+    issued: list[str] = []  # those of them that came from an API
+    plan: list[Request] = []
+    staged: list[tuple[int, Grant]] = []  # by request number, while the dry run lasts
+    proposed: list[Grant] = []  # waiting for a person
+    grants: list[Grant] = []  # approved, and not yet used

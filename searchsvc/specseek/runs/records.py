@@ -1,0 +1,136 @@
+"""What the executor answers. The JSON of these records is the public shape on every interface."""
+
+import re
+from typing import Any, Literal
+
+import msgspec
+
+from specseek.errors import Failure
+from specseek.store import Cut, Request
+
+Status = Literal["ok", "error", "pending_approval", "running"]
+
+_LISTED = 50
+# These could hide or reorder what an approver reads, so they are spelt out.
+_UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff]")
+
+
+class RunResult(msgspec.Struct, frozen=True):
+    run_id: str
+    status: Status
+    result: Any = None
+    logs: list[str] = []
+    approval_id: str | None = None
+    error: Failure | None = None
+    cut: list[Cut] = []
+    writes: list[Request] = []  # those that were sent
+    plan: list[Request] = []  # those that a dry run would send
+    note: str = ""  # what to do next, where that is not plain
+
+    def text(self) -> str:
+        """What an agent gets: compact JSON, without the fields that say nothing."""
+        fields = msgspec.structs.asdict(self).items()
+        said = {name: value for name, value in fields if value or (name == "result" and self.status == "ok")}
+        for name in said.keys() & {"writes", "plan"}:
+            lines = [request.line() for request in said[name]]
+            more = [f"and {len(lines) - _LISTED} more, which `specseek runs show` lists"] if lines[_LISTED:] else []
+            said[name] = lines[:_LISTED] + more
+        return msgspec.json.encode(said).decode()
+
+
+class RunSummary(msgspec.Struct, frozen=True):
+    run_id: str
+    status: Status
+    caller: str
+    role: str | None
+    started_at: float
+    ended_at: float | None
+    dry_run: bool
+    error_code: str | None
+    approval_id: str | None  # the one that is open
+    warning: str | None  # "writes_failed" or "some_writes_failed", where the script went on to end "ok"
+
+
+class Proposal(msgspec.Struct, frozen=True):
+    """A request as its approver sees it. Without a `diff` there is no matching GET, and the body stands alone."""
+
+    api: str
+    method: str
+    path: str
+    url: str
+    request: Any
+    reason: str
+    destructive: bool
+    diff: str = ""
+    decision: str = "ask"  # or "allow": it needs no approval by itself, but approving its plan sends it
+
+
+class Approval(msgspec.Struct, frozen=True):
+    """One request that waits for a person, or all the writes of a dry run (`plan`)."""
+
+    approval_id: str
+    run_id: str
+    status: Literal["pending", "approved", "denied", "expired", "withdrawn"]
+    caller: str
+    role: str | None
+    code: str
+    requests: list[Proposal]
+    plan: bool
+    asked_at: float
+    expires_at: float
+    note: str = ""
+    approver: str | None = None
+
+    def text(self) -> str:
+        """All that a person needs in order to decide, for a terminal or an elicitation."""
+        who = f"{self.caller} (role {self.role})" if self.role else self.caller
+        what = f"a plan of {len(self.requests)} request(s)" if self.plan else "one request"
+        code = "\n".join(f"  | {line}" for line in self.code.strip().splitlines())
+        parts = [f"{who} asks you to approve {what}, in run {self.run_id}.", self.note, f"Code:\n{code}"]
+        for proposal in self.requests:
+            mark = "DESTRUCTIVE  " if proposal.destructive else ""
+            mark += "(allowed by the policy)  " if proposal.decision == "allow" else ""
+            headers = "".join(f"{name}: {value}\n" for name, value in proposal.request["headers"].items())
+            body = msgspec.json.format(msgspec.json.encode(proposal.request["body"])).decode()
+            request = (headers + ("" if body == "null" else body)).rstrip()
+            parts += [f"{mark}{proposal.api}: {proposal.method} {proposal.url}\n{request}", proposal.diff]
+        text = "\n\n".join(part for part in parts if part).replace("\r\n", "\n")
+        return _UNSEEN.sub(lambda found: f"\\u{{{ord(found[0]):x}}}", text)
+
+
+class RunDetail(RunSummary, frozen=True):
+    """A run as the audit knows it: secrets are redacted, and bodies bounded."""
+
+    code: str
+    result: Any
+    logs: list[str]
+    error: Failure | None
+    requests: list[Request]
+    approvals: list[Approval]
+
+
+class Recipe(msgspec.Struct, frozen=True):
+    name: str
+    description: str
+    parameters: dict[str, Any]  # a JSON Schema of the one argument
+    apis: tuple[str, ...]
+    code: str
+
+    @property
+    def usage(self) -> str:
+        """One line for a tool's description."""
+        required = self.parameters.get("required", ())
+        names = ", ".join(name if name in required else f"{name}?" for name in self.parameters.get("properties", ()))
+        return f"await recipes.{self.name}({{{names}}}): {self.description}"
+
+
+class RequestEvent(msgspec.Struct, frozen=True):
+    """A request that was really sent, never one that was replayed. `status` is None where no answer came."""
+
+    caller: str
+    api: str
+    method: str
+    path: str
+    status: int | None
+    drift: bool
+    seconds: float

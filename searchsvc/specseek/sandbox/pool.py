@@ -1,0 +1,155 @@
+"""Starts sandboxes ahead of need. Each serves one run, and is then killed."""
+
+import asyncio
+import contextlib
+import importlib.util
+import itertools
+import os
+import socket
+import subprocess
+import sys
+from collections import deque
+from pathlib import Path
+
+from specseek.errors import UnavailableError
+from specseek.sandbox.child import Child
+from specseek.settings.execute import ExecuteSettings
+
+_START_SECONDS = 30
+_REPLACE_SECONDS = 0.005
+# Windows cannot start Python without this one variable.
+_ENVIRONMENT = {name: os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ}
+
+
+class ChildPool:
+    """Children are forked from a small server that has the engine loaded, which is 20 times cheaper than starting
+    Python. Without `fork`, as on Windows, each is a new process."""
+
+    def __init__(self, limits: ExecuteSettings, *, fork: bool = hasattr(os, "fork")) -> None:
+        self._limits = limits
+        self._line_limit = limits.max_result_mb << 20
+        self._start = self._fork if fork else self._spawn
+        self._wanted = 0
+        self._spares: deque[asyncio.Task[Child]] = deque()
+        self._used: list[Child] = []
+        self._numbers = itertools.count()
+        self._server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+        self._exits: set[asyncio.Task[int]] = set()
+
+    def keep_ready(self, count: int) -> None:
+        self._wanted = count
+        self._refill()
+
+    async def take(self) -> Child:
+        while self._spares:
+            with contextlib.suppress(UnavailableError):
+                child = await self._spares.popleft()
+                if child.alive:
+                    return child
+                child.close()
+        return await self._start_child()
+
+    def give_back(self, child: Child) -> None:
+        """The child is killed and replaced once its run has answered, so that the two do not compete."""
+        self._used.append(child)
+        asyncio.get_running_loop().call_later(_REPLACE_SECONDS, self._replace_used)
+
+    async def aclose(self) -> None:
+        self._wanted = 0
+        self._replace_used()
+        for spare in await asyncio.gather(*self._spares, return_exceptions=True):
+            if isinstance(spare, Child):
+                spare.close()
+        self._spares.clear()
+        await asyncio.gather(*self._exits)
+        if self._server:
+            (process, orders), self._server = self._server, None
+            orders.close()
+            await asyncio.to_thread(process.wait)
+
+    def _replace_used(self) -> None:
+        while self._used:
+            self._used.pop().close()
+        self._refill()
+
+    def _refill(self) -> None:
+        while len(self._spares) < self._wanted:
+            self._spares.append(asyncio.create_task(self._start_child()))
+
+    async def _start_child(self) -> Child:
+        try:
+            async with asyncio.timeout(_START_SECONDS):
+                return await self._start()
+        except OSError as error:
+            raise UnavailableError(
+                "sandbox_unavailable",
+                f"The sandbox did not start: {str(error) or 'it did not answer'}.",
+                "Check that the machine has memory and processes to spare.",
+            ) from None
+
+    async def _fork(self) -> Child:
+        orders, number = self._orders(), b"%08x" % (next(self._numbers) % 2**32)
+
+        def kill() -> None:
+            with contextlib.suppress(OSError):
+                orders.send(b"-" + number)
+
+        ours, theirs = socket.socketpair()
+        # macOS may drop a socket in transit if its sender closes it, so it stays open until the child has spoken.
+        with theirs:
+            streams = await asyncio.open_unix_connection(sock=ours, limit=self._line_limit)
+            child = Child(*streams, kill, self._limits)
+            socket.send_fds(orders, [b"+" + number], [theirs.fileno()])
+            return await _when_ready(child)
+
+    async def _spawn(self) -> Child:
+        pipe, limit = subprocess.PIPE, self._line_limit
+        process = await asyncio.create_subprocess_exec(
+            *self._command("single"), stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=_ENVIRONMENT, limit=limit
+        )
+        assert process.stdout and process.stdin
+
+        def kill() -> None:
+            with contextlib.suppress(ProcessLookupError):
+                process.kill()
+            self._exits.add(exited := asyncio.create_task(process.wait()))
+            exited.add_done_callback(self._exits.discard)
+
+        return await _when_ready(Child(process.stdout, process.stdin, kill, self._limits))
+
+    def _orders(self) -> socket.socket:
+        """The line to the fork server, which is started if it is not running."""
+        if self._server and self._server[0].poll() is not None:
+            self._server[1].close()
+            self._server = None
+        if not self._server:
+            command, nowhere = self._command("fork"), subprocess.DEVNULL
+            orders, theirs = socket.socketpair()
+            with theirs:
+                # In a session of its own, so that Ctrl-C reaches the host alone, which then ends runs in order.
+                process = subprocess.Popen(
+                    command, stdin=theirs.fileno(), stdout=nowhere, env=_ENVIRONMENT, start_new_session=True
+                )
+            self._server = process, orders
+        return self._server[1]
+
+    def _command(self, mode: str) -> list[str]:
+        engine = importlib.util.find_spec("_quickjs")
+        if not (engine and engine.origin):
+            raise UnavailableError(
+                "sandbox_unavailable",
+                "The JavaScript engine, quickjs-ng, is not installed.",
+                "Run `pip install quickjs-ng`. On an Intel Mac that needs a C compiler.",
+            )
+        arguments = (mode, Path(engine.origin).parent, self._limits.memory_mb, self._limits.cpu_seconds)
+        return [sys.executable, "-I", "-S", str(Path(__file__).with_name("worker.py")), *map(str, arguments)]
+
+
+async def _when_ready(child: Child) -> Child:
+    try:
+        if not await child.ready():
+            raise OSError("its process ended at once")
+    except BaseException:
+        child.close()
+        raise
+    return child

@@ -1,0 +1,48 @@
+"""What the audit keeps of a request, and the record of a token."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from specseek.errors import Failure
+
+# "unknown": it was handed to the network and no answer was recorded, so a person must look at the API.
+Outcome = Literal["answered", "failed", "unknown", "refused", "planned", "shared"]
+
+
+class Request(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One request of a run, with secrets redacted. `path` is spelt as in the spec."""
+
+    number: int
+    api: str
+    method: str
+    path: str
+    outcome: Outcome
+    url: str = ""
+    write: bool = False
+    destructive: bool = False
+    decision: str = ""  # allow, ask or deny; empty where it was refused before the policy saw it
+    reason: str = ""
+    request: Any = None
+    status: int | None = None
+    response: Any = None
+    error: Failure | None = None
+    approval_id: str | None = None
+    approver: str | None = None
+
+    @property
+    def has_failed(self) -> bool:
+        """A redirect is no failure, since it may say that the write is done."""
+        return (self.status or 0) >= 400
+
+    def line(self) -> str:
+        outcome = {"unknown": "outcome unknown", "planned": f"planned ({self.decision})"}.get(self.outcome)
+        mark = ", destructive" if self.destructive else ""
+        return f"{self.method} {self.url or self.path}: {self.status or outcome or self.outcome}{mark}"
+
+
+class Token(msgspec.Struct, frozen=True):
+    name: str
+    role: str
+    created_at: float
+    revoked_at: float | None

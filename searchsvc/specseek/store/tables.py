@@ -1,0 +1,128 @@
+"""The current schema. A change here needs a migration, and a test checks that the two agree."""
+
+import zlib
+from typing import Any
+
+import msgspec
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.engine import Connection
+
+from specseek.spec.exact_json import decode_exact
+
+REVISION = "0001"
+
+metadata = MetaData()
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("caller", Text, nullable=False),
+    Column("role", Text),
+    Column("holder", Text),  # who may read the private columns; nobody once their token is revoked
+    Column("idempotency_key", Text, unique=True),
+    Column("code_hash", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("dry_run", Boolean, nullable=False),
+    Column("started_at", Double, nullable=False),
+    Column("ended_at", Double),
+    Column("error_code", Text),
+    Column("approval_id", Text),
+    Column("apis", Text, nullable=False),  # those that it has called, one a line
+    Column("owner", Text),  # the claim of the process that drives it
+    Column("due_at", Double),  # when the claim, the approval or the kept result runs out
+    Column("cancelled", Boolean, nullable=False),
+    Column("code", LargeBinary, nullable=False),  # redacted
+    Column("progress", LargeBinary),  # private: what it needs to carry on, with the journal
+    Column("result", LargeBinary),  # private
+    Index("runs_by_start", "started_at"),
+    Index("runs_by_due", "due_at"),
+)
+
+journal = Table(
+    "journal",
+    metadata,
+    Column("run_id", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("entry", LargeBinary, nullable=False),
+)
+
+approvals = Table(
+    "approvals",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("run_id", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("asked_at", Double, nullable=False),
+    Column("approver", Text),
+    Column("record", LargeBinary, nullable=False),
+    Index("approvals_by_run", "run_id"),
+    Index("approvals_by_status", "status"),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("seq", BigInteger, primary_key=True, autoincrement=False),
+    Column("at", Double, nullable=False),
+    Column("event", Text, nullable=False),
+    Column("run_id", Text, nullable=False),
+    Column("caller", Text, nullable=False),
+    Column("api", Text, nullable=False),
+    Column("method", Text, nullable=False),
+    Column("path", Text, nullable=False),
+    Column("sent", Boolean, nullable=False),
+    Column("record", Text, nullable=False),
+    Column("hash", Text, nullable=False),
+    Index("audit_by_run", "run_id"),
+)
+
+# One row. Appending locks it, which keeps the chain in one line across replicas.
+audit_head = Table(
+    "audit_head",
+    metadata,
+    Column("seq", BigInteger, nullable=False),
+    Column("hash", Text, nullable=False),
+)
+
+state = Table(
+    "state",
+    metadata,
+    Column("holder", Text, primary_key=True),
+    Column("handle", Text, primary_key=True),
+    Column("value", LargeBinary, nullable=False),
+    Column("expires_at", Double, nullable=False),
+)
+
+rates = Table(
+    "rates",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("minute", BigInteger, primary_key=True, autoincrement=False),
+    Column("requests", Integer, nullable=False),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("hash", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("live_name", Text, unique=True),  # the name until it is revoked, so that it can be given out again
+    Column("role", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("revoked_at", Double),
+)
+
+
+def pack(value: object) -> bytes:
+    return zlib.compress(msgspec.json.encode(value), 1)
+
+
+def unpack(blob: bytes, kind: Any = Any) -> Any:
+    return decode_exact(zlib.decompress(blob), kind)
+
+
+def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that has the `on_conflict` clauses, which both databases spell alike."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)

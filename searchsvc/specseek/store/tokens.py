@@ -1,0 +1,76 @@
+"""The service's tokens. Only their hashes are kept, where every replica finds them."""
+
+import hashlib
+import re
+import secrets
+import time
+
+from sqlalchemy import Connection, exc, select
+
+from specseek.access import Caller, holder_of
+from specseek.errors import ConflictError, InputError, NotFoundError
+from specseek.store import audit
+from specseek.store.database import Database
+from specseek.store.records import Token
+from specseek.store.tables import runs, state, tokens
+
+
+def token_hash(secret: str) -> str:
+    """A token is 256 random bits, so a quick hash is as safe as a slow one."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+class Tokens:
+    """These methods block. Those that only look create no database."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def create(self, name: str, role: str) -> str:
+        """The new secret, which cannot be shown again."""
+        if not re.fullmatch(r"\w[\w.@-]{0,63}", name):
+            action = "Use up to 64 letters, digits, dots, dashes, underscores and @."
+            raise InputError("token_name_invalid", f"{name[:80]!r} cannot name a token.", action)
+        secret = f"specseek_{secrets.token_urlsafe(32)}"
+        row = {"hash": token_hash(secret), "name": name, "live_name": name, "role": role, "created_at": time.time()}
+        try:
+            with self._database.transaction(durable=True) as connection:
+                connection.execute(tokens.insert(), row)
+                audit.append(connection, [audit.Entry("token", "", name, {"status": "created", "role": role})])
+        except exc.IntegrityError:
+            action = "Revoke it first, or choose another name."
+            raise ConflictError("token_exists", f"There is a token named {name} already.", action) from None
+        return secret
+
+    def revoke(self, name: str) -> None:
+        """Its unfinished runs are cancelled, and a later token of the same name inherits nothing."""
+        if not any(token.name == name for token in self.active().values()):
+            raise NotFoundError("unknown_token", f"No token in use is named {name!r}.", "Run `specseek token list`.")
+        revoke = tokens.update().where(tokens.c.live_name == name).values(live_name=None, revoked_at=time.time())
+        with self._database.transaction(durable=True) as connection:
+            for role in connection.scalars(revoke.returning(tokens.c.role)).all():
+                _disown(connection, Caller(name, role))
+                audit.append(connection, [audit.Entry("token", "", name, {"status": "revoked", "role": role})])
+
+    def active(self) -> dict[str, Token]:
+        """The tokens in use, by `token_hash` of their secret."""
+        return {digest: token for digest, token in self._by_hash().items() if token.revoked_at is None}
+
+    def _by_hash(self) -> dict[str, Token]:
+        if not self._database.exists:
+            return {}
+        with self._database.transaction(write=False) as connection:
+            rows = connection.execute(select(tokens).order_by(tokens.c.created_at))
+            return {row.hash: Token(row.name, row.role, row.created_at, row.revoked_at) for row in rows}
+
+    def list(self) -> list[Token]:
+        return list(self._by_hash().values())
+
+
+def _disown(connection: Connection, caller: Caller) -> None:
+    """A run that waits falls due at once. One that is running stops when its process next looks."""
+    own = runs.update().where(runs.c.holder == holder_of(caller))
+    connection.execute(own.where(runs.c.status == "running").values(cancelled=True))
+    connection.execute(own.where(runs.c.approval_id.is_not(None)).values(cancelled=True, due_at=0))
+    connection.execute(own.values(holder=None, idempotency_key=None))
+    connection.execute(state.delete().where(state.c.holder == holder_of(caller)))

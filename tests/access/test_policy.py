@@ -1,0 +1,163 @@
+import pytest
+
+from specseek.access import Caller, may_approve, visible_apis
+from specseek.errors import InputError
+from specseek.index.effects import assess
+from specseek.spec import Operation, load_spec
+from support.gateway import OPERATOR
+
+CALLS = [("GET", "/items"), ("POST", "/items/search"), ("DELETE", "/items/1")]
+
+
+def effects(desk, calls=CALLS, caller=OPERATOR):
+    return " ".join(desk.prepare(method, path, caller).decision.effect for method, path in calls)
+
+
+def rule(effect, conditions=""):
+    return f'\n[[rules]]\neffect = "{effect}"\n' + conditions.replace("; ", "\n")
+
+
+def test_writes_are_denied_by_default_and_the_error_says_how_to_allow_them(shop_with, api):
+    error = shop_with().error("POST", "/items", body={"name": "a"})
+    assert (error.code, api.seen) == ("write_denied", [])
+    assert 'writes = "allow" or "ask" under [apis.shop]' in error.action
+
+
+def test_ask_is_sent_only_once_approved(shop_with, api):
+    shop = shop_with('writes = "ask"')
+    assert (shop.error("POST", "/items/search").code, api.seen) == ("approval_required", [])
+    assert shop.run(shop.gateway.send(shop.prepare("POST", "/items/search"), OPERATOR, approved=True)).ok
+
+
+@pytest.mark.parametrize(
+    ("config", "expected"),
+    [
+        ("", "allow deny deny"),
+        ('writes = "ask"', "allow ask ask"),
+        ('writes = "allow"', "allow allow ask"),
+        ('writes = "allow"\ndestructive = "allow"', "allow allow allow"),
+        ('writes = "allow"\ndestructive = "deny"', "allow allow deny"),
+        ('destructive = "ask"', "allow deny deny"),
+        (rule("allow"), "allow allow ask"),
+        (rule("allow", 'path = "/items/*"'), "allow allow ask"),
+        (rule("allow", 'method = "delete"'), "allow deny allow"),
+        (rule("allow", "destructive = true"), "allow deny allow"),
+        (rule("allow", 'api = "other"'), "allow deny deny"),
+        (rule("allow", 'role = "agent"'), "allow deny deny"),
+        (rule("ask", 'tag = "Items"'), "ask deny deny"),
+        (rule("read", 'method = "POST"; path = "*/search"'), "allow allow deny"),
+        (rule("read", 'path = "*"'), "allow allow deny"),
+        (rule("read", 'path = "*"') + rule("deny", 'method = ["POST"]'), "allow deny deny"),
+        (rule("deny", 'path = "/items/search"') + rule("allow"), "allow deny ask"),
+    ],
+)
+def test_settings_and_rules(shop_with, config, expected):
+    assert effects(shop_with(config)) == expected
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        ("/users/*", "deny deny deny deny"),
+        ("/v1/users/*", "deny deny deny deny"),
+        ("/users/{who}", "deny deny deny allow"),
+        ("/users/me/", "allow allow allow deny"),
+        ("/users/root", "deny deny allow allow"),
+    ],
+)
+def test_a_rules_path_may_name_templates_or_values(shop_with, path, expected):
+    calls = [("GET", f"/users/{name}") for name in ("root", "%52OOT/", "ann", "me")]
+    assert effects(shop_with(rule("deny", f'path = "{path}"')), calls) == expected
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        rule("read"),
+        rule("deny", 'path = "GET /x"'),
+        rule("deny", 'method = "GET, PUT"'),
+        rule("deny", 'role = "agnet"'),
+    ],
+)
+def test_a_rule_that_would_miss_its_aim_is_refused(shop_with, config):
+    with pytest.raises(InputError, match="rule"):
+        shop_with(config)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [rule("deny", 'api = "shpo"'), '[roles.a]\npin.shpo = { tenant = "a" }', '[roles.a]\nauth.shpo = { env = "KEY" }'],
+)
+def test_a_misspelt_api_does_not_lose_its_restriction(shop_with, config):
+    error = shop_with(config).error("GET", "/items")
+    assert error.code == "config_invalid" and "nearest: shop" in error.reason
+
+
+def test_an_action_argument_counts_unless_it_filters_a_list(shop_with):
+    paths = ["/rpc?action=list", "/rpc?action=user.delete", "/rpc?action=list&action=reboot", "/items?action=delete"]
+    assert effects(shop_with("check = false"), [("GET", path) for path in paths]) == "allow deny deny allow"
+
+
+def test_roles_decide_apis_rules_pins_and_who_may_approve(shop_with):
+    roles = '[roles.ops]\napis = ["shop"]\napprove = true\npin.shop = { name = "ann" }\n[roles.hr]\napis = ["people"]'
+    shop = shop_with(roles + rule("allow", 'role = "ops"'))
+    ops, hr, agent, gone = (Caller("x", role) for role in ("ops", "hr", "agent", "removed"))
+    assert (effects(shop, caller=ops), effects(shop, caller=agent)) == ("allow allow ask", "allow deny deny")
+    assert shop.error("GET", "/users/bob", ops).code == "parameter_pinned"
+    assert [visible_apis(shop.config, who) for who in (OPERATOR, agent, hr, gone)] == [None, None, {"people"}, set()]
+    assert [may_approve(shop.config, who, "shop") for who in (OPERATOR, ops, agent, gone)] == [True, True, False, False]
+    assert not may_approve(shop.config, ops, "people")
+    hidden = shop.error("GET", "/items", hr)
+    assert hidden.code == "unknown_api"
+    assert "shop" not in hidden.action
+
+
+@pytest.mark.parametrize(
+    ("route", "identifier", "summary", "intent"),
+    [
+        ("GET /vm/{id}/restart", "", "", "write"),
+        ("GET /vm/{id}/restart", "", "Get the state of a restart", "read"),
+        ("GET /vm/{id}/restart", "get_restart", "Restarts the machine", "write"),
+        ("GET /a", "deleteUser", "", "destructive"),
+        ("GET /a", "repoDeleteBranch", "", "destructive"),
+        ("GET /a", "Jobs_Cancel", "", "write"),
+        ("GET /a", "rotateKey", "Get a new key", "write"),
+        ("GET /a", "", "[Beta] Permanently remove a user", "destructive"),
+        ("GET /a", "", "Merge a pull request", "write"),
+        ("GET /chat.delete", "", "", "destructive"),
+        ("GET /v1/{name}:cancel", "", "", "write"),
+        ("GET /#Action=FailoverCluster", "", "", "write"),
+        ("GET /#Action=BatchGetItem", "", "", "read"),
+        ("GET /a", "", "批量删除用户", "destructive"),
+        ("GET /a", "", "根据ID更新用户", "write"),
+        ("GET /a", "", "任务启动", "write"),
+        ("GET /a", "", "获取已删除的用户", "read"),
+        ("GET /a", "", "部署列表", "read"),
+        ("GET /a", "", "Release notes", "read"),
+        ("GET /updates", "", "Updates since a date", "read"),
+        ("GET /a", "RestorePoints_ListByDatabase", "", "read"),
+        ("GET /deleted", "listDeleted", "", "read"),
+        ("POST /a", "", "List things", "write"),
+        ("POST /vm/{id}/terminate", "", "Terminate a machine", "destructive"),
+        ("POST /cache/purge", "", "", "destructive"),
+        ("POST /a/remove-token", "createRemoveToken", "Create a remove token", "write"),
+        ("DELETE /a", "", "Get rid of it", "destructive"),
+    ],
+)
+def test_what_an_operation_calls_itself(route, identifier, summary, intent):
+    assert assess(Operation(*route.split(), identifier, summary)).effect == intent
+
+
+def test_no_false_alarm_on_githubs_or_giteas_reads(guru, shared):
+    for source in (guru / "github.com/api.github.com.json", shared / "specs/gitea.json"):
+        reads = [one for one in load_spec(source, validate=False).operations if one.method == "GET"]
+        assert len(reads) > 200
+        assert [one.route for one in reads if assess(one).effect != "read"] == []
+
+
+def test_the_actions_of_a_query_api(guru):
+    operations = load_spec(guru / "amazonaws.com/sns.json", validate=False).operations
+    intents = {one.path.partition("=")[2]: assess(one).effect for one in operations if one.method == "GET"}
+    reads = {action for action, intent in intents.items() if intent == "read"}
+    assert reads == {action for action in intents if action.startswith(("Get", "List", "Check"))}
+    assert (intents["Publish"], intents["DeleteTopic"]) == ("write", "destructive")
