@@ -26,7 +26,7 @@ from mcp.client.stdio import stdio_client
 
 from environments import peer_python
 from load import make_tokens, serve_command, write_config
-from specseek.access import Caller
+from specseek.access import local_operator
 from specseek.cloudsim import SPEC_PATH
 from specseek.execute import Executor
 from specseek.index import build_index
@@ -85,7 +85,7 @@ async def in_process(url, config, pause):
     async with Executor(Searcher(config=config), config) as executor:
 
         async def call():
-            return (await executor.execute(OURS, Caller("benchmark"))).text()
+            return (await executor.execute(OURS, local_operator("benchmark"))).text()
 
         return await overhead_of(url, call, pause)
 

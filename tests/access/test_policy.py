@@ -1,8 +1,9 @@
 import pytest
 
-from specseek.access import Caller, may_approve, visible_apis
+from specseek.access import Caller, Permissions, token_holder
 from specseek.errors import InputError
 from specseek.index.effects import assess
+from specseek.settings import Config
 from specseek.spec import Operation, load_spec
 from support.gateway import OPERATOR
 
@@ -10,7 +11,7 @@ CALLS = [("GET", "/items"), ("POST", "/items/search"), ("DELETE", "/items/1")]
 
 
 def effects(desk, calls=CALLS, caller=OPERATOR):
-    return " ".join(desk.prepare(method, path, caller).decision.effect for method, path in calls)
+    return " ".join(desk.prepare(method, path, caller).decision.policy for method, path in calls)
 
 
 def rule(effect, conditions=""):
@@ -101,12 +102,22 @@ def test_an_action_argument_counts_unless_it_filters_a_list(shop_with):
 def test_roles_decide_apis_rules_pins_and_who_may_approve(shop_with):
     roles = '[roles.ops]\napis = ["shop"]\napprove = true\npin.shop = { name = "ann" }\n[roles.hr]\napis = ["people"]'
     shop = shop_with(roles + rule("allow", 'role = "ops"'))
-    ops, hr, agent, gone = (Caller("x", role) for role in ("ops", "hr", "agent", "removed"))
+    ops, hr, agent, gone = (token_holder("x", role) for role in ("ops", "hr", "agent", "removed"))
     assert (effects(shop, caller=ops), effects(shop, caller=agent)) == ("allow allow ask", "allow deny deny")
     assert shop.error("GET", "/users/bob", ops).code == "parameter_pinned"
-    assert [visible_apis(shop.config, who) for who in (OPERATOR, agent, hr, gone)] == [None, None, {"people"}, set()]
-    assert [may_approve(shop.config, who, "shop") for who in (OPERATOR, ops, agent, gone)] == [True, True, False, False]
-    assert not may_approve(shop.config, ops, "people")
+    assert [Permissions(shop.config, who).visible for who in (OPERATOR, agent, hr, gone)] == [
+        None,
+        None,
+        {"people"},
+        set(),
+    ]
+    assert [Permissions(shop.config, who).may_approve("shop") for who in (OPERATOR, ops, agent, gone)] == [
+        True,
+        True,
+        False,
+        False,
+    ]
+    assert not Permissions(shop.config, ops).may_approve("people")
     hidden = shop.error("GET", "/items", hr)
     assert hidden.code == "unknown_api"
     assert "shop" not in hidden.action
@@ -161,3 +172,14 @@ def test_the_actions_of_a_query_api(guru):
     reads = {action for action, intent in intents.items() if intent == "read"}
     assert reads == {action for action in intents if action.startswith(("Get", "List", "Check"))}
     assert (intents["Publish"], intents["DeleteTopic"]) == ("write", "destructive")
+
+
+def test_an_action_argument_never_makes_a_write_more_lenient(shop_with):
+    shop = shop_with("check = false" + rule("allow", "destructive = true"))
+    assert shop.prepare("POST", "/items", body={"name": "a", "action": "delete"}).decision.policy == "deny"
+
+
+@pytest.mark.parametrize("role", [None, "", "removed"])
+def test_only_the_operator_has_rights_without_a_role(role):
+    permissions = Permissions(Config(), Caller("https://login.example.com", "alice", role))
+    assert permissions.visible == set() and not permissions.may_approve()

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from specseek.gateway import config_warnings
+from specseek.access import config_warnings
 from specseek.index import Index, build_index
 from specseek.settings import config_path
 from specseek.settings.config import parse_config

@@ -7,7 +7,7 @@ import httpx2
 import msgspec
 import pytest
 
-from specseek.access import Caller
+from specseek.access import token_holder
 from specseek.errors import InputError
 from specseek.gateway import SentError, credentials
 from support.gateway import OPERATOR, answer
@@ -159,7 +159,7 @@ def test_a_role_has_its_own_credential(shop_with, api, monkeypatch):
         'auth = { env = "SECRET" }\n[roles.reader]\nauth.shop = { env = "READER" }\n[roles.guest]\nauth.shop = []'
     )
     for role in ("reader", "agent", "guest"):
-        shop.send("GET", "/items", Caller("x", role))
+        shop.send("GET", "/items", token_holder("x", role))
     assert [seen.headers.get("authorization") for seen in api.seen] == ["Bearer reader-key", f"Bearer {SECRET}", None]
 
 

@@ -8,7 +8,7 @@ import httpx2
 import msgspec
 import pytest
 
-from specseek.access import Caller
+from specseek.access import local_operator
 from specseek.errors import BusyError
 from specseek.gateway import SentError, rates
 from support.gateway import OPERATOR, answer
@@ -93,8 +93,8 @@ def test_what_was_meant_as_json_and_is_none_is_marked(shop, api, content, media_
 
 def test_headers_come_back_but_cookies_go_nowhere(shop, api):
     api.answers = [answer(200, [], x_total_count="3", set_cookie="session=ann")]
-    headers = shop.send("GET", "/items", Caller("ann")).headers
-    shop.send("GET", "/items", Caller("bob"))
+    headers = shop.send("GET", "/items", local_operator("ann")).headers
+    shop.send("GET", "/items", local_operator("bob"))
     assert headers["x-total-count"] == "3"
     assert "set-cookie" not in headers
     assert "cookie" not in api.seen[1].headers
@@ -216,6 +216,6 @@ def test_each_caller_has_a_rate_limit_of_their_own(shop_with, api, monkeypatch):
         shop.send("GET", "/items")
     error = shop.error("GET", "/items")
     assert (type(error), error.code, error.retry_after, len(api.seen)) == (BusyError, "rate_limited", 45, 2)
-    assert shop.send("GET", "/items", Caller("other")).ok
+    assert shop.send("GET", "/items", local_operator("other")).ok
     clock.time = lambda: 6060
     assert shop.send("GET", "/items", OPERATOR).ok

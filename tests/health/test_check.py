@@ -9,7 +9,7 @@ import socket
 import pytest
 from typer.testing import CliRunner
 
-from specseek.access import Caller
+from specseek.access import local_operator
 from specseek.cli.main import app
 from specseek.cloudsim import SPEC_PATH, running
 from specseek.errors import SpecseekError
@@ -83,7 +83,7 @@ def test_operations_that_agents_call_come_most_used_first_also_after_indexing_ag
     async def use():
         executor = Executor(Searcher(), load_config())
         paths = ["/databases"] + ["/applications"] * 3 + ["/applications/app-1"] * 5
-        await executor.execute(f"for (const path of {paths}) await cloudsim.request({{path}})", Caller("olga"))
+        await executor.execute(f"for (const path of {paths}) await cloudsim.request({{path}})", local_operator("olga"))
         await executor.aclose()
 
     with running() as url:

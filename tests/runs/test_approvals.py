@@ -6,7 +6,7 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from specseek.access import Caller
+from specseek.access import token_holder
 from specseek.errors import ConflictError, DeniedError, NotFoundError, SpecseekError
 from specseek.gateway.redactor import ISSUED
 from specseek.runs.progress import Progress
@@ -180,7 +180,7 @@ async def test_denial_cancellation_and_expiry_end_the_run_and_list_what_was_writ
 async def test_who_may_decide_and_see(bench):
     executor = bench.executor(extra="[roles.cloud]\napprove = true\napis = ['cloudsim']")
     run, own = await executor.execute(NOTE, AGENT), await executor.execute(NOTE, APPROVER)
-    stranger = Caller("cleo", "cloud")
+    stranger = token_holder("cleo", "cloud")
     for approval_id, caller in ((run.approval_id, AGENT), (run.approval_id, OTHER_AGENT), (own.approval_id, APPROVER)):
         for decide in (executor.approve, executor.deny):
             with pytest.raises(DeniedError):

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from specseek.access import Caller
+from specseek.access import token_holder
 from specseek.errors import BusyError
 from specseek.runs.places import has_room
 from specseek.search import Searcher
@@ -16,7 +16,7 @@ from specseek.server.searches import Searches
 from specseek.settings import Config
 from support.serving import make_tokens, serving, write_config
 
-GREEDY, MODEST = Caller("greedy", "agent"), Caller("modest", "agent")
+GREEDY, MODEST = token_holder("greedy", "agent"), token_holder("modest", "agent")
 
 
 def test_one_tokens_sleeping_runs_leave_room_for_others(tmp_path, index, monkeypatch):
@@ -34,7 +34,7 @@ def test_one_tokens_sleeping_runs_leave_room_for_others(tmp_path, index, monkeyp
 @given(st.integers(2, 200), st.lists(st.integers(0, 7), max_size=400))
 def test_the_limit_holds_and_a_newcomer_finds_room(most, asks):
     held, greedy = Counter(), max(most // 8, 1)
-    for caller in (Caller(str(ask % greedy), "agent") for ask in asks):
+    for caller in (token_holder(str(ask % greedy), "agent") for ask in asks):
         held[caller] += has_room(held, caller, most)
     assert held.total() <= most and (len(held) == most // 8 > 1 or has_room(held, MODEST, most))
 

@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from specseek.access import Caller
+from specseek.access import local_operator
 from specseek.cloudsim import running
 from specseek.errors import SpecseekError
 from specseek.gateway import Gateway
@@ -18,7 +18,7 @@ from specseek.settings import config_path
 from specseek.settings.config import parse_config
 
 SHOP_SPEC = Path(__file__).with_name("shop.yaml")
-OPERATOR = Caller("operator")
+OPERATOR = local_operator("operator")
 
 
 class Seen(NamedTuple):

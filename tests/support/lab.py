@@ -9,16 +9,16 @@ from typing import Any
 from fastapi import FastAPI, HTTPException, Request, Response
 from pydantic import BaseModel, SecretStr
 
-from specseek.access import Caller
+from specseek.access import local_operator, token_holder
 from specseek.cloudsim.app import RequestLog
 from specseek.execute import Executor
 from specseek.search import Searcher
 from specseek.settings import load_config
 
-OPERATOR = Caller("olga")
-AGENT = Caller("bot", "agent")
-OTHER_AGENT = Caller("other-bot", "agent")
-APPROVER = Caller("ann", "approver")
+OPERATOR = local_operator("olga")
+AGENT = token_holder("bot", "agent")
+OTHER_AGENT = token_holder("other-bot", "agent")
+APPROVER = token_holder("ann", "approver")
 SESSION_TOKEN = "tok-5f1c9e7b2a44"
 BIG = 2**63 + 1
 

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+from specseek.access import config_warnings
 from specseek.cli.output import tell
 from specseek.errors import UnavailableError
 from specseek.index import Index
@@ -12,8 +13,6 @@ from specseek.settings import load_config
 def warn_of_config(index: Path | None, config: Path | None, *, quick: bool = False) -> None:
     if not ((settings := load_config(config)).apis or settings.rules or settings.roles):
         return
-    from specseek.gateway import config_warnings  # slow to import, for one who only searches
-
     with suppress(UnavailableError):  # a damaged index is reported to whoever needs that part of it
         for warning in config_warnings(settings, Index.open(index), quick=quick):
             tell(f"warning: {warning}")

@@ -1,5 +1,4 @@
 from . import formats as formats
-from .changes import Change as Change
 from .changes import Diff as Diff
 from .changes import read_ignore_file as read_ignore_file
 from .compare import diff_specs as diff_specs
@@ -13,7 +12,6 @@ from .sources import SourceCheck as SourceCheck
 from .sources import Sunset as Sunset
 from .sources import check_sources as check_sources
 from .sources import refresh_index as refresh_index
-from .statuses import STATES as STATES
 from .statuses import SourceStatus as SourceStatus
 from .statuses import State as State
 from .statuses import read_statuses as read_statuses

@@ -8,7 +8,7 @@ import msgspec
 
 from specseek.settings.section import Section
 
-Effect = Literal["allow", "ask", "deny"]
+Policy = Literal["allow", "ask", "deny"]
 Pins = dict[str, str | int | bool]
 
 
@@ -74,8 +74,8 @@ class ApiSettings(Section, frozen=True):
     auto_index: bool = True  # false: indexed only when it is named
     base_url: str | None = None
     auth: Auths = ()
-    writes: Effect = "deny"
-    destructive: Effect | None = None
+    writes: Policy = "deny"
+    destructive: Policy | None = None
     pin: Pins = msgspec.field(default_factory=dict)
     headers: dict[str, str] = msgspec.field(default_factory=dict)
     check: bool = True

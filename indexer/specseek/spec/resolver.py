@@ -11,6 +11,7 @@ ANYTHING = Schema()
 NOTHING = Schema(excluded=ANYTHING)
 _DEFAULTS = asdict(ANYTHING)
 _MAX_CACHED = 50_000
+_MAX_SHAPES = 500
 
 
 class Schemas:
@@ -22,6 +23,7 @@ class Schemas:
         # Keyed by the identities of the parts, which the entry keeps alive.
         self._merged: dict[tuple[int, ...], tuple[list[Schema], Schema]] = {}
         self._resolved: dict[int, tuple[Schema, Schema]] = {}  # by the identity of the first, which it keeps alive
+        self._shapes: dict[int, tuple[Schema, list[Schema]]] = {}  # likewise
 
     def resolve(self, schema: Schema) -> Schema:
         """`schema` with its own `ref` followed and `all_of` merged. Children stay as they are.
@@ -36,6 +38,28 @@ class Schemas:
                 self._resolved.clear()
             entry = self._resolved[id(schema)] = (schema, self._follow(schema))
         return entry[1]
+
+    def shapes(self, schema: Schema) -> list[Schema]:
+        """`schema` resolved, and each alternative within it."""
+        if id(schema) not in self._shapes:
+            found: dict[int, Schema] = {}
+            waiting = [schema]
+            while waiting and len(found) < _MAX_SHAPES:
+                shape = self.resolve(waiting.pop())
+                if id(shape) not in found:
+                    found[id(shape)] = shape
+                    waiting += [*shape.one_of, *shape.any_of]
+            self._shapes[id(schema)] = schema, list(found.values())
+        return self._shapes[id(schema)][1]
+
+    def types(self, schema: Schema) -> set[str]:
+        """Those that any of its shapes states or implies."""
+        shapes = self.shapes(schema)
+        types = {name for shape in shapes for name in shape.types}
+        return types | {"object" for shape in shapes if shape.properties} | {"array" for shape in shapes if shape.items}
+
+    def properties(self, schema: Schema) -> dict[str, Schema]:
+        return {name: inner for shape in self.shapes(schema) for name, inner in (shape.properties or {}).items()}
 
     def _follow(self, schema: Schema) -> Schema:
         parts = self._parts(schema)

@@ -1,59 +1,41 @@
-"""Who is calling, and what their role lets them see."""
+"""Who is calling."""
 
 import getpass
 
 import msgspec
 
-from specseek.errors import SpecseekError
-from specseek.settings import Config
-from specseek.settings.roles import BUILT_IN_ROLES, Role
-
-_OPERATOR = Role(approve=True)
-_NOBODY = Role(apis=())
+# Any other issuer is the URL of an identity provider.
+LOCAL = "local"  # the subject is an account on this machine: the operator
+TOKENS = "specseek"  # the subject is the name of one of the service's tokens
 
 
 class Caller(msgspec.Struct, frozen=True):
-    name: str
-    role: str | None = None  # None: the local operator
+    """The issuer and the subject say who it is, and the role what they may do. Only the operator needs no role."""
+
+    issuer: str
+    subject: str
+    role: str | None
+
+    @property
+    def is_operator(self) -> bool:
+        return self.issuer == LOCAL
+
+    @property
+    def name(self) -> str:
+        """For people to read, as in the audit."""
+        return self.subject
 
 
-def local_operator() -> Caller:
-    """The person at this machine, under their account's name where it has one."""
+def local_operator(name: str = "") -> Caller:
+    """The person at this machine, by default under their account's name."""
     try:
-        return Caller(getpass.getuser())
+        return Caller(LOCAL, name or getpass.getuser(), None)
     except (KeyError, OSError):
-        return Caller("operator")
+        return Caller(LOCAL, "operator", None)
 
 
-def role_names(config: Config) -> list[str]:
-    return list(BUILT_IN_ROLES | config.roles)
-
-
-def role_of(config: Config, caller: Caller) -> Role:
-    """A role that has left the config keeps no rights."""
-    if caller.role is None:
-        return _OPERATOR
-    return config.roles.get(caller.role) or BUILT_IN_ROLES.get(caller.role, _NOBODY)
-
-
-def visible_apis(config: Config, caller: Caller) -> set[str] | None:
-    """The APIs that the caller may search and call. None: all of them."""
-    apis = role_of(config, caller).apis
-    return None if apis is None or "*" in apis else set(apis)
-
-
-def error_for(config: Config, caller: Caller, error: SpecseekError) -> SpecseekError:
-    """A mistake in the config, as this caller may hear of it. It may name an API that is hidden from them."""
-    if visible_apis(config, caller) is None:
-        return type(error)(error.code, error.reason, error.action)
-    reason = "No request is sent, since the server's config has a mistake."
-    return type(error)(error.code, reason, "Tell the operator, who finds it in the server's log.")
-
-
-def may_approve(config: Config, caller: Caller, api: str | None = None) -> bool:
-    """Whether the caller may approve requests: to `api`, where one is given."""
-    visible = visible_apis(config, caller)
-    return role_of(config, caller).approve and (api is None or visible is None or api in visible)
+def token_holder(name: str, role: str) -> Caller:
+    return Caller(TOKENS, name, role)
 
 
 def holder_of(caller: Caller) -> str:

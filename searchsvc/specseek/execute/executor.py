@@ -14,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 from sqlalchemy import Connection, exc
 
-from specseek.access import Caller, error_for, holder_of
+from specseek.access import Caller, Permissions, holder_of
 from specseek.errors import ConflictError, InputError, LimitError, NotFoundError, SpecseekError
 from specseek.execute.recipes import load_recipes
 from specseek.gateway import Gateway
@@ -248,7 +248,7 @@ class Executor:
             approvals.approve(connection, approval, name, claim, self._limits)
             return load_saved(connection, row.id)
 
-        async with self._driver.place(Caller(row.caller, row.role)) as claim:
+        async with self._driver.place(rows.caller_of(row)) as claim:
             driven = self._driver.resume(await self.database.write(grant, claim))
         return await self._follow(row.id, approver, deadline - time.monotonic(), self._limits.result_tokens, driven)
 
@@ -278,7 +278,7 @@ class Executor:
                 self._facilities.recipes = load_recipes(self._config)
         except SpecseekError as error:
             logger.warning("%s", error)
-            raise error_for(self._config, caller, error) from None
+            raise Permissions(self._config, caller).told(error) from None
 
     async def _keep_sweeping(self) -> None:
         while True:
@@ -347,10 +347,10 @@ class Executor:
 
     def _check_sendable(self, row: Any) -> None:
         """A process with the wrong index, config or environment must not use the approval up."""
-        facilities, requester = self._facilities, Caller(row.caller, row.role)
+        facilities, requester = self._facilities, rows.caller_of(row)
         for grant in unpack(row.progress, Progress).proposed:
             prepared = facilities.prepare(requester, grant.api, grant.call)
-            if prepared.decision.effect == "deny":
+            if prepared.decision.policy == "deny":
                 raise prepared.decision.error()
             facilities.gateway.check_credentials(prepared, requester)
 

@@ -1,6 +1,5 @@
 from .answers import json_schema_of as json_schema_of
 from .answers import response_for as response_for
-from .calls import Pinned as Pinned
 from .checking import parsed_or_kept as parsed_or_kept
 from .gateway import Gateway as Gateway
 from .records import BYTES as BYTES
@@ -9,4 +8,3 @@ from .records import Reply as Reply
 from .records import SentError as SentError
 from .redaction import WITHHELD as WITHHELD
 from .redaction import is_secret_name as is_secret_name
-from .restrictions import config_warnings as config_warnings

@@ -82,7 +82,7 @@ def _decoded(prepared: Prepared, incoming: Incoming, schema: Schema | None) -> t
                 return (value, "json") if is_json(media_type) or mislabelled else (text, "text")
     body = text or {BYTES: base64.b64encode(content).decode(), "type": media_type or "application/octet-stream"}
     start = (text or content[:100].decode(errors="replace")).lstrip()
-    types = {"string"} if schema is None else prepared.indexed.types(schema)
+    types = {"string"} if schema is None else prepared.indexed.schemas.types(schema)
     is_structured = bool(types & {"object", "array"})
     if is_json(media_type):  # some servers give this label to a plain "OK" too
         is_broken = start.startswith(_OPENINGS) or (is_structured and not prepared.is_write)

@@ -12,12 +12,12 @@ import httpx2
 import msgspec
 from msgspec import UNSET
 
-from specseek.gateway.calls import Pinned, pinned_error
+from specseek.access import Pinned, pinned_error
 from specseek.gateway.checking import Problems, fields_of, nested, parsed_or_kept
-from specseek.gateway.indexed import Endpoint, IndexedApi
+from specseek.gateway.indexed import Endpoint
 from specseek.gateway.parameters import refuse_method_override
 from specseek.gateway.records import BYTES
-from specseek.spec import Body, Content, Encoding, Schema
+from specseek.spec import Body, Content, Encoding, Schema, Schemas
 from specseek.spec.wire import form_pairs, is_json, query_pairs, styled_field, text_of
 
 FORM = "application/x-www-form-urlencoded"
@@ -37,30 +37,30 @@ class Encoded(NamedTuple):
 
 def encode_body(endpoint: Endpoint, value: Any, asked: str, pinned: Pinned, problems: Problems) -> Encoded | None:
     """`asked` is the call's own Content-Type, if it has one."""
-    api, body = endpoint.api, endpoint.operation.body
-    if value is None and not (body and "null" in api.types(body.contents[0].schema)):
+    schemas, body = endpoint.api.schemas, endpoint.operation.body
+    if value is None and not (body and "null" in schemas.types(body.contents[0].schema)):
         value = UNSET
     if body is None and value not in (UNSET, {}, ""):
         problems.add("it takes no body")
-    elif body is None or (value is UNSET and not _needs_fields(api, body, pinned, problems)):
+    elif body is None or (value is UNSET and not _needs_fields(schemas, body, pinned, problems)):
         return None
     value = {} if value is UNSET else value
     content, media_type = _choose(endpoint, value, asked, problems)
     essence = _essence(media_type)
     if is_json(essence):
-        encoded = _as_json(api, content, media_type, value, pinned, problems)
+        encoded = _as_json(schemas, content, media_type, value, pinned, problems)
     elif essence == FORM or essence.startswith("multipart/"):
-        encoded = _as_fields(api, content, media_type, value, pinned, problems)
+        encoded = _as_fields(schemas, content, media_type, value, pinned, problems)
     elif isinstance(value, dict | list) and not _is_file(value):
         # JSON is YAML too, and is what a spec means by plain text with an object's schema.
-        if "xml" in essence or not ("yaml" in essence or api.types(content.schema) & {"object", "array"}):
+        if "xml" in essence or not ("yaml" in essence or schemas.types(content.schema) & {"object", "array"}):
             raise problems.error(f"a body of type {essence} is given as a string or as bytes")
-        encoded = _as_json(api, content, media_type, value, pinned, problems)
+        encoded = _as_json(schemas, content, media_type, value, pinned, problems)
     else:
         encoded = Encoded(media_type, _data_of(value, problems), value, content.schema)
     if pinned and (isinstance(encoded.value, str) or _is_file(encoded.value)):  # a pin cannot be enforced inside text
         for offered in body.contents if body else ():
-            for name, pin in _pins_in(api, offered.schema, pinned).items():
+            for name, pin in _pins_in(schemas, offered.schema, pinned).items():
                 raise pinned_error(name, pin)
     return encoded
 
@@ -80,10 +80,10 @@ def described(value: Any) -> Any:
     return value | {BYTES: f"{len(data)} bytes, SHA-256 {hashlib.sha256(data).hexdigest()}"}
 
 
-def _needs_fields(api: IndexedApi, body: Body, pinned: Pinned, problems: Problems) -> bool:
+def _needs_fields(schemas: Schemas, body: Body, pinned: Pinned, problems: Problems) -> bool:
     """Whether a body that was left out is to be sent as an object without fields of the caller's."""
     schema = body.contents[0].schema
-    if (body.required and "object" in api.types(schema)) or _pins_in(api, schema, pinned):
+    if (body.required and "object" in schemas.types(schema)) or _pins_in(schemas, schema, pinned):
         return True
     if body.required:
         problems.add("the body is required")
@@ -100,20 +100,20 @@ def _choose(endpoint: Endpoint, value: Any, asked: str, problems: Problems) -> t
         if not (is_json(asked) and problems.enabled and isinstance(value, dict)):
             problems.add(f"its body is {' or '.join(content.media_type for content in contents)}, not {asked[:100]}")
             return Content(asked, _ANYTHING), asked
-    content = min(contents, key=lambda content: _misfit(endpoint.api, content, value))
+    content = min(contents, key=lambda content: _misfit(endpoint.api.schemas, content, value))
     if "*" not in content.media_type:
         return content, content.media_type
     if is_json(content.media_type) or not (_is_file(value) or isinstance(value, str)):
         return content, "multipart/form-data" if content.media_type.startswith("multipart") else "application/json"
     if isinstance(value, dict):
         return content, _type_of(value) or OCTETS
-    return content, "application/json" if "object" in endpoint.api.types(
+    return content, "application/json" if "object" in endpoint.api.schemas.types(
         content.schema
     ) else "text/plain; charset=utf-8"
 
 
-def _misfit(api: IndexedApi, content: Content, value: Any) -> int:
-    essence, types = _essence(content.media_type), api.types(content.schema)
+def _misfit(schemas: Schemas, content: Content, value: Any) -> int:
+    essence, types = _essence(content.media_type), schemas.types(content.schema)
     structured = is_json(essence) or essence == FORM or essence.startswith("multipart/")
     if _is_bytes(value):
         return 2 * structured + (not fnmatchcase(_type_of(value), essence))
@@ -130,15 +130,15 @@ def _misfit(api: IndexedApi, content: Content, value: Any) -> int:
 
 
 def _as_json(
-    api: IndexedApi, content: Content, media_type: str, value: Any, pinned: Pinned, problems: Problems
+    schemas: Schemas, content: Content, media_type: str, value: Any, pinned: Pinned, problems: Problems
 ) -> Encoded:
-    types = api.types(content.schema)
+    types = schemas.types(content.schema)
     if _is_bytes(value) and "string" not in types:
         value = _data_of(value, problems).decode(errors="replace")
     if isinstance(value, str) and "string" not in types:  # the script has called JSON.stringify itself
         parsed = parsed_or_kept(value)
         value = parsed if types or isinstance(parsed, dict | list) else value
-    value = _with_pins(api, content.schema, value, pinned)
+    value = _with_pins(schemas, content.schema, value, pinned)
     data = msgspec.json.encode(value)
     plain = value
     if BYTES.encode() in data:  # JSON carries bytes as base64
@@ -149,22 +149,24 @@ def _as_json(
 
 
 def _as_fields(
-    api: IndexedApi, content: Content, media_type: str, value: Any, pinned: Pinned, problems: Problems
+    schemas: Schemas, content: Content, media_type: str, value: Any, pinned: Pinned, problems: Problems
 ) -> Encoded:
     is_form = _essence(media_type) == FORM
     spelt = is_form and isinstance(value, str)
-    fields = _with_pins(api, content.schema, fields_of(value) if spelt else value, pinned)
+    fields = _with_pins(schemas, content.schema, fields_of(value) if spelt else value, pinned)
     if not isinstance(fields, dict) or _is_bytes(fields):
         raise problems.error(f"a body of type {_essence(media_type)} is given as an object of its fields")
-    properties = api.properties(content.schema)
-    checked = {name: item if is_form else _stand_in(api, properties.get(name), item) for name, item in fields.items()}
+    properties = schemas.properties(content.schema)
+    checked = {
+        name: item if is_form else _stand_in(schemas, properties.get(name), item) for name, item in fields.items()
+    }
     problems.check("body", content.schema, nested(checked, properties), as_text=True)
     if is_form:
         plain = _replacing_files(fields, lambda file: file.get(BYTES, file))
         text = "&".join(form_pairs(Content(FORM, _ANYTHING) if spelt else content, plain))
         _guard_fields(list(fields_of(text).items()), pinned)
         return Encoded(media_type, text.encode(), fields, content.schema)
-    parts = [part for name, item in fields.items() for part in _parts(api, content, name, item, problems)]
+    parts = [part for name, item in fields.items() for part in _parts(schemas, content, name, item, problems)]
     _guard_fields([(name, data[:1000].decode(errors="replace")) for name, (_, data, _) in parts], pinned)
     # The same parts give the same bytes, so an approval still fits when its run is replayed.
     boundary = hashlib.sha256(msgspec.msgpack.encode(parts)).hexdigest()[:40]
@@ -180,11 +182,11 @@ def _guard_fields(fields: list[tuple[str, Any]], pinned: Pinned) -> None:
         pinned.guard(name, value)
 
 
-def _parts(api: IndexedApi, content: Content, name: str, value: Any, problems: Problems) -> Iterator[Part]:
+def _parts(schemas: Schemas, content: Content, name: str, value: Any, problems: Problems) -> Iterator[Part]:
     encoding = content.encoding.get(name, Encoding())
     stated = encoding.content_type.partition(",")[0].strip()
     stated = "" if "*" in stated else stated
-    wants_file = _wants_file(api, api.properties(content.schema).get(name))
+    wants_file = _wants_file(schemas, schemas.properties(content.schema).get(name))
     items = value if isinstance(value, list) and not is_json(stated) else [value]
     if (styled := styled_field(name, encoding)) and not wants_file and not any(map(_is_bytes, items)):
         for key, _, text in (pair.partition("=") for pair in query_pairs(styled, value)):
@@ -212,9 +214,9 @@ def _parts(api: IndexedApi, content: Content, name: str, value: Any, problems: P
             )
 
 
-def _wants_file(api: IndexedApi, schema: Schema | None) -> bool:
-    shapes = api.shapes(schema) if schema else []
-    shapes = shapes + [inner for shape in shapes if shape.items for inner in api.shapes(shape.items)]
+def _wants_file(schemas: Schemas, schema: Schema | None) -> bool:
+    shapes = schemas.shapes(schema) if schema else []
+    shapes = shapes + [inner for shape in shapes if shape.items for inner in schemas.shapes(shape.items)]
     # OpenAPI 3.1 says it with `contentMediaType` alone.
     return any(
         shape.format == "binary"
@@ -223,9 +225,9 @@ def _wants_file(api: IndexedApi, schema: Schema | None) -> bool:
     )
 
 
-def _stand_in(api: IndexedApi, schema: Schema | None, value: Any) -> Any:
+def _stand_in(schemas: Schemas, schema: Schema | None, value: Any) -> Any:
     """A file as the string that its schema describes."""
-    wants_file = _wants_file(api, schema)
+    wants_file = _wants_file(schemas, schema)
     return _replacing_files(value, lambda file: "file" if wants_file or _is_bytes(file.get("content", file)) else file)
 
 
@@ -237,17 +239,17 @@ def _replacing_files(value: Any, replace: Callable[[dict[str, Any]], Any]) -> An
     return [_replacing_files(item, replace) for item in value] if isinstance(value, list) else value
 
 
-def _with_pins(api: IndexedApi, schema: Schema, value: Any, pinned: Pinned) -> Any:
+def _with_pins(schemas: Schemas, schema: Schema, value: Any, pinned: Pinned) -> Any:
     pinned.guard_within(value)
-    return value | _pins_in(api, schema, pinned) if pinned and isinstance(value, dict) else value
+    return value | _pins_in(schemas, schema, pinned) if pinned and isinstance(value, dict) else value
 
 
-def _pins_in(api: IndexedApi, schema: Schema, pinned: Pinned) -> dict[str, Any]:
+def _pins_in(schemas: Schemas, schema: Schema, pinned: Pinned) -> dict[str, Any]:
     """The pinned values of the schema's own properties, each in the property's type."""
     pins = {}
-    for name, inner in api.properties(schema).items() if pinned else ():
-        if (pin := pinned.get(name)) is not None and not api.shapes(inner)[0].read_only:
-            types = api.types(inner)
+    for name, inner in schemas.properties(schema).items() if pinned else ():
+        if (pin := pinned.get(name)) is not None and not schemas.shapes(inner)[0].read_only:
+            types = schemas.types(inner)
             pins[name] = pin if not types else text_of(pin) if "string" in types else parsed_or_kept(text_of(pin))
     return pins
 

@@ -5,9 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import UNSET
 
-from specseek.errors import DeniedError, InputError
-from specseek.settings.apis import Pins
-from specseek.spec.wire import text_of
+from specseek.errors import InputError
 
 
 class Call(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -31,46 +29,3 @@ def read_call(given: object) -> Call:
             "Give one object: {method, path, query, headers, body}, and if needed params, cookies and full.",
         ) from None
     return msgspec.structs.replace(call, method=call.method.strip().upper())
-
-
-class Pinned:
-    """Values that the operator has fixed. Names are compared as loosely as a server might read them."""
-
-    def __init__(self, pins: Pins) -> None:
-        self._values = {loose(name): value for name, value in pins.items()}
-
-    def __bool__(self) -> bool:
-        return bool(self._values)
-
-    def get(self, name: str) -> str | int | bool | None:
-        return self._values.get(loose(name)) if self._values else None
-
-    def guard(self, name: str, value: Any) -> None:
-        """Refuse another value for a pinned name, also where it is given as `name[]` or `filter[name]`."""
-        for part in name.replace("]", "").split("[") if self._values else ():
-            pinned = self.get(part)
-            if pinned is not None and text_of(pinned) != text_of(
-                value[0] if value in ([pinned], [text_of(pinned)]) else value
-            ):
-                raise pinned_error(part, pinned)
-
-    def guard_within(self, value: Any) -> None:
-        if self._values and isinstance(value, dict):
-            for name, item in value.items():
-                self.guard(name, item)
-                self.guard_within(item)
-        elif self._values and isinstance(value, list):
-            for item in value:
-                self.guard_within(item)
-
-
-def pinned_error(name: str, value: object) -> DeniedError:
-    return DeniedError(
-        "parameter_pinned",
-        f"{name} is fixed to {text_of(value)!r} for this call, and cannot be changed.",
-        f"Leave {name} out, or give that value.",
-    )
-
-
-def loose(name: str) -> str:
-    return "".join(filter(str.isalnum, name.casefold()))

@@ -6,9 +6,9 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from specseek.errors import InputError, nearest
-from specseek.gateway.indexed import Endpoint, IndexedApi
+from specseek.gateway.indexed import Endpoint
 from specseek.snippets import signature
-from specseek.spec import Parameter, Schema
+from specseek.spec import Parameter, Schema, Schemas
 from specseek.spec.exact_json import decode_exact, with_doubles
 from specseek.spec.wire import is_json, text_of
 
@@ -41,7 +41,7 @@ class Problems:
         api = self._endpoint.api
         found = api.checker.problems(schema, with_doubles(value), side="request")
         if found and as_text:
-            found = api.checker.problems(schema, with_doubles(_read_as(api, schema, value)), side="request")
+            found = api.checker.problems(schema, with_doubles(_read_as(api.schemas, schema, value)), side="request")
         for problem in found:
             self.add(f"{place}{problem.pointer.replace('/', '.')}: {problem.message}")
 
@@ -68,9 +68,9 @@ class Problems:
         return InputError("invalid_request", f"{operation.route} was not sent: {problem.rstrip('.')}.", action)
 
 
-def as_declared(api: IndexedApi, parameter: Parameter, value: Any) -> Any:
+def as_declared(schemas: Schemas, parameter: Parameter, value: Any) -> Any:
     """What is already spelt as text, such as "1,2" for a list, as the value that it stands for."""
-    types = api.types(parameter.schema) if isinstance(value, str) else {"string"}
+    types = schemas.types(parameter.schema) if isinstance(value, str) else {"string"}
     if "string" in types:
         return value
     if is_json(parameter.media_type):
@@ -108,21 +108,23 @@ def nested(fields: dict[str, Any], literal: Iterable[str]) -> dict[str, Any]:
     return whole | {outer: nested(inner, ()) for outer, inner in groups.items()}
 
 
-def _read_as(api: IndexedApi, schema: Schema, value: Any) -> Any:
+def _read_as(schemas: Schemas, schema: Schema, value: Any) -> Any:
     """The value as a server that knows `schema` reads its text."""
-    types = api.types(schema)
+    types = schemas.types(schema)
     if isinstance(value, str) and types and "string" not in types and value.startswith(("{", "[")):
         value = parsed_or_kept(value)
     if isinstance(value, dict) and not ("array" in types and all(key.isdecimal() for key in value)):
-        properties = api.properties(schema)
-        others = next((shape.additional for shape in api.shapes(schema) if isinstance(shape.additional, Schema)), None)
+        properties = schemas.properties(schema)
+        others = next(
+            (shape.additional for shape in schemas.shapes(schema) if isinstance(shape.additional, Schema)), None
+        )
         pairs = ((name, item, properties.get(name, others)) for name, item in value.items() if item is not None)
-        return {name: _read_as(api, inner, item) if inner else item for name, item, inner in pairs}
+        return {name: _read_as(schemas, inner, item) if inner else item for name, item, inner in pairs}
     if "array" in types and (isinstance(value, list | dict) or types <= {"array", "null"}):
         items = list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else [value]
-        inner = next((shape.items for shape in api.shapes(schema) if shape.items), None)
-        return [_read_as(api, inner, item) if inner else item for item in items]
-    return _scalar_as(types, value, [member for shape in api.shapes(schema) for member in shape.enum or ()])
+        inner = next((shape.items for shape in schemas.shapes(schema) if shape.items), None)
+        return [_read_as(schemas, inner, item) if inner else item for item in items]
+    return _scalar_as(types, value, [member for shape in schemas.shapes(schema) for member in shape.enum or ()])
 
 
 def _scalar_as(types: set[str], value: Any, members: list[Any]) -> Any:

@@ -15,7 +15,6 @@ from urllib.parse import quote_plus, urlencode, urljoin
 
 import msgspec
 
-from specseek.access import Caller, role_of
 from specseek.errors import SpecseekError, UnavailableError
 from specseek.gateway.connections import Connections, Outgoing
 from specseek.gateway.records import Prepared
@@ -44,10 +43,6 @@ class Attached(NamedTuple):
 class _Token(NamedTuple):
     value: str
     renew_at: float
-
-
-def auths_for(config: Config, caller: Caller, api: str) -> tuple[Auth, ...]:
-    return _listed(role_of(config, caller).auth.get(api, config.api(api).auth))
 
 
 def _listed(auths: Auths) -> tuple[Auth, ...]:

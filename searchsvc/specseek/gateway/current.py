@@ -32,5 +32,5 @@ def _reader(api: IndexedApi, template: str) -> Endpoint | None:
     match = api.matcher.match("GET", template)
     endpoint = api.endpoint(match.position) if match else None
     if endpoint and TEMPLATE.sub("{}", endpoint.operation.path.rstrip("/")) == TEMPLATE.sub("{}", template):
-        return endpoint if endpoint.intent == "read" else None
+        return endpoint if endpoint.effect == "read" else None
     return None

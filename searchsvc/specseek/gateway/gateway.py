@@ -2,23 +2,22 @@
 
 from collections.abc import Iterable
 from typing import Any
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import parse_qsl, urljoin, urlsplit
 
 import httpx2
 
-from specseek.access import Caller, error_for, visible_apis
+from specseek.access import Caller, Permissions, unknown_role
 from specseek.errors import ConflictError, InputError, LimitError, SpecseekError, UnavailableError
 from specseek.gateway.answers import reply_of
 from specseek.gateway.calls import Call, read_call
 from specseek.gateway.connections import Connections, Incoming, Outgoing, Resolver, resolve
-from specseek.gateway.credentials import Attached, Credentials, auths_for
+from specseek.gateway.credentials import Attached, Credentials
 from specseek.gateway.current import current_state_call
 from specseek.gateway.indexed import IndexedApi
-from specseek.gateway.preparing import prepare, verdict_on
+from specseek.gateway.preparing import prepare
 from specseek.gateway.rates import MemoryCounter, RateCounter, take_turn
 from specseek.gateway.records import Prepared, Reply, SentError
 from specseek.gateway.redactor import Redactor
-from specseek.gateway.restrictions import NearMissError, check_restrictions, check_rules
 from specseek.gateway.retries import retrying
 from specseek.index import Index
 from specseek.index.snapshot import unknown_api
@@ -42,12 +41,13 @@ class Gateway:
         transport: httpx2.AsyncBaseTransport | None = None,
         resolver: Resolver = resolve,
     ) -> None:
-        check_rules(config)
+        if mistake := unknown_role(config):
+            raise mistake
         self._config = config
         self._counter = rate_counter or MemoryCounter()
         self._connections = Connections(transport, resolver)
         self._credentials = Credentials(config, self._connections)
-        self._apis: dict[str, IndexedApi | InputError] = {}  # or why nothing is sent to it
+        self._apis: dict[str, IndexedApi] = {}
         self._generation = ""
         self._moved: set[str] = set()  # APIs whose `spec` has changed since the start
         self._redirected: set[str] = set()  # APIs that have had a `base_url`
@@ -66,7 +66,9 @@ class Gateway:
         """Match, check, serialise and judge a script's call. A denial is in `.decision`, and is not raised."""
         indexed = self._indexed(index, caller, api)
         try:
-            return prepare(self._config, indexed, caller, call if isinstance(call, Call) else read_call(call))
+            return prepare(
+                Permissions(self._config, caller), indexed, call if isinstance(call, Call) else read_call(call)
+            )
         except UnicodeEncodeError:
             reason = "The request holds half of a surrogate pair."
             raise InputError("invalid_request", reason, "Do not cut a string inside a character.") from None
@@ -87,16 +89,18 @@ class Gateway:
 
     def check_credentials(self, prepared: Prepared, caller: Caller) -> None:
         """Raise what `send` would if this process lacks the caller's secrets."""
-        for auth in auths_for(self._config, caller, prepared.api):
+        for auth in Permissions(self._config, caller).credentials(prepared.api):
             self._credentials.secret(prepared.api, auth)
 
     async def send(
         self, prepared: Prepared, caller: Caller, *, approved: bool = False, max_bytes: int = MAX_RESPONSE_BYTES
     ) -> Reply:
         """An answer outside 2xx is a Reply too. A write is sent once, whatever happens."""
-        if prepared.decision.effect == "deny" or (prepared.decision.effect == "ask" and not approved):
+        if prepared.decision.policy == "deny" or (prepared.decision.policy == "ask" and not approved):
             raise prepared.decision.error()
-        auths = auths_for(self._config, caller, prepared.api)  # now, or a later config's might go to this address
+        auths = Permissions(self._config, caller).credentials(
+            prepared.api
+        )  # now, or a later config's might go to this address
         await take_turn(self._counter, caller.name, prepared.api, prepared.indexed.settings.requests_per_minute)
         request = first = Outgoing(prepared.method, prepared.url, prepared.headers, prepared.content)
         incoming = await self._exchange(prepared, auths, request, max_bytes, repeatable=not prepared.is_write)
@@ -126,23 +130,19 @@ class Gateway:
         return Redactor(self._credentials.everywhere, known)
 
     def _indexed(self, index: Index, caller: Caller, name: str) -> IndexedApi:
-        visible = visible_apis(self._config, caller)
-        if name not in index.apis or (visible is not None and name not in visible):
-            raise unknown_api(name, [known for known in index.apis if visible is None or known in visible])
+        permissions = Permissions(self._config, caller)
+        if name not in index.apis or not permissions.sees(name):
+            raise unknown_api(name, filter(permissions.sees, index.apis))
         if index.generation != self._generation:
             self._generation, self._apis = index.generation, {}
         if (api := self._apis.pop(name, None)) is None:
             self._check_paired(index, name)
             api = IndexedApi(index, name, self._config.api(name))
-            try:
-                check_restrictions(self._config, index, api)
-            except InputError as error:
-                api = error
         self._apis[name] = api
         if len(self._apis) > _MAX_APIS_KEPT:
             del self._apis[next(iter(self._apis))]
-        if isinstance(api, InputError):
-            raise api.with_traceback(None) if isinstance(api, NearMissError) else error_for(self._config, caller, api)
+        if mistake := permissions.mistake_for(index, name):
+            raise mistake
         return api
 
     def _check_paired(self, index: Index, name: str) -> None:
@@ -195,9 +195,9 @@ class Gateway:
         api, base_path = prepared.indexed, urlsplit(prepared.base_url).path
         target = urlsplit(request.url)
         if match := api.matcher.match(request.method, f"{target.path.removeprefix(base_path)}?{target.query}"):
-            endpoint = api.endpoint(match.position)
-            intent, decision = verdict_on(self._config, caller, endpoint, match.values, target.query)
-            if intent != "read" or decision.effect != "allow":
+            permissions = Permissions(self._config, caller)
+            decision = permissions.for_request(api, match.position, match.values, parse_qsl(target.query))
+            if decision.effect != "read" or decision.policy != "allow":
                 return f"The redirect was not followed: {decision.reason}"
         return ""
 

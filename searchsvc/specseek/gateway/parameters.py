@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import parse_qsl, unquote, unquote_plus
 
+from specseek.access import Pinned, pinned_error
 from specseek.errors import DeniedError
-from specseek.gateway.calls import Call, Pinned, pinned_error
+from specseek.gateway.calls import Call
 from specseek.gateway.checking import Problems, as_declared, fields_of, nested
 from specseek.gateway.redaction import WITHHELD, is_secret_name
 from specseek.gateway.routing import Route
@@ -34,7 +35,7 @@ class Parameters:
     def __init__(self, route: Route, call: Call, pinned: Pinned, auths: Iterable[Auth], problems: Problems) -> None:
         self._route, self._call, self._pinned, self._problems = route, call, pinned, problems
         self._endpoint = route.endpoint
-        self._api = route.endpoint.api
+        self._api, self._schemas = route.endpoint.api, route.endpoint.api.schemas
         self._credentials = self._api.credential_names | {
             (location, name.lower())
             for auth in auths
@@ -53,9 +54,11 @@ class Parameters:
                 cause = "as from a missing field or `await` (if you mean it, give it in `params`)"
                 self._problems.add(f"the path parameter {name} is {text!r}, {cause}")
             elif parameter and name in self._route.typed:
-                self._problems.check_parameter(parameter, as_declared(self._api, parameter, self._route.typed[name]))
-            elif parameter and parameter.style == "simple" and "object" not in self._api.types(parameter.schema):
-                self._problems.check_parameter(parameter, as_declared(self._api, parameter, text))
+                self._problems.check_parameter(
+                    parameter, as_declared(self._schemas, parameter, self._route.typed[name])
+                )
+            elif parameter and parameter.style == "simple" and "object" not in self._schemas.types(parameter.schema):
+                self._problems.check_parameter(parameter, as_declared(self._schemas, parameter, text))
 
     def query(self) -> str:
         call, declared = self._call, self._endpoint.declared["query"]
@@ -65,7 +68,7 @@ class Parameters:
         # A link to the next page may repeat the API key, which is added again when the request is sent.
         pairs = [pair for pair in pairs if _name_in(pair) not in given and not self._is_withheld_key(pair)]
         values = {
-            name: as_declared(self._api, declared[name], value) if name in declared else value
+            name: as_declared(self._schemas, declared[name], value) if name in declared else value
             for name, value in (fields_of("&".join(pairs)) | given).items()
         }
         whole = next(iter(self._endpoint.declared.get("querystring", {}).values()), None)
@@ -153,9 +156,9 @@ class Parameters:
         unknown = {name: value for name, value in values.items() if name not in declared and name not in self._suffix}
         for name, parameter in declared.items() if unknown else ():
             spreads = parameter.style == "form" and parameter.explode and not parameter.media_type
-            if spreads and "object" in self._api.types(parameter.schema):
+            if spreads and "object" in self._schemas.types(parameter.schema):
                 # Its properties are query parameters in their own right.
-                properties = self._api.properties(parameter.schema)
+                properties = self._schemas.properties(parameter.schema)
                 own = {key: unknown.pop(key) for key in list(unknown) if key in properties or not properties}
                 values.setdefault(name, own or None)
         for name in unknown:
@@ -185,7 +188,7 @@ class Parameters:
             pair for name in given for pair in cookie_pairs(self._parameter(name, "cookie"), given[name])
         ]
         sent = {_name_in(pair): unquote(pair.partition("=")[2]) for pair in pairs}
-        properties = {key for one in declared.values() if one.explode for key in self._api.properties(one.schema)}
+        properties = {key for one in declared.values() if one.explode for key in self._schemas.properties(one.schema)}
         for pair in pairs:
             name = _name_in(pair)
             # A cookie that the operation does not name is most likely a session.
@@ -194,7 +197,7 @@ class Parameters:
             self._pinned.guard(name, unquote(pair.partition("=")[2]))
         pins = {name: pin for name in declared if name not in sent and (pin := self._pinned.get(name)) is not None}
         objects = {
-            name: {key: sent[key] for key in self._api.properties(one.schema) if key in sent} or None
+            name: {key: sent[key] for key in self._schemas.properties(one.schema) if key in sent} or None
             for name, one in declared.items()
         }
         self._check_all("cookie", objects | sent | given | pins)
@@ -204,9 +207,9 @@ class Parameters:
         for parameter in self._endpoint.own:
             name = parameter.name.lower() if location == "header" else parameter.name
             if parameter.location == location and (location, name.lower()) not in self._credentials:
-                value = as_declared(self._api, parameter, values.get(name))
+                value = as_declared(self._schemas, parameter, values.get(name))
                 # An object that is already spelt in its style is the caller's own work.
-                if not (isinstance(value, str) and self._api.types(parameter.schema) == {"object"}):
+                if not (isinstance(value, str) and self._schemas.types(parameter.schema) == {"object"}):
                     self._problems.check_parameter(parameter, value)
 
 

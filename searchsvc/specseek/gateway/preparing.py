@@ -6,36 +6,32 @@ from urllib.parse import parse_qsl, quote, unquote_plus
 
 import msgspec
 
-from specseek.access import Caller, role_of
+from specseek.access import Permissions, path_matches, strictest
 from specseek.errors import InputError
 from specseek.gateway.bodies import described, encode_body
-from specseek.gateway.calls import Call, Pinned
+from specseek.gateway.calls import Call
 from specseek.gateway.checking import Problems
-from specseek.gateway.credentials import auths_for
 from specseek.gateway.indexed import Endpoint, IndexedApi
-from specseek.gateway.intent import assess_call
 from specseek.gateway.parameters import Parameters
-from specseek.gateway.policy import Verdict, judge, route_matches, strictest
 from specseek.gateway.records import Prepared
 from specseek.gateway.redaction import REDACTED, WITHHELD, hidden, is_secret_name, shown_body
 from specseek.gateway.routing import Route, decoded_route, find_route
-from specseek.settings import Config
+from specseek.spec import Operation
 from specseek.spec.urls import TEMPLATE
 
 MAX_URL_CHARS = 60_000
 
 
-def prepare(config: Config, api: IndexedApi, caller: Caller, call: Call) -> Prepared:
-    settings = api.settings
-    pinned = Pinned(settings.pin | role_of(config, caller).pin.get(api.name, {}))
+def prepare(permissions: Permissions, api: IndexedApi, call: Call) -> Prepared:
+    settings, pinned = api.settings, permissions.pins(api.name)
     route = find_route(api, call, pinned)
     endpoint, operation = route.endpoint, route.endpoint.operation
-    checked = settings.check and not any(route_matches(pattern, operation) for pattern in settings.unchecked)
+    checked = settings.check and not any(_names_route(pattern, operation) for pattern in settings.unchecked)
     if checked:
         endpoint.refuse_if_signed()
     base_url, public_only = endpoint.server
     problems = Problems(endpoint, enabled=checked)
-    parameters = Parameters(route, call, pinned, auths_for(config, caller, api.name), problems)
+    parameters = Parameters(route, call, pinned, permissions.credentials(api.name), problems)
     parameters.check_path()
     query, headers = parameters.query(), parameters.headers()
     body = encode_body(endpoint, call.body, headers.pop("content-type", ""), pinned, problems)
@@ -47,8 +43,9 @@ def prepare(config: Config, api: IndexedApi, caller: Caller, call: Call) -> Prep
     if len(base_url) + len(route.path) + len(query) > MAX_URL_CHARS:
         raise InputError("invalid_request", f"The URL is longer than {MAX_URL_CHARS:,} characters.", "Ask for less.")
     readings = filter(None, [(endpoint, route.values), decoded_route(route)])
-    intent, decision = strictest([verdict_on(config, caller, *one, query, body and body.value) for one in readings])
-    if intent != "read":
+    arguments = [*parse_qsl(query), *(body.value.items() if body and isinstance(body.value, dict) else ())]
+    decision = strictest(permissions.for_request(api, one.position, values, arguments) for one, values in readings)
+    if decision.effect != "read":
         _refuse_withheld(operation.route, call)
     found: set[str] = set()
     value = body and described(body.value)
@@ -64,8 +61,6 @@ def prepare(config: Config, api: IndexedApi, caller: Caller, call: Call) -> Prep
     return Prepared(
         api=api.name,
         operation=operation,
-        is_write=intent != "read",
-        destructive=intent == "destructive",
         decision=decision,
         fingerprint=hashlib.sha256(msgspec.msgpack.encode(exact)).hexdigest(),
         shown=shown,
@@ -83,11 +78,10 @@ def prepare(config: Config, api: IndexedApi, caller: Caller, call: Call) -> Prep
     )
 
 
-def verdict_on(
-    config: Config, caller: Caller, endpoint: Endpoint, values: dict[str, str], query: str, body: Any = None
-) -> Verdict:
-    arguments = [*values.items(), *parse_qsl(query), *(body.items() if isinstance(body, dict) else ())]
-    return judge(config, caller, endpoint, values, assess_call(endpoint.operation, endpoint.assessment, arguments))
+def _names_route(pattern: str, operation: Operation) -> bool:
+    """For a pattern such as "POST /pets/*" or "/pets/{id}"."""
+    method, _, path = pattern.strip().rpartition(" ")
+    return method.strip().upper() in ("", "*", operation.method) and path_matches(path, operation.path, {}, False)
 
 
 def _refuse_withheld(route: str, call: Call) -> None:

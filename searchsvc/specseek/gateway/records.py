@@ -4,24 +4,14 @@ from typing import Any
 
 import msgspec
 
-from specseek.errors import DeniedError, UnavailableError
+from specseek.access import Decision
+from specseek.errors import UnavailableError
 from specseek.gateway.calls import Call
 from specseek.gateway.indexed import IndexedApi
-from specseek.settings.apis import Effect
 from specseek.spec.model import Operation
 from specseek.spec.schema import Schema
 
 BYTES = "$bytes"  # binary data crosses JSON as {"$bytes": "<base64>"}
-
-
-class Decision(msgspec.Struct, frozen=True):
-    effect: Effect
-    reason: str
-    code: str = ""
-    action: str = ""
-
-    def error(self) -> DeniedError:
-        return DeniedError(self.code, self.reason, self.action)
 
 
 class Prepared(msgspec.Struct, frozen=True, kw_only=True):
@@ -29,8 +19,6 @@ class Prepared(msgspec.Struct, frozen=True, kw_only=True):
 
     api: str
     operation: Operation
-    is_write: bool
-    destructive: bool
     decision: Decision
     fingerprint: str
     shown: dict[str, Any]  # for an approver and the audit, without secret fields
@@ -49,6 +37,14 @@ class Prepared(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def method(self) -> str:
         return self.operation.method
+
+    @property
+    def is_write(self) -> bool:
+        return self.decision.effect != "read"
+
+    @property
+    def destructive(self) -> bool:
+        return self.decision.effect == "destructive"
 
     @property
     def url(self) -> str:

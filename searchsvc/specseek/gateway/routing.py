@@ -4,10 +4,10 @@ import re
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from specseek.access import Pinned, may_hold_slashes, spans_segments
 from specseek.errors import InputError, NotFoundError, nearest
-from specseek.gateway.calls import Call, Pinned
+from specseek.gateway.calls import Call
 from specseek.gateway.indexed import Endpoint, IndexedApi
-from specseek.snippets import words_of
 from specseek.spec import Match, Parameter, Schema, is_url, origin_of
 from specseek.spec.urls import TEMPLATE
 from specseek.spec.wire import escaped, escaped_but, path_text, text_of
@@ -18,8 +18,6 @@ _CLIMBS = re.compile(r"(?:^|[/\\])\.\.?(?:[/\\;]|$)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _ENCODED_SLASH = re.compile("%(?:25)?(?:2F|5C)", re.IGNORECASE)
 _MAX_SEGMENTS = 24
-_RESOURCE_NAME = re.compile(r"(?<![\w/.:-])[A-Za-z]{2,40}/[{*\[<]")
-_PATH_WORDS = frozenset({"branch", "dir", "directory", "filename", "filepath", "folder", "path", "ref"})
 
 
 class Route(NamedTuple):
@@ -117,16 +115,6 @@ def _match_with_slashes(api: IndexedApi, method: str, path: str, suffix: str) ->
     return None
 
 
-def may_hold_slashes(parameter: Parameter | None) -> bool:
-    return bool(parameter and (_spans_segments(parameter) or _PATH_WORDS.intersection(words_of(parameter.name)[-1:])))
-
-
-def _spans_segments(parameter: Parameter) -> bool:
-    """As `{proxy+}` does, and a resource name that is described as `projects/{project}/topics/{topic}`."""
-    marked = parameter.allow_reserved or parameter.name != parameter.name.strip("+*")
-    return marked or bool(_RESOURCE_NAME.search(f"{parameter.description[:1000]} {parameter.schema.pattern}"))
-
-
 def _nearest_routes(api: IndexedApi, method: str, path: str) -> list[str]:
     """Each template is compared as it would look with the caller's own values in it."""
     given = path[:200].split("/")
@@ -162,7 +150,7 @@ def _filled(
             raise _bad_path(
                 f"The path parameter {placeholder[0][:100]} of {endpoint.operation.route} has no value.", action
             )
-        return text.replace("%2F", "/") if _spans_segments(parameter) else text
+        return text.replace("%2F", "/") if spans_segments(parameter) else text
 
     # In a query, braces may as well be JSON.
     inline = TEMPLATE.sub(lambda found: fill(found) if found[1] in params else found[0], inline)
@@ -194,7 +182,7 @@ def _refuse_escapes(path: str) -> None:
 def _as_sent(path: str, endpoint: Endpoint) -> str:
     operation = endpoint.operation
     template = re.split("[?#]", operation.path)[0]
-    hits_all = endpoint.intent == "destructive" or operation.method in ("PUT", "PATCH")
+    hits_all = endpoint.effect == "destructive" or operation.method in ("PUT", "PATCH")
     if path.endswith("/") and not template.endswith("/") and hits_all:
         reason = f"The path ends in a slash, as if an id were missing. Without it, this is {operation.route}."
         raise _bad_path(reason, "Add the id, or leave the slash out.")

@@ -11,9 +11,9 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from specseek.access import Caller
+from specseek.access import Pinned, local_operator
 from specseek.errors import BusyError, SpecseekError
-from specseek.gateway import BYTES, Gateway, Pinned, Reply, json_schema_of, response_for
+from specseek.gateway import BYTES, Gateway, Reply, json_schema_of, response_for
 from specseek.health.fields import FieldChecker, FieldKind
 from specseek.health.identifiers import Binding, Identifiers, items_in, wire_path
 from specseek.index import Index
@@ -29,7 +29,7 @@ from specseek.spec.wire import is_json
 Kind = Literal["vanished-route", "undocumented-status", "wrong-body"] | FieldKind
 
 _ORDER = "vanished-route undocumented-status wrong-body missing-field retyped-field invalid-value null-field".split()  # noqa: SIM905
-_CALLER = Caller("specseek-check")
+_CALLER = local_operator()
 _MAX_BYTES = 4 * 2**20
 _MOST_FAILURES_IN_A_ROW = 3
 _REFUSALS = {401: "it needs a credential", 402: "it needs payment", 403: "the credential may not read it"}
@@ -232,8 +232,8 @@ class _Probe:
             prepared = self._gateway.prepare(self._index, _CALLER, self._api, call)
         except SpecseekError as error:
             raise _Skip(str(error)) from None
-        if prepared.is_write or prepared.operation.route != operation.route or prepared.decision.effect != "allow":
-            raise _Skip(prepared.decision.reason if prepared.decision.effect != "allow" else "It is no plain read.")
+        if prepared.is_write or prepared.operation.route != operation.route or prepared.decision.policy != "allow":
+            raise _Skip(prepared.decision.reason if prepared.decision.policy != "allow" else "It is no plain read.")
         await asyncio.sleep(self._next_turn - time.monotonic())
         self._next_turn = time.monotonic() + 1 / self._settings.live_requests_per_second
         self._requests += 1

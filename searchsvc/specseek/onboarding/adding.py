@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, urljoin, urlsplit
 
 import msgspec
 
-from specseek.access import Caller
+from specseek.access import local_operator
 from specseek.errors import ConflictError, InputError, SpecseekError
 from specseek.gateway import Gateway, is_secret_name
 from specseek.index import Index, Progress, build_index, check_name, remove_api
@@ -24,7 +24,7 @@ from specseek.settings.config import parse_config, read_tables
 from specseek.snippets import example_request, own_parameters, words_of
 from specseek.spec import Operation, SecurityScheme, Source, Spec, as_source, is_url, server_urls, shown_location
 
-_OPERATOR = Caller("operator")
+_OPERATOR = local_operator("operator")
 _VARIABLE = re.compile(r"[A-Z][A-Z0-9]{0,14}(?:_[A-Z0-9]{0,15})*")  # short upper-case words, which no key is made of
 _PREFIX_IN_PROSE = re.compile(r"""["'`]([A-Za-z-]{3,12}) ?["'`]|\b(bearer|token|key|bot) [<{\[$]|\b(bearer)\b""", re.I)
 _ABOUT_THE_CALLER = frozenset({"account", "me", "myself", "profile", "self", "user", "whoami"})

@@ -83,7 +83,7 @@ class Driver:
         """Carry on as the requester, whoever it was that approved."""
         row, steps, writes = saved
         progress: Progress = unpack(row.progress, Progress)
-        ledger = Ledger(self._facilities, row.id, Caller(row.caller, row.role), progress, row.owner, row.started_at)
+        ledger = Ledger(self._facilities, row.id, rows.caller_of(row), progress, row.owner, row.started_at)
         ledger.restore(steps, writes, row.apis.splitlines())
         return self.launch(ledger)
 
@@ -97,7 +97,7 @@ class Driver:
             return load_saved(connection, run_id)
 
         row = await self._facilities.database.read(rows.load, run_id)
-        caller = Caller(row.caller, row.role)
+        caller = rows.caller_of(row)
         if self._places.has_room_for(caller) and not (self.is_closing or self._facilities.config_error):
             async with self.place(caller) as claim:
                 if saved := await self._facilities.database.write(claim_if_due, claim):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from specseek.access import Caller, error_for, holder_of, visible_apis
+from specseek.access import Caller, Permissions, holder_of
 from specseek.errors import SpecseekError
 from specseek.execute import start_recipe
 from specseek.gateway import Gateway, Prepared, Reply
@@ -68,10 +68,10 @@ class Facilities(msgspec.Struct):
 
     def require_config(self, caller: Caller) -> None:
         if self.config_error:
-            raise error_for(self.config, caller, self.config_error)
+            raise Permissions(self.config, caller).told(self.config_error)
 
     def api_names(self, caller: Caller) -> list[str]:
-        return self.searcher.api_names(visible_apis(self.config, caller))
+        return self.searcher.api_names(Permissions(self.config, caller).visible)
 
     def prepare(self, caller: Caller, api: str, call: dict[str, Any]) -> Prepared:
         """A service that was given sources serves only those, whatever else its index holds."""
@@ -113,7 +113,7 @@ class Facilities(msgspec.Struct):
         return {name: recipe for name, recipe in self.recipes.items() if reachable.issuperset(recipe.apis)}
 
     async def answer(self, call: Call, caller: Caller) -> Any:
-        visible = visible_apis(self.config, caller)
+        visible = Permissions(self.config, caller).visible
         if call.kind == "search":
             options = msgspec.structs.asdict(msgspec.json.decode(call.arguments, type=_SearchCall))
             if api := options.pop("api"):

@@ -5,7 +5,7 @@ from itertools import islice
 import msgspec
 from sqlalchemy import Connection, select
 
-from specseek.access import Caller, holder_of, may_approve
+from specseek.access import Caller, Permissions, holder_of
 from specseek.errors import DeniedError, Failure
 from specseek.runs import approvals, rows
 from specseek.runs.records import Approval, RunDetail, RunSummary
@@ -22,11 +22,11 @@ def is_own(row: rows.RunRow, caller: Caller) -> bool:
 def may_see(config: Config, caller: Caller, row: rows.RunRow) -> bool:
     """A run is seen by its caller, and by those who may approve on every API that it has called."""
     apis = row.apis.splitlines() or ["*"]
-    return is_own(row, caller) or all(may_approve(config, caller, api) for api in apis)
+    return is_own(row, caller) or all(Permissions(config, caller).may_approve(api) for api in apis)
 
 
 def may_decide(config: Config, caller: Caller, approval: Approval) -> bool:
-    return all(may_approve(config, caller, proposal.api) for proposal in approval.requests)
+    return all(Permissions(config, caller).may_approve(proposal.api) for proposal in approval.requests)
 
 
 def visible_run(connection: Connection, config: Config, caller: Caller, run_id: str) -> rows.RunRow:
@@ -42,7 +42,7 @@ def list_runs(
     query = select(*(column for column in table.c if column.name not in _PRIVATE)).order_by(table.c.started_at.desc())
     if status:
         query = query.where(table.c.status == status)
-    if not may_approve(config, caller):
+    if not Permissions(config, caller).may_approve():
         query = query.where(table.c.holder == holder_of(caller))
     with connection.execute(query, execution_options={"yield_per": 200}) as rows:
         return [_summary(row) for row in islice((row for row in rows if may_see(config, caller, row)), limit)]
@@ -85,13 +85,13 @@ def decidable(
 ) -> tuple[Approval, rows.RunRow]:
     """The open approval and its run, provided that this caller may decide it."""
     action = "A person decides, with `specseek approve` or with an approver's token in the console."
-    if not (elicited or may_approve(config, caller)):
+    if not (elicited or Permissions(config, caller).may_approve()):
         raise DeniedError("approval_forbidden", f"The role {caller.role} may not approve or deny.", action)
     approval = visible_approval(connection, config, caller, approval_id)
     row = rows.load(connection, approval.run_id)
     if elicited and not is_own(row, caller):
         raise approvals.unknown_approval(approval_id)
-    if not elicited and caller.role is not None and is_own(row, caller):
+    if not elicited and not caller.is_operator and is_own(row, caller):
         raise DeniedError("approval_forbidden", "A token cannot decide on a run of its own.", action)
     approvals.require_pending(approval)
     return approval, row

@@ -14,7 +14,7 @@ def has_room(held: Counter[Caller], caller: Caller, most: int) -> bool:
     The last eighth is for callers that hold nothing. Of the rest, a caller leaves half as much free as it holds.
     """
     free = most - held.total()
-    if not held[caller] or caller.role is None:  # the operator's process has no other caller
+    if not held[caller] or caller.is_operator:  # the operator's process has no other caller
         return free > 0
     return held[caller] < 2 * (free - math.ceil(most / 8))
 

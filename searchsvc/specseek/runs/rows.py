@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, Row, bindparam, select
 
-from specseek.access import Caller
+from specseek.access import Caller, local_operator, token_holder
 from specseek.errors import Failure, NotFoundError
 from specseek.runs.progress import Progress, Step
 from specseek.runs.records import Approval, RunResult
@@ -53,6 +53,10 @@ def outcome_unknown(request: Request) -> Failure:
         f"Outcome unknown: {request.method} {request.url} may have reached the API, but no answer was recorded.",
         "It will not be sent again. A person must check at the API whether it took effect, before anyone repeats it.",
     )
+
+
+def caller_of(row: RunRow) -> Caller:
+    return local_operator(row.caller) if row.role is None else token_holder(row.caller, row.role)
 
 
 def is_id(text: str) -> bool:
@@ -151,7 +155,7 @@ def conclude(connection: Connection, row: RunRow, failure: Failure, limits: Exec
     cleared = {"owner": None, "approval_id": None, "progress": None}
     update(connection, row.id, result=pack(msgspec.structs.replace(result, logs=logs)), **ended, **cleared)
     connection.execute(journal.delete().where(journal.c.run_id == row.id))
-    entry = ending_entry(Caller(row.caller, row.role), result, unpack(row.code), row.started_at, row.dry_run)
+    entry = ending_entry(caller_of(row), result, unpack(row.code), row.started_at, row.dry_run)
     audit.append(connection, [entry])
 
 

@@ -63,13 +63,13 @@ class Traffic:
             return None
         if prepared.is_write and ledger.progress.dry_run:
             return self._plan(Held(prepared, asked.call), self._record(prepared, "planned"), answer)
-        if prepared.decision.effect == "deny":
+        if prepared.decision.policy == "deny":
             failure = Failure.of(prepared.decision.error())
             ledger.audit_request("request", replace(self._record(prepared, "refused"), error=failure))
             answer({"error": failure})
             return None
-        grant = self._take_grant(prepared) if prepared.decision.effect == "ask" else None
-        if prepared.decision.effect == "ask" and not grant:
+        grant = self._take_grant(prepared) if prepared.decision.policy == "ask" else None
+        if prepared.decision.policy == "ask" and not grant:
             ledger.apis.add(prepared.api)
             return Held(prepared, asked.call)
         record = self._record(prepared, "unknown")
@@ -100,7 +100,7 @@ class Traffic:
 
         if looked:
             seen, diff = await asyncio.to_thread(compare, *looked)
-        path, reason, effect = prepared.operation.path, prepared.decision.reason, prepared.decision.effect
+        path, reason, effect = prepared.operation.path, prepared.decision.reason, prepared.decision.policy
         proposal = Proposal(
             prepared.api, prepared.method, path, shown["url"], shown, reason, prepared.destructive, diff, effect
         )
@@ -133,7 +133,7 @@ class Traffic:
         with contextlib.suppress(SpecseekError):
             if prepared.is_write and (call := self._gateway.current_state_call(prepared)):
                 reading = self._prepare(prepared.api, call)
-                if reading.decision.effect == "allow" and not reading.is_write:
+                if reading.decision.policy == "allow" and not reading.is_write:
                     record = replace(self._record(reading, "unknown"), reason=FOR_A_DIFF)
                     reply = await self._read(reading, record)
                     if isinstance(reply, Reply) and (reply.ok or reply.status in (404, 410)):
@@ -233,8 +233,8 @@ class Traffic:
 
     async def _plan(self, held: Held, record: Request, answer: Answer) -> None:
         progress, current = self._ledger.progress, None
-        if held.prepared.decision.effect != "deny":
-            looked = await self._look(held.prepared) if held.prepared.decision.effect == "ask" else None
+        if held.prepared.decision.policy != "deny":
+            looked = await self._look(held.prepared) if held.prepared.decision.policy == "ask" else None
             grant = await self._proposal(held, looked)
             progress.staged.append((record.number, grant))
             current = looked[1].body if looked and looked[1].ok else None
@@ -256,7 +256,7 @@ class Traffic:
             url=shown["url"],
             write=prepared.is_write,
             destructive=prepared.destructive,
-            decision=prepared.decision.effect,
+            decision=prepared.decision.policy,
             reason=prepared.decision.reason,
             request=_content_of(shown),
         )

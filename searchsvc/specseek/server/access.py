@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from specseek.access import Caller
+from specseek.access import Caller, token_holder
 from specseek.errors import DeniedError, InputError, SpecseekError, UnavailableError
 from specseek.server.background import SharedJob
 from specseek.server.logs import explained, log
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from specseek.store import Token, Tokens
 
 # No token can have this name. The caller may search, and nothing else.
-ANONYMOUS = Caller("(anonymous)", "agent")
+ANONYMOUS = token_holder("(anonymous)", "agent")
 HOW_TO_GET_A_TOKEN = "Make one with `specseek token create NAME`, and send it as `Authorization: Bearer TOKEN`."
 
 _REREAD_SECONDS = 1.0
@@ -88,7 +88,7 @@ class Access:
         token = await self._find(secret.strip()) if scheme.lower() == "bearer" else None
         if token is None:
             raise UnknownCallerError("token_invalid", "The token is unknown or revoked.", HOW_TO_GET_A_TOKEN)
-        return Caller(token.name, token.role)
+        return token_holder(token.name, token.role)
 
     async def _find(self, secret: str) -> "Token | None":
         if self._store is None:

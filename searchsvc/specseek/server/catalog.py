@@ -11,9 +11,9 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from specseek.access import config_warnings
 from specseek.errors import SpecseekError, UnavailableError, nearest
 from specseek.freshness import SourceStatus, read_statuses, refresh_index
-from specseek.gateway import config_warnings
 from specseek.index import Failed, Index, Progress, build_index, name_sources
 from specseek.index.naming import configured_sources
 from specseek.index.segment import open_segment

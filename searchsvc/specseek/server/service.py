@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 
-from specseek.access import Caller, may_approve, visible_apis
+from specseek.access import Caller, Permissions
 from specseek.errors import SpecseekError, UnavailableError
 from specseek.runs import RequestEvent, RunResult
 from specseek.search import Answer, Searcher
@@ -88,7 +88,9 @@ class Service:
 
     def warnings_for(self, caller: Caller) -> list[str]:
         """They are for those who look after the service, and may name any API."""
-        looks_after = caller == ANONYMOUS or (may_approve(self.config, caller) and self._visible(caller) is None)
+        looks_after = caller == ANONYMOUS or (
+            Permissions(self.config, caller).may_approve() and self._visible(caller) is None
+        )
         return self._warnings if looks_after else []
 
     @property
@@ -221,8 +223,7 @@ class Service:
         return self.metrics.render(operations, stale, self._visible(caller))
 
     def _visible(self, caller: Caller) -> frozenset[str] | None:
-        names = visible_apis(self.config, caller)
-        return None if names is None else frozenset(names)
+        return Permissions(self.config, caller).visible
 
     async def _searcher(self, call: Call, apis: Sequence[str]) -> Searcher:
         visible = self._visible(call.caller)

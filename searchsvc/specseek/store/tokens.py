@@ -7,7 +7,7 @@ import time
 
 from sqlalchemy import Connection, exc, select
 
-from specseek.access import Caller, holder_of
+from specseek.access import Caller, holder_of, token_holder
 from specseek.errors import ConflictError, InputError, NotFoundError
 from specseek.store import audit
 from specseek.store.database import Database
@@ -49,7 +49,7 @@ class Tokens:
         revoke = tokens.update().where(tokens.c.live_name == name).values(live_name=None, revoked_at=time.time())
         with self._database.transaction(durable=True) as connection:
             for role in connection.scalars(revoke.returning(tokens.c.role)).all():
-                _disown(connection, Caller(name, role))
+                _disown(connection, token_holder(name, role))
                 audit.append(connection, [audit.Entry("token", "", name, {"status": "revoked", "role": role})])
 
     def active(self) -> dict[str, Token]:

@@ -24,7 +24,7 @@ from mcp_types import (
 )
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from specseek.access import may_approve
+from specseek.access import Permissions
 from specseek.errors import ConflictError, DeniedError
 from specseek.runs import Approval, RunResult
 from specseek.server.calls import Call
@@ -55,7 +55,7 @@ class Elicitation:
         self._executor = executor
         self._call, self._caller = call, call.caller
         self._dialogs = dialogs
-        self._allowed = may_approve(config, call.caller)
+        self._allowed = Permissions(config, call.caller).may_approve()
 
     async def resume(self, params: CallToolRequestParams) -> RunResult | InputRequiredResult:
         """The repeated call. The code in its arguments is not run again."""

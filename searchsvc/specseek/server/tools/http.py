@@ -15,7 +15,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.types import Message, Receive, Scope, Send
 
-from specseek.access import Caller, may_approve
+from specseek.access import Caller, Permissions
 from specseek.errors import BusyError, SpecseekError
 from specseek.runs import has_room
 from specseek.server.service import Service
@@ -65,7 +65,7 @@ class HttpTransports:
         receive = self._listening(HTTPConnection(scope), receive)
         if scope["path"] == "/messages/":
             await self._sse.handle_post_message(scope, receive, send)
-        elif may_approve(self._service.config, caller):
+        elif Permissions(self._service.config, caller).may_approve():
             await self._sessions.handle_request(scope, receive, send)
         else:
             await self._stateless.handle_request(scope, receive, _labelling(scope, send))

@@ -117,7 +117,7 @@ class _Tools:
 
     def _with_warnings(self, result: RunResult, caller: Caller) -> RunResult:
         """On stdio nobody reads the log, so the agent passes each warning on, once."""
-        warnings = self._service.warnings_for(caller) if caller.role is None else []
+        warnings = self._service.warnings_for(caller) if caller.is_operator else []
         new, self._told = [warning for warning in warnings if warning not in self._told], warnings
         note = f"{result.note} Tell the user about specseek's config: {' '.join(new)}".strip()
         return msgspec.structs.replace(result, note=note) if new else result

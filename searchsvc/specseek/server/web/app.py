@@ -12,7 +12,7 @@ from fastapi.responses import FileResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
 
-from specseek.access import may_approve
+from specseek.access import Permissions
 from specseek.errors import NotFoundError, SpecseekError, UnavailableError
 from specseek.server.access import ANONYMOUS, Access
 from specseek.server.service import Service
@@ -102,7 +102,9 @@ def _add_service_routes(app: FastAPI, service: Service, spec: Spec, access: Acce
         """Who the token belongs to, and what they may do."""
         caller = request.scope["caller"]
         known = caller != ANONYMOUS
-        return reply(Identity(caller.name, caller.role, known, known and may_approve(service.config, caller)))
+        return reply(
+            Identity(caller.name, caller.role, known, known and Permissions(service.config, caller).may_approve())
+        )
 
     @app.get("/openapi.json", include_in_schema=False)
     async def own_spec() -> Response:

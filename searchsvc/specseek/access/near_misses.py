@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
-from specseek.gateway.calls import loose
-from specseek.gateway.policy import path_matches
+from specseek.access.pins import loose
+from specseek.access.rules import path_matches
 from specseek.spec.urls import TEMPLATE
 
 _ENDING = re.compile(r"(?:ies|es|[esy])$")

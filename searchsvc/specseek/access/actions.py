@@ -3,11 +3,8 @@
 from collections.abc import Iterable
 
 from specseek.index.effects import SAFE_METHODS, Assessment, effect_of_action, gravest
-from specseek.index.effects import Effect as Intent
 from specseek.index.effects.wording import said_by
 from specseek.spec import Operation
-
-__all__ = ["Intent", "assess_call", "gravest"]
 
 _ACTION_PARAMETERS = frozenset({"act", "action", "cmd", "command", "do", "method", "op", "operation"})
 

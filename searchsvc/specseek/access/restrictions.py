@@ -11,17 +11,15 @@ from http import HTTPMethod
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from specseek.access import role_names
+from specseek.access.apis import ConfiguredApi, may_hold_slashes
+from specseek.access.near_misses import Reading, misspelt_among, readings, shortened_among
+from specseek.access.permissions import role_names
+from specseek.access.pins import loose
+from specseek.access.rules import is_named, path_matches, restricts, rule_label
 from specseek.errors import InputError, nearest
-from specseek.gateway.calls import loose
-from specseek.gateway.indexed import IndexedApi
-from specseek.gateway.near_misses import Reading, misspelt_among, readings, shortened_among
-from specseek.gateway.policy import RESTRICTING, is_named, path_matches, rule_label
-from specseek.gateway.routing import may_hold_slashes
 from specseek.index import Index
 from specseek.settings import Config
 from specseek.settings.roles import BUILT_IN_ROLES, Rule, listed
@@ -30,10 +28,6 @@ from specseek.spec.urls import TEMPLATE
 _METHODS = [*HTTPMethod.__members__, "QUERY", "PURGE", "LINK", "UNLINK", "COPY", "MOVE", "LOCK", "UNLOCK", "MKCOL"]
 _MANY_APIS = 20
 _IF_MEANT = "If that is meant, add check = false to the rule."
-
-
-class NearMissError(InputError):
-    """It names no API but the one that was called."""
 
 
 class _Found(NamedTuple):
@@ -47,37 +41,56 @@ class _Found(NamedTuple):
 class _Condition(NamedTuple):
     subject: str
     apis: list[str]
-    look: Callable[[IndexedApi], _Found]
+    look: Callable[[ConfiguredApi], _Found]
     rule: Rule | None = None
 
 
-def check_rules(config: Config) -> None:
+def unknown_role(config: Config) -> InputError | None:
     """A misspelt role would leave its rule without effect, and say nothing."""
     roles = role_names(config)
     for position, rule in enumerate(config.rules, 1):
         for role in (role for role in listed(rule.role or ()) if not is_named(role, roles)):
             reason = f"{config.file}: rule {position} names the role {role!r}, which does not exist."
-            raise InputError("config_invalid", reason, f"Add [roles.{role}], or use one of: {', '.join(roles)}.")
+            return InputError("config_invalid", reason, f"Add [roles.{role}], or use one of: {', '.join(roles)}.")
+    return None
 
 
-def check_restrictions(config: Config, index: Index, api: IndexedApi) -> None:
-    """Raises where a mistake would leave this API without a restriction. Others are opened only after a near miss."""
-    _check_names(config, index)
+def unknown_name(config: Config, index: Index) -> InputError | None:
+    """A misspelt API would be left without its restriction, its pin, or the narrower credential of a role."""
+    if mistake := unknown_role(config):
+        return mistake
+    known = {*index.apis, *config.apis}
+    unknown = [
+        (label, api)
+        for label, rule, _ in _restricting_rules(config, index)
+        for api in listed(rule.api or ())
+        if "*" not in api and api not in known and not is_named(api, known)
+    ]
+    for name, role in config.roles.items():
+        unknown += [(f"the role {name}", api) for api in (*role.auth, *role.pin) if api not in known]
+    for place, api in unknown:
+        guess = "".join(f" (nearest: {found})" for found in nearest(api, known, 1))
+        reason = f"In the config, {place} names the API {api!r}, which does not exist{guess}."
+        return InputError("config_invalid", reason, f"The operator mends the name, or adds an [apis.{api}] table.")
+    return None
+
+
+def near_miss(config: Config, index: Index, api: str) -> InputError | None:
+    """A mistake that would leave this API without a restriction. It names no other API, and opens few."""
     for condition in _conditions(config, index):
-        if api.name in condition.apis and (near_miss := condition.look(api).near_miss):
-            others = (_opened(config, index, name) for name in condition.apis if name != api.name)
+        if api in condition.apis and (meant := condition.look(_opened(config, index, api)).near_miss):
+            others = (_opened(config, index, name) for name in condition.apis if name != api)
             if not any(condition.look(other).matches for other in others):
-                raise _mistake(condition, api.name, near_miss)
+                return _mistake(condition, api, meant)
+    return None
 
 
 def config_warnings(config: Config, index: Index, *, quick: bool = False) -> list[str]:
     """With `quick`, a rule is passed over if judging it would take a look at a great many APIs."""
     warnings, doubted = [], []
     opened = functools.lru_cache(_MANY_APIS)(functools.partial(_opened, config, index))
-    try:
-        _check_names(config, index)
-    except InputError as error:
-        warnings.append(f"No request is sent. {error}")
+    if mistake := unknown_name(config, index):
+        warnings.append(f"No request is sent. {mistake}")
     for condition in _conditions(config, index):
         if (quick and len(condition.apis) > _MANY_APIS) or not (warning := _warning(condition, opened)):
             continue
@@ -94,7 +107,7 @@ def config_warnings(config: Config, index: Index, *, quick: bool = False) -> lis
     return warnings
 
 
-def _warning(condition: _Condition, opened: Callable[[str], IndexedApi]) -> str:
+def _warning(condition: _Condition, opened: Callable[[str], ConfiguredApi]) -> str:
     misses = {}
     for name in condition.apis:
         if (found := condition.look(opened(name))).matches:
@@ -109,36 +122,16 @@ def _warning(condition: _Condition, opened: Callable[[str], IndexedApi]) -> str:
 
 def _mistake(condition: _Condition, api: str, near_miss: str) -> InputError:
     reason = f"Nothing is sent to {api}: in the config, {condition.subject} matches nothing (nearest: {near_miss})."
-    return NearMissError(
-        "config_invalid", reason, f"The operator mends it. {_IF_MEANT if condition.rule else ''}".strip()
-    )
+    return InputError("config_invalid", reason, f"The operator mends it. {_IF_MEANT if condition.rule else ''}".strip())
 
 
-def _opened(config: Config, index: Index, name: str) -> IndexedApi:
-    return IndexedApi(index, name, config.api(name))
-
-
-def _check_names(config: Config, index: Index) -> None:
-    """A misspelt API would be left without its restriction, its pin, or the narrower credential of a role."""
-    check_rules(config)
-    known = {*index.apis, *config.apis}
-    unknown = [
-        (label, api)
-        for label, rule, _ in _restricting_rules(config, index)
-        for api in listed(rule.api or ())
-        if "*" not in api and api not in known and not is_named(api, known)
-    ]
-    for name, role in config.roles.items():
-        unknown += [(f"the role {name}", api) for api in (*role.auth, *role.pin) if api not in known]
-    for place, api in unknown:
-        guess = "".join(f" (nearest: {found})" for found in nearest(api, known, 1))
-        reason = f"In the config, {place} names the API {api!r}, which does not exist{guess}."
-        raise InputError("config_invalid", reason, f"The operator mends the name, or adds an [apis.{api}] table.")
+def _opened(config: Config, index: Index, name: str) -> ConfiguredApi:
+    return ConfiguredApi(index, name, config.api(name))
 
 
 def _restricting_rules(config: Config, index: Index) -> Iterator[tuple[str, Rule, list[str]]]:
     for position, rule in enumerate(config.rules, 1):
-        if rule.effect in RESTRICTING and rule.check:
+        if restricts(rule) and rule.check:
             yield rule_label(position, rule), rule, [name for name in index.apis if is_named(rule.api, [name])]
 
 
@@ -179,14 +172,14 @@ def _entries_beside(config: Config, rule: Rule, key: str) -> list[str]:
 
 
 def _unless_listed(
-    entries: list[str], look: Callable[[str, IndexedApi], _Found], entry: str, api: IndexedApi
+    entries: list[str], look: Callable[[str, ConfiguredApi], _Found], entry: str, api: ConfiguredApi
 ) -> _Found:
     """In ["/admin", "/admin/*"], nothing is lost if one of the two matches nothing."""
     found = look(entry, api)
     return _Found(matches=True) if found.near_miss and found.near_miss in entries else found
 
 
-def _look_for_pin(pin: str, api: IndexedApi) -> _Found:
+def _look_for_pin(pin: str, api: ConfiguredApi) -> _Found:
     names: dict[str, bool] = {}
     for name, is_parameter in _pinnable(api):
         if loose(pin) in map(loose, [name, *name.split("[")]):
@@ -197,7 +190,7 @@ def _look_for_pin(pin: str, api: IndexedApi) -> _Found:
     return _Found(near_miss="".join(meant[:1]))
 
 
-def _pinnable(api: IndexedApi) -> Iterator[tuple[str, bool]]:
+def _pinnable(api: ConfiguredApi) -> Iterator[tuple[str, bool]]:
     """Each name that a request can have, and whether it is a parameter's. Those that are quickest to find are first."""
     yield from ((name, True) for _, path in api.routes for name in TEMPLATE.findall(path))
     waiting, seen = [], set()
@@ -206,14 +199,14 @@ def _pinnable(api: IndexedApi) -> Iterator[tuple[str, bool]]:
         waiting += [parameter.schema for parameter in operation.parameters]
         waiting += [content.schema for content in (operation.body.contents if operation.body else ())]
     for schema in waiting:
-        for shape in (shape for shape in api.shapes(schema) if id(shape) not in seen):
+        for shape in (shape for shape in api.spec.schemas.shapes(schema) if id(shape) not in seen):
             seen.add(id(shape))
             yield from ((name, False) for name in shape.properties or ())
             inner = (*(shape.properties or {}).values(), shape.items, shape.additional)
             waiting += [each for each in inner if each and each is not True]
 
 
-def _look_for_method(method: str, api: IndexedApi) -> _Found:
+def _look_for_method(method: str, api: ConfiguredApi) -> _Found:
     """To list a method that the API does not use yet is usual, and no cause for a warning."""
     used = {used for used, _ in api.routes}
     if is_named(method, [*_METHODS, *used]):
@@ -223,15 +216,15 @@ def _look_for_method(method: str, api: IndexedApi) -> _Found:
     return _Found(near_miss="".join(nearest(method, used | {"POST", "PUT", "PATCH", "DELETE"}, 1)))
 
 
-def _look_for_tag(tag: str, api: IndexedApi) -> _Found:
-    tags = dict.fromkeys(name for card in api.cards for name in card.tags)
+def _look_for_tag(tag: str, api: ConfiguredApi) -> _Found:
+    tags = dict.fromkeys(name for card in api.segment.cards for name in card.tags)
     if is_named(tag, tags):
         return _Found(matches=True)
     return _Found(near_miss="".join((misspelt_among(tag, tags) or shortened_among(tag, tags))[:1]))
 
 
-def _look_for_path(pattern: str, api: IndexedApi) -> _Found:
-    if any(path_matches(pattern, base + path, {}, True) for base in _base_paths(api) for _, path in api.routes):
+def _look_for_path(pattern: str, api: ConfiguredApi) -> _Found:
+    if any(path_matches(pattern, base + path, {}, True) for base in api.base_paths() for _, path in api.routes):
         return _Found(matches=True)
     found = [(reading, _is_sure(api, at, reading)) for at, reading in _readings_in(api, pattern)]
     as_written = [(reading, is_sure) for reading, is_sure in found if not reading.is_mended]
@@ -248,44 +241,39 @@ def _look_for_path(pattern: str, api: IndexedApi) -> _Found:
     return _Found(remark="matches only where " + " and ".join(f"{name} is {value!r}" for name, value in values))
 
 
-def _base_paths(api: IndexedApi) -> set[str]:
-    return {"", *(urlsplit(url).path.rstrip("/") for url in api.base_urls())}
-
-
-def _readings_in(api: IndexedApi, pattern: str) -> Iterator[tuple[int, Reading]]:
+def _readings_in(api: ConfiguredApi, pattern: str) -> Iterator[tuple[int, Reading]]:
     """Each with the position of its operation. A word cannot be the value of a parameter that is a number."""
-    bases = _base_paths(api)
+    bases = api.base_paths()
     columns = zip(*(path.split("/")[:-1] for _, path in api.routes), strict=False)
     prefixes = {column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)}
     prefixes |= {segment for base in bases for segment in base.split("/")}
     for at, (_, path) in enumerate(api.routes):
         for reading in (one for base in bases for one in readings(pattern, base + path, prefixes)):
             words = [name[1:-1] for name, value in reading.values if re.search(r"[^\d*.-]", value)]
-            declared = api.endpoint(at).declared["path"] if words else {}
-            if not any(name in declared and api.types(declared[name].schema) == {"integer"} for name in words):
+            declared = filter(None, (api.path_parameter(at, name) for name in words))
+            if not any(api.spec.schemas.types(parameter.schema) == {"integer"} for parameter in declared):
                 yield at, reading
 
 
-def _is_sure(api: IndexedApi, at: int, reading: Reading) -> bool:
+def _is_sure(api: ConfiguredApi, at: int, reading: Reading) -> bool:
     """Nearly any path fits somewhere if all its words are taken for values."""
     if not reading.values:
         return bool(reading.words) or not (reading.typos or reading.gaps)
-    spanning = [name.strip("{}") for name, value in reading.values if "/" in value]
-    declared = api.endpoint(at).declared["path"] if spanning else {}
-    return bool(reading.words) and not reading.is_adrift and all(may_hold_slashes(declared.get(n)) for n in spanning)
+    spanning = (api.path_parameter(at, name.strip("{}")) for name, value in reading.values if "/" in value)
+    return bool(reading.words) and not reading.is_adrift and all(map(may_hold_slashes, spanning))
 
 
-def _covers_some(rule: Rule, api: IndexedApi) -> bool:
-    fitting = {at for at, card in enumerate(api.cards) if is_named(rule.method, [card.method])}
-    fitting = {at for at in fitting if is_named(rule.tag, api.cards[at].tags)}
+def _covers_some(rule: Rule, api: ConfiguredApi) -> bool:
+    fitting = {at for at, card in enumerate(api.segment.cards) if is_named(rule.method, [card.method])}
+    fitting = {at for at in fitting if is_named(rule.tag, api.segment.cards[at].tags)}
 
     def reached() -> Iterator[int]:
         if rule.path is None:
             yield from fitting
         for path in listed(rule.path or ()):
-            for base in _base_paths(api):
+            for base in api.base_paths():
                 yield from (at for at in fitting if path_matches(path, base + api.routes[at][1], {}, True))
             found = _readings_in(api, path)
             yield from (at for at, one in found if at in fitting and not one.is_mended and _is_sure(api, at, one))
 
-    return any(rule.destructive in (None, api.endpoint(at).intent == "destructive") for at in reached())
+    return any(rule.destructive in (None, api.segment.assessment(at).effect == "destructive") for at in reached())

@@ -1,0 +1,134 @@
+"""What one caller may see and do under one config."""
+
+import copy
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import product
+from urllib.parse import quote
+from weakref import WeakKeyDictionary
+
+from specseek.access.actions import assess_call
+from specseek.access.apis import ConfiguredApi, may_hold_slashes
+from specseek.access.callers import Caller
+from specseek.access.pins import Pinned
+from specseek.access.policy import Decision, judge, rules_for, strictest, strictness
+from specseek.access.rules import ANY_VALUE, covered_templates, values_matching
+from specseek.errors import SpecseekError
+from specseek.index import Index
+from specseek.settings import Config
+from specseek.settings.apis import Auth
+from specseek.settings.roles import BUILT_IN_ROLES, Role, listed
+from specseek.spec import PathMatcher
+from specseek.spec.urls import TEMPLATE
+from specseek.spec.wire import text_of
+
+_OPERATOR = Role(approve=True)
+_NOBODY = Role(apis=())
+
+# These last as long as their generation of the index is open.
+_decisions: WeakKeyDictionary[Index, dict[tuple["Permissions", str, int], Decision]] = WeakKeyDictionary()
+_mistakes: WeakKeyDictionary[Index, dict[tuple["Permissions", str], SpecseekError | None]] = WeakKeyDictionary()
+
+
+def role_names(config: Config) -> list[str]:
+    return list(BUILT_IN_ROLES | config.roles)
+
+
+class Permissions:
+    """Cheap to make. Two are equal if they have the same role and the very same config, so one can be a cache's key."""
+
+    def __init__(self, config: Config, caller: Caller) -> None:
+        self.config, self.caller = config, caller
+        name = caller.role or ""  # a role that has left the config keeps no rights
+        self._role = _OPERATOR if caller.is_operator else config.roles.get(name) or BUILT_IN_ROLES.get(name, _NOBODY)
+        self._key = id(config), caller.is_operator, caller.role
+        apis = self._role.apis
+        self.visible = None if apis is None or "*" in apis else frozenset(apis)  # None: every API
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Permissions) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def sees(self, api: str) -> bool:
+        return self.visible is None or api in self.visible
+
+    def may_approve(self, *apis: str) -> bool:
+        return self._role.approve and all(map(self.sees, apis))
+
+    def pins(self, api: str) -> Pinned:
+        return Pinned(self.config.api(api).pin | self._role.pin.get(api, {}))
+
+    def credentials(self, api: str) -> tuple[Auth, ...]:
+        auths = self._role.auth.get(api, self.config.api(api).auth)
+        return auths if isinstance(auths, tuple) else (auths,)
+
+    def for_request(
+        self, api: ConfiguredApi, at: int, values: Mapping[str, str], arguments: Iterable[tuple[str, object]]
+    ) -> Decision:
+        """`values` are those of the path. An argument such as `action=delete` can only make the decision stricter."""
+        usual = api.segment.assessment(at)
+        asked = assess_call(api.spec.operations[at], usual, [*values.items(), *arguments])
+        readings = dict.fromkeys([asked, usual])
+        return strictest(judge(self.config, self.caller, api, at, values, seems) for seems in readings)
+
+    def for_operation(self, index: Index, api: str, at: int) -> Decision:
+        """The most lenient decision that a request to the operation at this position can get."""
+        known = _decisions.setdefault(index, {})
+        if (decision := known.get(key := (self, api, at))) is None:
+            configured = ConfiguredApi(index, api, self.config.api(api))
+            usual = configured.segment.assessment(at)
+            cases = self._telling_values(configured, at)
+            decisions = (judge(self.config, self.caller, configured, at, values, usual) for values in cases)
+            decision = min(decisions, key=lambda one: strictness(one.policy))
+            if error := self.mistake_for(index, api):
+                decision = Decision(decision.effect, "deny", error.reason, error.code, error.action)
+            known[key] = decision
+        return decision
+
+    def mistake_for(self, index: Index, api: str) -> SpecseekError | None:
+        """A misspelt restriction, because of which nothing is sent to this API."""
+        config, known = self.config, _mistakes.setdefault(index, {})
+        if (self, api) not in known and (config.apis or config.roles or config.rules):
+            from specseek.access import restrictions  # a search with no config is spared this
+
+            mistake = restrictions.unknown_name(config, index)
+            known[self, api] = self.told(mistake) if mistake else restrictions.near_miss(config, index, api)
+        return copy.copy(known.get((self, api)))
+
+    def told(self, mistake: SpecseekError) -> SpecseekError:
+        """A mistake in the config, as this caller may hear of it. It may name an API that is hidden from them."""
+        if self.visible is None:
+            return copy.copy(mistake)
+        reason = "No request is sent, since the server's config has a mistake."
+        return type(mistake)(mistake.code, reason, "Tell the operator, who finds it in the server's log.")
+
+    def _telling_values(self, api: ConfiguredApi, at: int) -> Iterator[dict[str, str]]:
+        """Values for the path: first such as no rule names, then those that a rule treats more leniently."""
+        pins, names = self.pins(api.name), TEMPLATE.findall(api.segment.cards[at].path)
+        fixed = {name: text_of(pin) for name in names if (pin := pins.get(name)) is not None}
+        yield (plain := dict.fromkeys(names, ANY_VALUE) | fixed)
+        reading: list[dict[str, str]] = [{}]
+        permitting: list[dict[str, str]] = [{}]
+        for _, rule in rules_for(self.config, self.caller, api.name) if names else ():
+            if rule.effect != "deny" and rule.path:
+                for pattern, template in product(listed(rule.path), covered_templates(rule, api, at)):
+                    found = (values for values in values_matching(pattern, template) if _can_be_given(api, at, values))
+                    (reading if rule.effect == "read" else permitting).extend(found)
+        for one, other in product(reading, permitting):
+            for values in (plain | one | other | fixed, plain | other | one | fixed) if one or other else ():
+                if _leads_to(api, at, values):
+                    yield values
+
+
+def _can_be_given(api: ConfiguredApi, at: int, values: dict[str, str]) -> bool:
+    return all("/" not in value or may_hold_slashes(api.path_parameter(at, name)) for name, value in values.items())
+
+
+def _leads_to(api: ConfiguredApi, at: int, values: dict[str, str]) -> bool:
+    """With the value `me`, `/users/{name}` may be another operation."""
+    method, template = route = api.routes[at]
+    texts = [text for value in values.values() for text in value.split(ANY_VALUE) if text]
+    rivals = [other for other in api.routes if other[0] == method and any(text in other[1] for text in texts)]
+    match = PathMatcher([route, *rivals]).match(method, TEMPLATE.sub(lambda name: quote(values[name[1]], ""), template))
+    return match is None or match.position == 0

@@ -1,0 +1,88 @@
+"""Decides whether a request may go: the first rule that covers it, else the API's `writes` and `destructive`."""
+
+from collections.abc import Iterable, Mapping
+from typing import get_args
+
+import msgspec
+
+from specseek.access.apis import ConfiguredApi
+from specseek.access.callers import Caller
+from specseek.access.rules import covers, is_named, rule_label
+from specseek.errors import DeniedError
+from specseek.index.effects import Assessment, Effect, gravest
+from specseek.settings import Config
+from specseek.settings.apis import Policy
+from specseek.settings.roles import Rule, listed
+
+strictness = get_args(Policy).index
+
+
+class Decision(msgspec.Struct, frozen=True):
+    effect: Effect
+    policy: Policy
+    reason: str
+    code: str = ""  # with `action`, of the error for a request that is held back
+    action: str = ""
+
+    def error(self) -> DeniedError:
+        return DeniedError(self.code, self.reason, self.action)
+
+
+def rules_for(config: Config, caller: Caller, api: str) -> list[tuple[int, Rule]]:
+    """Each with its number in the config."""
+    numbered = enumerate(config.rules, 1)
+    return [
+        (at, rule) for at, rule in numbered if is_named(rule.api, [api]) and is_named(rule.role, [caller.role or ""])
+    ]
+
+
+def judge(
+    config: Config, caller: Caller, api: ConfiguredApi, at: int, values: Mapping[str, str], seems: Assessment
+) -> Decision:
+    """`values` are the path's parameters, and `seems` what the request seems to do before any rule has spoken."""
+    card, table = api.segment.cards[at], f"[apis.{api.name}]"
+    rules = [(number, rule) for number, rule in rules_for(config, caller, api.name) if covers(rule, api, at, values)]
+    is_marked_read = any(rule.effect == "read" and not rule.destructive for _, rule in rules)
+    effect = "read" if is_marked_read and card.method != "DELETE" else seems.effect
+
+    policy: Policy = "allow" if effect == "read" else api.settings.writes
+    why = "" if effect == "read" else f', and {api.name} has writes = "{policy}"'
+    remedy = (
+        f'sets writes = "allow" or "ask" under {table} in {(caller.is_operator and config.file) or "specseek.toml"}'
+    )
+    if card.method == "GET":
+        remedy += ', or adds a rule with effect = "read" if the call changes nothing'
+    floor = (api.settings.destructive or "ask") if effect == "destructive" else "allow"
+    for number, rule in rules:
+        if rule.effect != "read" and rule.destructive in (None, effect == "destructive"):
+            label = rule_label(number, rule)
+            policy, why, remedy = rule.effect, f', and {label} says "{rule.effect}"', f"changes {label}"
+            floor = "allow" if _names_destruction(rule) else floor
+            break
+    if strictness(floor) > strictness(policy):
+        policy, why = floor, f', and {api.name} has destructive = "{floor}"'
+        remedy = f'sets destructive = "allow" under {table}'
+
+    kind = "destructive" if effect == "destructive" else f"a {effect}"
+    evidence = "" if effect == "read" or seems.is_by_method else f" ({seems.why})"
+    reason = f"{card.method} {card.path} is {kind}{evidence}{why}."
+    if policy == "deny":
+        code = "request_denied" if effect == "read" else "write_denied"
+        return Decision(effect, policy, reason, code, f"To permit it, the operator {remedy}.")
+    if policy == "ask":
+        return Decision(effect, policy, reason, "approval_required", "A person has to approve it.")
+    return Decision(effect, policy, reason)
+
+
+def strictest(decisions: Iterable[Decision]) -> Decision:
+    """For a request that can be understood in several ways. Of equally strict ones, the first gives the reason."""
+    decisions = list(decisions)
+    decision = max(decisions, key=lambda one: strictness(one.policy))
+    return msgspec.structs.replace(decision, effect=gravest(one.effect for one in decisions))
+
+
+def _names_destruction(rule: Rule) -> bool:
+    """A broad rule that allows writes does not thereby allow deletes."""
+    methods = [method.upper() for method in listed(rule.method or ())]
+    exact = bool(methods and rule.path) and "*" not in "".join([*methods, *listed(rule.path or ())])
+    return bool(rule.destructive) or "DELETE" in methods or exact

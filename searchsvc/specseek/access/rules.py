@@ -1,0 +1,89 @@
+"""Which requests a rule covers."""
+
+import functools
+import re
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+
+from specseek.access.apis import ConfiguredApi
+from specseek.settings.roles import Names, Rule, listed
+from specseek.spec.urls import TEMPLATE
+
+ANY_VALUE = "\x03"  # stands for a path's value, or a part of one, that no rule spells out
+
+_OPEN, _CLOSE = "\x01", "\x02"
+_MAX_WAYS = 2000
+_TOKEN = re.compile(r"\{[^{}]*\}|.")
+
+
+def restricts(rule: Rule) -> bool:
+    return rule.effect in ("ask", "deny")
+
+
+def rule_label(position: int, rule: Rule) -> str:
+    return f"rule {rule.name!r}" if rule.name else f"rule {position}"
+
+
+def is_named(patterns: Names | None, names: Iterable[str]) -> bool:
+    if patterns is None:
+        return True
+    pairs = ((name.casefold(), pattern.casefold()) for name in names for pattern in listed(patterns))
+    return any(name == pattern or fnmatchcase(name, pattern) for name, pattern in pairs)  # a tag may hold [brackets]
+
+
+def covered_templates(rule: Rule, api: ConfiguredApi, at: int) -> list[str]:
+    """The spellings of an operation's path that the rule's `path` may match: none if its method or tag rule it out.
+
+    A rule that restricts must not miss, and people copy paths with their base path.
+    """
+    card = api.segment.cards[at]
+    if not (is_named(rule.method, [card.method]) and is_named(rule.tag, card.tags)):
+        return []
+    return [base + card.path for base in (api.base_paths(at) if rule.path and restricts(rule) else [""])]
+
+
+def covers(rule: Rule, api: ConfiguredApi, at: int, values: Mapping[str, str]) -> bool:
+    """Many servers ignore case, so a rule that restricts does too."""
+    patterns = listed("*" if rule.path is None else rule.path)
+    templates = covered_templates(rule, api, at)
+    return any(path_matches(path, template, values, restricts(rule)) for path in patterns for template in templates)
+
+
+def path_matches(pattern: str, template: str, values: Mapping[str, str], any_case: bool) -> bool:
+    """The path is matched with its values marked, so `{id}` in a pattern stands for a parameter and never a literal."""
+    marked = TEMPLATE.sub(lambda name: _OPEN + values.get(name[1], "") + _CLOSE, template)
+    return bool(_compiled(pattern, any_case).fullmatch(marked.rstrip("/")))
+
+
+def values_matching(pattern: str, template: str) -> list[dict[str, str]]:
+    """The ways to fill in a template so that `pattern` matches it, in any letter case. Each fixes the least it can."""
+    tokens = [*_tokens(pattern), ""]
+    ways: list[tuple[int, dict[str, str]]] = [(0, {})]  # how far the pattern has come, and the values so far
+    for part in _TOKEN.findall(template.rstrip("/")):
+        ways += [(at + 1, values) for at, values in ways if tokens[at] == "*"]
+        further = [(at, values) for at, values in ways if tokens[at] == "*"]
+        for at, values in ways:
+            if tokens[at].casefold() == part.casefold() or (len(tokens[at]) > 1 and len(part) > 1):
+                further.append((at + 1, values))
+            text = ""
+            for end in range(at, len(tokens) - 1) if len(part) > 1 else ():
+                if len(tokens[end]) > 1:
+                    break
+                if (text := text + tokens[end]) != "*":  # a final * may go on past the value
+                    further.append((end + (text[-1] != "*"), values | {part[1:-1]: text.replace("*", ANY_VALUE)}))
+        ways = list({(at, *values.items()): (at, values) for at, values in further}.values())[:_MAX_WAYS]
+    return [values for at, values in ways if "".join(tokens[at:]) in ("", "*")]
+
+
+def _tokens(pattern: str) -> list[str]:
+    return _TOKEN.findall(re.sub(r"\*+", "*", pattern.rstrip("/")))
+
+
+@functools.lru_cache(maxsize=1024)
+def _compiled(pattern: str, any_case: bool) -> re.Pattern[str]:
+    marks = f"[{_OPEN}{_CLOSE}]*"
+    pieces = [
+        ".*" if token == "*" else f"{_OPEN}[^{_CLOSE}]*{_CLOSE}" if len(token) > 1 else re.escape(token)
+        for token in _tokens(pattern)
+    ]
+    return re.compile(marks.join(pieces) + marks, re.DOTALL | (re.IGNORECASE if any_case else 0))
