@@ -25,7 +25,7 @@ from specseek.spec import Spec
 from specseek.spec.urls import TEMPLATE
 
 # Raise this when anything derived changes. Indexes then rebuild themselves from the specs that they store.
-DERIVATION = 7
+DERIVATION = 8
 SHORTEST_CORRECTED = 4
 
 
@@ -104,8 +104,10 @@ def _search_arrays(documents: Documents, spec: Spec) -> dict[str, Array]:
         for one, title, assessment in zip(documents.operations, documents.titles, assessments, strict=True)
     ]
     fields = [documents.fields(at) for at in range(len(cards))]
-    lookups = find_lookups(documents)
-    links = [(each.consumer, each.provider, each.relation, each.is_last, each.is_opaque) for each in lookups]
+    lookups = find_lookups(documents, [card.effect for card in cards])
+    links = [
+        (each.consumer, each.provider, each.relation, each.is_last, each.is_opaque, each.is_sure) for each in lookups
+    ]
     return {
         "cards": json_array(cards),
         **record_arrays("effects", assessments),
@@ -115,7 +117,7 @@ def _search_arrays(documents: Documents, spec: Spec) -> dict[str, Array]:
         "field_sizes": np.array([[len(set(terms)) for terms in row] for row in fields], np.float32).reshape(
             -1, len(Field)
         ),
-        "lookups": np.array(links, np.int32).reshape(-1, 5),
+        "lookups": np.array(links, np.int32).reshape(-1, 6),
         "lookups.parameters": json_array([lookup.parameter for lookup in lookups]),
         **Postings.build(fields, len(Field)).arrays(),
         **_spelling_arrays(cards),

@@ -57,7 +57,7 @@ class Documents:
     """Reads the operations of one spec. Schemas are widely shared, so each is looked at once."""
 
     def __init__(self, spec: Spec) -> None:
-        self._schemas = spec.schemas
+        self.schemas = spec.schemas
         self._members: dict[int, tuple[Schema, list[Member]]] = {}
         self._shapes: dict[int, Shape] = {}
         self._notes: dict[str, list[int]] = {}
@@ -84,9 +84,9 @@ class Documents:
 
     def _schema_descriptions(self, at: int) -> list[str]:
         body, success = self.operations[at].body, self.operations[at].success
-        schemas = [self._schemas.resolve(each.contents[0].schema) for each in (body, success) if each and each.contents]
+        schemas = [self.schemas.resolve(each.contents[0].schema) for each in (body, success) if each and each.contents]
         if items := self._listed(at):
-            schemas[-1] = self._schemas.resolve(items)
+            schemas[-1] = self.schemas.resolve(items)
         return [first_sentence(schema.description, _SUBJECT_CHARS) for schema in schemas if schema.description]
 
     def _telling_inputs(self, at: int) -> Iterator[str]:
@@ -134,18 +134,18 @@ class Documents:
         outputs = self.outputs(at)
         envelope = outputs if len(outputs) <= 4 or any(_ROWS.fullmatch(member.name) for member in outputs[:8]) else []
         schemas = (success.contents[0].schema, *(member.schema for member in envelope))
-        return next(filter(None, (self._schemas.resolve(schema).items for schema in schemas)), None)
+        return next(filter(None, (self.schemas.resolve(schema).items for schema in schemas)), None)
 
     def members(self, schema: Schema) -> list[Member]:
         """The properties of an object, of an array's items, or of each alternative."""
-        schema = self._schemas.resolve(schema)
+        schema = self.schemas.resolve(schema)
         if not (schema.properties or schema.items or schema.one_of or schema.any_of):
             return _NO_MEMBERS
         if id(schema) not in self._members:
             members: dict[str, Member] = {}
             for part in self._parts(schema, depth=2):
                 for name, value in islice((part.properties or {}).items(), _MOST_PROPERTIES - len(members)):
-                    value = self._schemas.resolve(value)
+                    value = self.schemas.resolve(value)
                     members.setdefault(name, Member(name, value, value.description, name in part.required))
             self._members[id(schema)] = schema, list(members.values())  # holding the schema keeps its id its own
         return self._members[id(schema)][1]
@@ -158,12 +158,12 @@ class Documents:
         yield schema
         if depth:
             for part in (*((schema.items,) if schema.items else ()), *schema.one_of[:40], *schema.any_of[:40]):
-                yield from self._parts(self._schemas.resolve(part), depth - 1)
+                yield from self._parts(self.schemas.resolve(part), depth - 1)
 
     def _inputs(self, operation: Operation) -> list[Member]:
         body = self.members(operation.body.contents[0].schema) if operation.body else []
         members = [member for member in body if not member.schema.read_only] + [
-            Member(parameter.name, self._schemas.resolve(parameter.schema), parameter.description, parameter.required)
+            Member(parameter.name, self.schemas.resolve(parameter.schema), parameter.description, parameter.required)
             for parameter in operation.parameters
             if parameter.location == "query"
         ]

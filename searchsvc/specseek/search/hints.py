@@ -2,25 +2,35 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import islice
 
 from specseek.index.segment import Segment
 from specseek.snippets import plain_text
 from specseek.snippets.text import INVISIBLE, shorten
 
+_MOST_HINTS = 3
+
 
 def lookup_hints(segment: Segment, position: int, ranked: Sequence[int]) -> tuple[str, ...]:
-    """For each id, the provider that ranks best, else the nearest relation."""
+    """Only sure links are shown: those whose provider is among the `ranked`, and those for the id that is acted on.
+
+    Of an id's providers, the one that ranks best is named, else the nearest relation.
+    """
     start, end = segment.lookup_starts[position : position + 2].tolist()
-    options: dict[str, list[tuple[int, int, str]]] = {}
-    for row, (provider, relation, is_last, is_opaque) in enumerate(segment.arrays["lookups"][start:end, 1:5].tolist()):
-        if provider in ranked or (is_last and is_opaque):
-            place = ranked.index(provider) if provider in ranked else len(ranked)
-            route = f"{segment.cards[provider].method} {segment.cards[provider].path}"
-            options.setdefault(segment.lookup_parameters[start + row], []).append((place, relation, route))
-    return tuple(
-        f"`{plain_text(name, 60)}` comes from `{shown_path(min(providers)[2])}`"
-        for name, providers in list(options.items())[:3]
-    )
+    best: dict[str, tuple[int, int, int]] = {}
+    for row, link in enumerate(segment.arrays["lookups"][start:end].tolist(), start):
+        _, provider, relation, is_last, is_opaque, is_sure = link
+        if is_sure and ((is_ranked := provider in ranked) or (is_last and is_opaque)):
+            option = ranked.index(provider) if is_ranked else len(ranked), relation, provider
+            name = segment.lookup_parameters[row]
+            best[name] = min(option, best.get(name, option))
+    shown = ((name, segment.cards[provider]) for name, (_, _, provider) in islice(best.items(), _MOST_HINTS))
+    return tuple(_hint(name, card.method, card.path) for name, card in shown)
+
+
+@lru_cache(maxsize=4096)
+def _hint(parameter: str, method: str, path: str) -> str:
+    return f"`{plain_text(parameter, 60)}` comes from `{shown_path(f'{method} {path}')}`"
 
 
 @lru_cache(maxsize=4096)

@@ -1,11 +1,11 @@
-"""Works out which operation yields the ids that another needs."""
+"""Guesses from names alone which operation yields the ids that another needs. The ranker weighs these links."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from enum import IntEnum
 from typing import NamedTuple
 
 from specseek.index.documents import Documents
+from specseek.index.lookups.links import Lookup, Relation
 from specseek.index.routes import telling_segments
 from specseek.index.terms import stem
 from specseek.snippets import words_of
@@ -19,22 +19,6 @@ _CALLER_WORDS = frozenset({"me", "self", "myself", "whoami"})
 _MOST_FINDERS = 200
 
 
-class Relation(IntEnum):
-    PARENT = 0  # the collection that the path goes through
-    SEARCH = 1
-    LIST = 2  # a list of the same kind of thing, elsewhere
-    CALLER = 3  # who am I
-
-
-class Lookup(NamedTuple):
-    consumer: int
-    provider: int
-    relation: Relation
-    parameter: str
-    is_last: bool  # the thing acted on, and not a parent of it
-    is_opaque: bool  # an id, which people do not know as they know a name
-
-
 class _Need(NamedTuple):
     parameter: str
     nouns: tuple[str, ...]  # most exact first
@@ -42,18 +26,14 @@ class _Need(NamedTuple):
     is_last: bool
 
 
-def find_lookups(documents: Documents) -> list[Lookup]:
+def likely_lookups(documents: Documents) -> list[Lookup]:
     finders = _Finders(documents)
     return [
-        Lookup(at, provider, relation, need.parameter, need.is_last, _is_opaque(need.parameter))
+        Lookup(at, provider, relation, need.parameter, need.is_last)
         for at in range(len(documents.operations))
         for need in _needs(documents, at, finders)
         for provider, relation in finders.of(need, at).items()
     ]
-
-
-def _is_opaque(parameter: str) -> bool:
-    return not {"name", "slug", "username", "owner", "namespace", "path"} & set(words_of(parameter))
 
 
 def _nouns(words: list[str]) -> tuple[str, ...]:
