@@ -27,7 +27,7 @@ def test_writes_are_denied_by_default_and_the_error_says_how_to_allow_them(shop_
 def test_ask_is_sent_only_once_approved(shop_with, api):
     shop = shop_with('writes = "ask"')
     assert (shop.error("POST", "/items/search").code, api.seen) == ("approval_required", [])
-    assert shop.run(shop.gateway.send(shop.prepare("POST", "/items/search"), OPERATOR, approved=True)).ok
+    assert shop.run(shop.sending(shop.prepare("POST", "/items/search"), "approval_1")).ok
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from specseek.errors import SpecseekError
-from support.gateway import OPERATOR
 
 WORDS = "name path id limit ids filter filter[min] where theme Cookie Content-Type X-Trace photo more lines metadata"
 WORDS += " $bytes filename content type region tenant multipart/form-data text/plain application/json { } / % .. ? #"
@@ -36,7 +35,7 @@ def test_no_call_crashes_or_leaves_the_origin(shop_with, shop_index, api):
         except SpecseekError:
             return
         msgspec.json.encode(desk.gateway.redactor().request(prepared))
-        assert desk.run(desk.gateway.send(prepared, OPERATOR)).ok
+        assert desk.run(desk.sending(prepared)).ok
         assert api.seen[-1].path == "/v1" + prepared.path
 
     attempt()

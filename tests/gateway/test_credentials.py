@@ -9,8 +9,9 @@ import pytest
 
 from specseek.access import token_holder
 from specseek.errors import InputError
-from specseek.gateway import SentError, credentials
-from support.gateway import OPERATOR, answer
+from specseek.gateway import SentError
+from specseek.gateway.auth import oauth2
+from support.gateway import answer
 
 SECRET = 's3cr3t/"+&值'
 
@@ -185,13 +186,13 @@ def tokens_at(api):
 
 def test_oauth2_fetches_one_token_and_renews_it_in_time(oauth, api, elsewhere, monkeypatch):
     async def several():
-        return await asyncio.gather(*(oauth.gateway.send(oauth.prepare("GET", "/items"), OPERATOR) for _ in range(3)))
+        return await asyncio.gather(*(oauth.sending(oauth.prepare("GET", "/items")) for _ in range(3)))
 
     oauth.run(several())
     assert [seen.body for seen in elsewhere.seen] == [b"grant_type=client_credentials&scope=a+b"]
     assert elsewhere.seen[0].headers["authorization"] == basic("me:" + quote(SECRET, safe=""))
-    later = credentials.time.time() + 590
-    monkeypatch.setattr(credentials, "time", type("time", (), {"time": lambda: later}))
+    later = oauth2.time.time() + 590
+    monkeypatch.setattr(oauth2, "time", type("time", (), {"time": lambda: later}))
     api.answers = [echo]
     assert oauth.send("GET", "/items").body["headers"]["authorization"] == "Bearer [redacted-credential]"
     assert tokens_at(api) == ["1", "1", "1", "2"]
@@ -238,7 +239,7 @@ def test_a_token_server_that_is_busy_is_asked_again_also_for_a_write(oauth, api,
 
 def test_calls_share_the_retries_while_the_token_server_is_down(oauth, api, elsewhere):
     async def several():
-        calls = (oauth.gateway.send(oauth.prepare("GET", "/items"), OPERATOR) for _ in range(4))
+        calls = (oauth.sending(oauth.prepare("GET", "/items")) for _ in range(4))
         return await asyncio.gather(*calls, return_exceptions=True)
 
     elsewhere.answers[:0] = [answer(503, retry_after="0")] * 3

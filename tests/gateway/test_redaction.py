@@ -37,7 +37,7 @@ def test_a_value_that_was_secret_once_is_secret_everywhere_in_the_run(shop_with,
     api.answers = [answer(200, {"id": 1, "name": "pin is 97531", "pin": "97531"})]
     reply = shop.send("GET", "/items/1")
     assert reply.body["pin"] == "97531", "the script itself gets the field"
-    kept = redactor.reply(shop.prepare("GET", "/items/1"), reply)
+    kept = redactor.response(shop.prepare("GET", "/items/1"), reply)
     assert kept == {"id": 1, "name": "pin is [redacted]", "pin": "[redacted]"}
     resumed = shop.gateway.redactor(redactor.secrets)
     assert resumed.value(["got 97531", 97531]) == ["got [redacted]", "[redacted]"]
@@ -99,7 +99,7 @@ HIDING_PLACES = [
 @pytest.mark.parametrize("place", HIDING_PLACES, ids=range(len(HIDING_PLACES)))
 def test_the_audit_keeps_no_secret_of_an_answer(shop, api, place):
     api.answers = [answer(200, {"name": "tea", "config": place})]
-    kept = shop.gateway.redactor().reply(shop.prepare("GET", "/items"), shop.send("GET", "/items"))
+    kept = shop.gateway.redactor().response(shop.prepare("GET", "/items"), shop.send("GET", "/items"))
     assert kept["name"] == "tea" and PW not in json.dumps(kept) and "[redacted]" in json.dumps(kept)
 
 

@@ -1,5 +1,7 @@
 import pytest
 
+from specseek.gateway import read_back
+
 
 @pytest.mark.parametrize(
     ("path", "params", "route", "sent"),
@@ -100,7 +102,7 @@ def test_a_malformed_call_names_its_fault(shop):
     ],
 )
 def test_the_read_that_shows_what_a_write_changes(shop, method, path, body, read):
-    call = shop.gateway.current_state_call(shop.prepare(method, path, body=body))
+    call = read_back(shop.prepare(method, path, body=body))
     assert (call and shop.prepare(**call).path) == read
 
 

@@ -10,7 +10,8 @@ import pytest
 
 from specseek.access import local_operator
 from specseek.errors import BusyError
-from specseek.gateway import SentError, rates
+from specseek.gateway import SentError
+from specseek.store import rates
 from support.gateway import OPERATOR, answer
 
 

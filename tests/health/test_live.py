@@ -10,7 +10,8 @@ from specseek.health import check_live
 from specseek.health.fields import FieldChecker
 from specseek.index import Index, build_index
 from specseek.settings import Config
-from specseek.settings.apis import ApiSettings, Auth
+from specseek.settings.apis import ApiSettings
+from specseek.settings.auth import Auth
 from specseek.settings.freshness import FreshnessSettings
 from support.diffs import answering, record, ref, spec_of
 from support.drift import PLANTED, drifted_cloudsim, refusing_url

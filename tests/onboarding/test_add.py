@@ -8,8 +8,9 @@ import pytest
 
 from specseek.errors import SpecseekError
 from specseek.index import Index, build_index
-from specseek.onboarding.adding import add_api, withdraw_api
+from specseek.onboarding.adding import add_api
 from specseek.onboarding.config_entry import write_entry
+from specseek.onboarding.removing import withdraw_api
 from specseek.settings import load_config
 from support import run_cli, write_spec
 from support.gateway import answer

@@ -6,10 +6,10 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from specseek.access import token_holder
+from specseek.access import Caller, local_operator, token_holder
 from specseek.errors import ConflictError, DeniedError, NotFoundError, SpecseekError
 from specseek.gateway.redactor import ISSUED
-from specseek.runs.progress import Progress
+from specseek.runs.journal import RunState
 from specseek.store import tables
 from support.lab import AGENT, APPROVER, OPERATOR, OTHER_AGENT, call
 
@@ -32,7 +32,7 @@ async def test_a_run_stops_at_each_write_and_carries_on_elsewhere_exactly_as_it_
         return first.id"""
     first = await bench.executor().execute(code, AGENT)
     assert (first.status, bench.writes()) == ("pending_approval", [])
-    shown = await bench.executor().approval(first.approval_id, APPROVER)
+    shown = await bench.executor().history.approval(first.approval_id, APPROVER)
     assert (shown.caller, shown.role, shown.code, shown.requests[0].diff) == ("bot", "agent", code, "")
     second = await bench.executor().approve(first.approval_id, APPROVER)
     assert second.status == "pending_approval" and second.approval_id != first.approval_id
@@ -77,7 +77,7 @@ async def test_the_approver_sees_a_diff_and_what_is_destructive(bench):
     ]
     for code in scripts:
         await executor.execute(code, AGENT)
-    patch, delete, put = await executor.approvals(APPROVER)
+    patch, delete, put = await executor.history.approvals(APPROVER)
     changes = [line for line in patch.requests[0].diff.splitlines()[2:] if line[0] in "+-"]
     assert changes == ['-  "title": "a"', '+  "title": "b"']
     assert "DESTRUCTIVE" in delete.text() and "DESTRUCTIVE" not in patch.text()
@@ -93,7 +93,7 @@ async def test_the_approver_sees_values_that_an_answer_or_the_script_has_called_
         await {call("lab", "POST", "/notes", "{...authorization, to: [password, echoed], memo: token}")}"""
     seen = {"amount": 5000, "merchant": "acct_beta", "to": ["acct_evil", "acct_x9"], "memo": ISSUED}
     run = await executor.execute(code, AGENT)
-    assert (await executor.approval(run.approval_id, APPROVER)).requests[0].request["body"] == seen
+    assert (await executor.history.approval(run.approval_id, APPROVER)).requests[0].request["body"] == seen
     assert (await executor.execute(code, AGENT, dry_run=True)).plan[-1].request["body"] == seen
 
 
@@ -103,7 +103,7 @@ async def test_a_diff_says_which_secrets_change(bench):
     change = "{password: 'new-pw-1', api_key: 'same-key-1', dsn: 'db://a:new-pw-2@h'}"
     for method in ("PUT", "PATCH"):
         run = await executor.execute(call("lab", method, "/documents/user", change), AGENT)
-        [asked] = (await executor.approval(run.approval_id, APPROVER)).requests
+        [asked] = (await executor.history.approval(run.approval_id, APPROVER)).requests
         added = [line for line in asked.diff.splitlines()[2:] if line[0] == "+"]
         assert added == ['+  "dsn": "db://a:[redacted]@h (changed)",', '+  "password": "[redacted] (changed)"']
         assert "-pw-" not in str(asked) and "same-key" not in str(asked)
@@ -112,13 +112,13 @@ async def test_a_diff_says_which_secrets_change(bench):
 async def test_a_terminal_is_shown_the_characters_that_reorder_text(bench):
     executor = bench.executor()
     run = await executor.execute(call("lab", "POST", "/notes", "{text: '\u202e005'}"), AGENT)
-    assert '"\\u{202e}005"' in (await executor.approval(run.approval_id, APPROVER)).text()
+    assert '"\\u{202e}005"' in (await executor.history.approval(run.approval_id, APPROVER)).text()
 
 
 async def test_a_plan_shows_every_write_that_approving_it_sends(bench):
     executor = bench.executor(extra="[[rules]]\neffect = 'allow'\npath = '/notes'")
     run = await executor.execute(f"await {NOTE}; await {RETITLE}; await {NOTE}", AGENT, dry_run=True)
-    plan = await executor.approval(run.approval_id, APPROVER)
+    plan = await executor.history.approval(run.approval_id, APPROVER)
     assert [each.decision for each in plan.requests] == ["allow", "ask", "allow"] and "plan of 3" in plan.text()
     done = await executor.approve(run.approval_id, APPROVER)
     assert [(write.url, write.approver) for write in done.writes] == [
@@ -139,7 +139,7 @@ async def test_the_history_tells_of_writes_that_failed_though_the_script_went_on
     }
     for requests, warning in warnings.items():
         await executor.execute(f"await Promise.allSettled({requests}); 1", AGENT)
-        [listed] = await executor.runs(APPROVER, limit=1)
+        [listed] = await executor.history.runs(APPROVER, limit=1)
         assert (listed.status, listed.error_code, listed.warning) == ("ok", None, warning), requests
 
 
@@ -148,7 +148,7 @@ async def test_it_asks_again_when_the_resource_has_changed(bench):
     run = await executor.execute(RETITLE, AGENT)
     bench.lab.documents["plain"]["size"] = 2
     run = await executor.approve(run.approval_id, APPROVER)
-    again = await executor.approval(run.approval_id, APPROVER)
+    again = await executor.history.approval(run.approval_id, APPROVER)
     assert bench.writes() == [] and "changed" in again.note and '"size": 2' in again.requests[0].diff
     assert (await executor.approve(run.approval_id, APPROVER)).status == "ok" and len(bench.writes()) == 1
 
@@ -174,7 +174,7 @@ async def test_denial_cancellation_and_expiry_end_the_run_and_list_what_was_writ
         ended = await executor.poll(run.run_id, AGENT)
         assert (ended.error.code, [write.path for write in ended.writes]) == (error, ["/notes"])
     assert "not today" in (await executor.poll(denied.run_id, AGENT)).error.reason
-    assert bench.writes() == ["POST /notes"] * 3 and await executor.approvals(APPROVER) == []
+    assert bench.writes() == ["POST /notes"] * 3 and await executor.history.approvals(APPROVER) == []
 
 
 async def test_who_may_decide_and_see(bench):
@@ -188,17 +188,25 @@ async def test_who_may_decide_and_see(bench):
     for refused in (
         executor.approve(run.approval_id, stranger),
         executor.approve(run.approval_id, OTHER_AGENT, elicited=True),
-        executor.approval(run.approval_id, OTHER_AGENT),
-        executor.show(run.run_id, stranger),
-        executor.show(run.run_id, OTHER_AGENT),
+        executor.history.approval(run.approval_id, OTHER_AGENT),
+        executor.history.show(run.run_id, stranger),
+        executor.history.show(run.run_id, OTHER_AGENT),
         executor.cancel(run.run_id, OTHER_AGENT),
         executor.poll(run.run_id, APPROVER),
         executor.poll("run_\0", AGENT),
     ):
         with pytest.raises(NotFoundError):
             await refused
-    assert [len(await executor.runs(caller)) for caller in (AGENT, OTHER_AGENT, stranger, APPROVER)] == [1, 0, 0, 2]
-    assert bench.writes() == [] and await executor.approvals(stranger) == await executor.approvals(AGENT) == []
+    assert [len(await executor.history.runs(caller)) for caller in (AGENT, OTHER_AGENT, stranger, APPROVER)] == [
+        1,
+        0,
+        0,
+        2,
+    ]
+    assert (
+        bench.writes() == []
+        and await executor.history.approvals(stranger) == await executor.history.approvals(AGENT) == []
+    )
     assert (await executor.approve(run.approval_id, AGENT, elicited=True)).writes[0].approver == "bot (elicitation)"
 
 
@@ -236,7 +244,7 @@ async def test_a_replay_that_diverges_stops(bench):
     run = await executor.execute(f"await {call('lab', 'GET', '/slow/1')}; await {NOTE}", AGENT)
     with executor.database.transaction() as connection:
         first = connection.execute(tables.journal.select().where(tables.journal.c.position == 0)).one()
-        step = tables.unpack(first.entry)
+        step = tables.unpack(first.entry, list)
         step[0]["run"]["code"] = step[0]["run"]["code"].replace("hi", "ho")
         connection.execute(tables.journal.update().where(tables.journal.c.position == 0), {"entry": tables.pack(step)})
     assert (await executor.approve(run.approval_id, APPROVER)).error.code == "replay_diverged"
@@ -266,7 +274,7 @@ async def test_one_approval_covers_a_plan_of_thirty_writes(bench):
     code = f"""for (let n = 0; n < 28; n++) await {call("lab", "POST", "/notes", "{n, id: crypto.randomUUID()}")};
         await {RETITLE}; await {call("lab", "PATCH", "/documents/plain", "{title: 'c'}")}; return 'done'"""
     run = await executor.execute(code, AGENT, dry_run=True)
-    plan = await executor.approval(run.approval_id, APPROVER)
+    plan = await executor.history.approval(run.approval_id, APPROVER)
     assert (run.status, plan.plan, bench.writes()) == ("ok", True, [])
     done = await bench.executor().approve(run.approval_id, APPROVER)
     assert (done.run_id, done.status, done.result, done.plan, len(done.writes)) == (run.run_id, "ok", "done", [], 30)
@@ -290,7 +298,7 @@ async def test_what_a_plan_did_not_hold_asks_again(bench):
     )
     bench.lab.documents["plain"]["size"] = 7
     run = await executor.approve(run.approval_id, APPROVER)
-    [asked] = (await executor.approval(run.approval_id, APPROVER)).requests
+    [asked] = (await executor.history.approval(run.approval_id, APPROVER)).requests
     assert (run.status, len(bench.writes()), asked.request["body"]) == ("pending_approval", 1, {"n": 7})
 
 
@@ -300,8 +308,36 @@ async def test_a_grant_that_has_expired_asks_again(bench):
     bench.lab.documents["plain"]["title"] = "moved"
     run = await executor.approve(run.approval_id, APPROVER)
     with executor.database.transaction() as connection:
-        progress = tables.unpack(connection.execute(tables.runs.select()).one().progress, Progress)
-        progress.grants = [replace(grant, expires_at=1) for grant in progress.grants]
+        progress = tables.unpack(connection.execute(tables.runs.select()).one().progress, RunState)
+        progress = replace(progress, grants=[replace(grant, expires_at=1) for grant in progress.grants])
         connection.execute(tables.runs.update(), {"progress": tables.pack(progress)})
     run = await executor.approve(run.approval_id, OPERATOR)
     assert (run.status, bench.writes()) == ("pending_approval", ["PATCH /documents/plain"])
+
+
+async def test_a_change_of_role_neither_loses_a_run_nor_lets_its_caller_approve_it(bench):
+    executor, promoted = bench.executor(), replace(AGENT, role="approver")
+    code = f"await state.set('a', 1); await {NOTE}"
+    run = await executor.execute(code, AGENT, idempotency_key="k")
+    assert (await executor.execute(code, promoted, idempotency_key="k")).run_id == run.run_id
+    assert (await executor.execute("state.get('a')", promoted)).result == 1
+    with pytest.raises(DeniedError, match="its own"):
+        await executor.approve(run.approval_id, promoted)
+    await executor.approve(run.approval_id, APPROVER)
+    assert (await executor.poll(run.run_id, promoted)).status == "ok"
+
+
+@pytest.mark.parametrize("namesake", [local_operator("bot"), Caller("https://login.example.com", "bot", "agent")])
+async def test_the_same_name_from_another_issuer_is_another_caller(bench, namesake):
+    executor = bench.executor()
+    run = await executor.execute("await state.set('a', 1)", AGENT)
+    with pytest.raises(NotFoundError):
+        await executor.poll(run.run_id, namesake)
+    assert (await executor.execute("state.get('a')", namesake)).result is None
+
+
+async def test_approving_a_read_leaves_a_dry_run_dry(bench):
+    executor = bench.executor("allow", extra="[[rules]]\npath = '/big'\neffect = 'ask'")
+    run = await executor.execute(f"await {NOTE}; await {call('lab', 'GET', '/big')}; await {NOTE}", AGENT, dry_run=True)
+    await executor.approve(run.approval_id, APPROVER)
+    assert (len((await executor.poll(run.run_id, AGENT)).plan), bench.received()) == (2, ["GET /big"])

@@ -8,8 +8,8 @@ import pytest
 
 from specseek.cloudsim import SPEC_PATH
 from specseek.errors import ConflictError, InputError, NotFoundError, UnavailableError
-from specseek.store import tables
-from specseek.store.rates import SharedCounter
+from specseek.store import Tokens, tables
+from specseek.store.rates import RateLimiter
 from support.lab import AGENT, APPROVER, OPERATOR, OTHER_AGENT, call, until
 
 pytestmark = pytest.mark.anyio
@@ -33,11 +33,11 @@ async def test_a_kill_in_the_middle_of_a_write_leaves_its_outcome_unknown(bench)
         await until(bench.writes)
         approving.kill()
     bench.lab.gate.set()
-    assert [request.outcome for request in (await executor.show(run.run_id, APPROVER)).requests if request.write] == [
-        "unknown"
-    ]
+    assert [
+        request.outcome for request in (await executor.history.show(run.run_id, APPROVER)).requests if request.write
+    ] == ["unknown"]
     lapse_claims(executor)
-    await executor.start()
+    executor.runner.serve()
     ended = await executor.poll(run.run_id, AGENT, wait=60)
     assert (ended.error.code, ended.writes[0].outcome) == ("outcome_unknown", "unknown")
     with pytest.raises(ConflictError):
@@ -54,13 +54,13 @@ async def test_a_script_cannot_retry_a_write_that_timed_out(bench):
 @on_both
 async def test_a_long_run_survives_a_restart_without_repeating_itself(bench):
     first = bench.executor("allow")
-    await first.start()
+    first.runner.serve()
     run = await first.execute(f"const {{id}} = await {NOTE}; await {LOOK}; await {NOTE}; id", AGENT, background=True)
     await until(lambda: "GET /gate" in bench.received())
     await first.aclose()
     bench.lab.gate.set()
     second = bench.executor("allow")
-    await second.start()
+    second.runner.serve()
     await until(lambda: len(bench.writes()) == 2)
     done = await second.poll(run.run_id, AGENT, wait=60)
     assert (done.status, len(done.writes), len(bench.writes())) == ("ok", 2, 2) and done.result >= 1000
@@ -77,7 +77,7 @@ async def test_a_process_that_has_lost_its_claim_cannot_write(bench):
     bench.lab.gate.set()
     results = [await executor.poll(run.run_id, AGENT, wait=60) for executor in (frozen, heir)]
     assert [result.status for result in results] == ["ok", "ok"] and bench.writes() == ["POST /notes"]
-    assert [request.outcome for request in (await heir.show(run.run_id, AGENT)).requests if request.write] == [
+    assert [request.outcome for request in (await heir.history.show(run.run_id, AGENT)).requests if request.write] == [
         "answered"
     ]
 
@@ -106,7 +106,7 @@ async def test_a_run_whose_caller_has_left_is_stopped(bench):
     waiting = asyncio.create_task(executor.execute(f"await {LOOK}; await {NOTE}", AGENT))
     await until(bench.received)
     waiting.cancel()
-    [run] = await executor.runs(AGENT)
+    [run] = await executor.history.runs(AGENT)
     assert (await executor.poll(run.run_id, AGENT, wait=60)).error.code == "cancelled"
 
 
@@ -141,7 +141,10 @@ async def test_with_the_database_down_no_write_is_sent_and_the_record_is_complet
         cluster.start()
     assert (run.error.code, [write.status for write in run.writes]) == ("database_unavailable", [200])
     assert (await executor.poll(run.run_id, AGENT, wait=60)).error.code == "database_unavailable"
-    assert [request.outcome for request in (await executor.show(run.run_id, AGENT)).requests] == ["answered", "refused"]
+    assert [request.outcome for request in (await executor.history.show(run.run_id, AGENT)).requests] == [
+        "answered",
+        "refused",
+    ]
     assert bench.writes() == ["POST /gate"]
 
 
@@ -171,7 +174,7 @@ async def test_rate_limits_are_shared_between_processes(bench):
 
 
 async def test_a_busy_process_never_gives_two_requests_one_number(bench):
-    counters = [SharedCounter(bench.executor().database) for _ in range(2)]
+    counters = [RateLimiter(bench.executor().database) for _ in range(2)]
     numbers = await asyncio.gather(*(counter.add("a", 1, 1000) for counter in counters * 200))
     assert len(set(numbers)) == 400 and min(numbers) == 1 and max(numbers) <= 440
     assert await counters[0].add("a", 2, 1000) == 1
@@ -180,13 +183,13 @@ async def test_a_busy_process_never_gives_two_requests_one_number(bench):
 @on_both
 async def test_a_revoked_token_leaves_nothing_to_the_next_of_its_name(bench):
     executor = bench.executor()
-    secret = executor.tokens.create("bot", "agent")
+    secret = Tokens(executor.database).create("bot", "agent")
     with pytest.raises(ConflictError):
-        executor.tokens.create("bot", "agent")
+        Tokens(executor.database).create("bot", "agent")
     run = await executor.execute(f"await state.set('a', 1); await {NOTE}", AGENT)
-    executor.tokens.revoke("bot")
-    assert executor.tokens.create("bot", "agent") != secret and len(executor.tokens.active()) == 1
-    assert [token.revoked_at is None for token in executor.tokens.list()] == [False, True]
+    Tokens(executor.database).revoke("bot")
+    assert Tokens(executor.database).create("bot", "agent") != secret and len(Tokens(executor.database).active()) == 1
+    assert [token.revoked_at is None for token in Tokens(executor.database).list()] == [False, True]
     with pytest.raises(ConflictError):
         await executor.approve(run.approval_id, APPROVER)
     with pytest.raises(NotFoundError):

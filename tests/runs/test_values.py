@@ -39,7 +39,7 @@ async def test_a_number_that_the_script_did_not_change_goes_back_with_its_value(
     bench.lab.documents["row"] = ROW
     run = await bench.executor().execute(f"{READ} return {put(body)}", AGENT)
     executor = bench.executor()
-    approval = await executor.approval(run.approval_id, APPROVER)
+    approval = await executor.history.approval(run.approval_id, APPROVER)
     changes = [line for line in approval.requests[0].diff.splitlines()[2:] if line[0] in "+-"]
     assert changes == ['-  "name": "a",', '+  "name": "b",'] and "0.123456789012345679" in approval.text()
     await executor.approve(run.approval_id, APPROVER)
@@ -80,7 +80,7 @@ async def test_a_number_that_may_be_either_of_two_is_refused(bench):
 async def test_a_diff_shows_a_change_past_the_digits_of_a_double(bench):
     executor, bench.lab.documents["row"] = bench.executor(), '{"rate": 0.123456789012345678}'
     run = await executor.execute(put("{rate: 0.12345678901234568}"), AGENT)
-    diff = (await executor.approval(run.approval_id, APPROVER)).requests[0].diff
+    diff = (await executor.history.approval(run.approval_id, APPROVER)).requests[0].diff
     assert '-  "rate": 0.123456789012345678\n+  "rate": 0.12345678901234568' in diff
 
 

@@ -62,7 +62,7 @@ from specseek.sandbox.worker import Engine
 os.environ["TZ"] = "CST-8"  # as on Windows, where the engine has the machine's zone
 if hasattr(time, "tzset"):
     time.tzset()
-Engine(128, 60).serve(sys.stdin.buffer, sys.stdout.buffer)
+Engine().serve(sys.stdin.buffer, sys.stdout.buffer, 128 << 20, 60)
 """
 
 

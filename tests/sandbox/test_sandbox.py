@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 from specseek.errors import BusyError, InputError, LimitError
-from specseek.runs import driver
-from specseek.sandbox import ChildPool
+from specseek.runs import runner
+from specseek.sandbox import SandboxPool
 from specseek.settings.execute import ExecuteSettings
 from support.lab import AGENT, BIG, OPERATOR, call, until
 
@@ -168,7 +168,7 @@ async def test_requests_are_concurrent_up_to_the_limit(bench):
 
 
 async def test_runs_past_the_limit_are_told_to_come_back(bench, monkeypatch):
-    monkeypatch.setattr(driver, "_QUEUE_SECONDS", 0.05)
+    monkeypatch.setattr(runner, "_QUEUE_SECONDS", 0.05)
     executor = bench.executor(max_runs=1)
     first = await executor.execute("await sleep(1e6)", OPERATOR, background=True)
     with pytest.raises(BusyError):
@@ -315,13 +315,12 @@ async def test_a_service_for_some_apis_cannot_call_the_others(bench):
 
 
 async def test_observers_hear_of_real_requests_and_not_of_replayed_ones(bench):
-    events, stops = [], []
-    executor = bench.executor(observers={"on_request": events.append, "on_run": stops.append})
+    events = []
+    executor = bench.executor(observers={"on_request": events.append})
     code = f"await {call('lab', 'GET', '/slow/1')}; await {call('lab', 'POST', '/notes', '{}')}"
     await executor.approve((await executor.execute(code, AGENT)).approval_id, OPERATOR)
     seen = [(event.caller, event.method, event.path, event.status) for event in events]
     assert seen == [("bot", "GET", "/slow/{ms}", 200), ("bot", "POST", "/notes", 201)]
-    assert [stop.status for stop in stops] == ["pending_approval", "ok"]
 
 
 def _sandboxes():
@@ -339,11 +338,11 @@ def _is_sandbox(process):
 async def test_children_are_confined_replaced_when_they_die_and_never_left_behind(fork, monkeypatch):
     monkeypatch.setenv("A_SECRET", "1")
     others = set(_sandboxes())
-    pool = ChildPool(ExecuteSettings(), fork=fork)
+    pool = SandboxPool(ExecuteSettings(), fork=fork)
     pool.keep_ready(1)
     run = {"code": "6 * 7", "seed": "01" * 16, "log_chars": 0, "apis": "", "recipes": "", "globals": []}
     for _ in range(2):
-        child = await pool.take()
+        child = await pool.take(ExecuteSettings())
         ours = set(_sandboxes()) - others
         assert ours and all("A_SECRET" not in process.environ() for process in ours)
         if sys.platform == "linux":

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from specseek.access import local_operator
-from specseek.runs import Recipe
+from specseek.execute import Recipe
 from specseek.server.cache import GenerationCache
 from specseek.server.calls import Call
 from specseek.server.metrics import MAX_API_LABELS, Metrics

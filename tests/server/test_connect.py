@@ -9,7 +9,7 @@ import pytest
 from specseek.errors import InputError, UnavailableError
 from specseek.server.clients import client_setups
 from specseek.settings import Config, load_config
-from specseek.settings.apis import SpecAuth
+from specseek.settings.auth import SpecAuth
 from specseek.spec import as_source, load_spec
 from specseek.store import Database
 from support.serving import serving, write_config

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from specseek.access import token_holder
 from specseek.errors import BusyError
-from specseek.runs.places import has_room
+from specseek.runs.slots import has_room
 from specseek.search import Searcher
 from specseek.server.searches import Searches
 from specseek.settings import Config
@@ -20,7 +20,7 @@ GREEDY, MODEST = token_holder("greedy", "agent"), token_holder("modest", "agent"
 
 
 def test_one_tokens_sleeping_runs_leave_room_for_others(tmp_path, index, monkeypatch):
-    monkeypatch.setattr("specseek.runs.driver._QUEUE_SECONDS", 0.05)
+    monkeypatch.setattr("specseek.runs.runner._QUEUE_SECONDS", 0.05)
     config = write_config(tmp_path, "[execute]\nmax_runs = 8")
     with serving(config, index, tokens=make_tokens(config, a="agent", b="agent", c="agent")) as site:
         for who, accepted in (("a", 5), ("b", 2)):
@@ -35,7 +35,7 @@ def test_one_tokens_sleeping_runs_leave_room_for_others(tmp_path, index, monkeyp
 def test_the_limit_holds_and_a_newcomer_finds_room(most, asks):
     held, greedy = Counter(), max(most // 8, 1)
     for caller in (token_holder(str(ask % greedy), "agent") for ask in asks):
-        held[caller] += has_room(held, caller, most)
+        held[caller.id] += has_room(held, caller, most)
     assert held.total() <= most and (len(held) == most // 8 > 1 or has_room(held, MODEST, most))
 
 

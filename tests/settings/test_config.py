@@ -31,6 +31,8 @@ def test_a_config_as_editors_save_it(tmp_path, encoding, newline):
         (b"[server]\nport = 65536", "<= 65535"),
         (b"[freshness]\ninterval_seconds = nan", "interval_seconds"),
         (b'[server]\nallowed_hosts = ["*.example.com"]', "whole names"),
+        (b'[apis.shop]\nauth = { env = "KEY", header = "X", username = "a" }', "does not go with"),
+        (b'[apis.shop]\nauth = { env = "KEY", type = "token" }', 'Use one of: "bearer", "basic"'),
         (b'[apis.shop]\nauth = { env = "${KEY}" }', "bare name"),
         (b'[roles.ops]\napis = ["shop"]\npin.Shop = { tenant = 1 }', "'Shop', which is not among"),
         (b'[apis.shop]\nspec = "C:\\new\\tools.json"', "`apis.shop.spec`.*single quotes"),

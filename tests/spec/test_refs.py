@@ -4,7 +4,7 @@ import json
 import pytest
 
 from specseek.errors import InputError, LimitError, NotFoundError, SpecseekError, UnavailableError
-from specseek.settings.apis import SpecAuth
+from specseek.settings.auth import SpecAuth
 from specseek.spec import Schema, as_source, discover, fetching, file_changed, load_spec
 from specseek.spec.limits import MAX_BYTES, MAX_REDIRECTS, MAX_WARNINGS
 from support.spec_files import answer_of, document, loaded, ref, returning, with_schemas, write_files

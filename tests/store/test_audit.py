@@ -7,7 +7,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from specseek.errors import InputError, NotFoundError, UnavailableError
+from specseek.runs import sweep
 from specseek.settings import Config
+from specseek.settings.execute import ExecuteSettings
 from specseek.store import Database, Tokens, audit, call_counts, tables
 from support.lab import AGENT, APPROVER, OPERATOR, SESSION_TOKEN, call
 
@@ -55,9 +57,9 @@ async def test_secrets_reach_their_caller_and_no_record(bench, home):
     run, seen = await bench.executor().execute(code, AGENT), []
     while run.approval_id:
         executor = bench.executor()
-        seen += [await executor.show(run.run_id, OPERATOR), await executor.approvals(APPROVER)]
+        seen += [await executor.history.show(run.run_id, OPERATOR), await executor.history.approvals(APPROVER)]
         seen.append(run := await executor.approve(run.approval_id, APPROVER))
-    seen += [await executor.show(run.run_id, AGENT), entries(executor)]
+    seen += [await executor.history.show(run.run_id, AGENT), entries(executor)]
     records = msgspec.json.encode(seen) + b"".join(file.read_bytes() for file in home.glob("specseek.db*"))
     assert [secret for secret in secrets if secret.encode() in records] == []
     assert (await executor.poll(run.run_id, AGENT)).result == list(secrets)
@@ -112,13 +114,13 @@ async def test_tampering_shows(bench):
 async def test_old_records_expire_and_the_chain_still_holds(bench):
     forgetful = bench.executor(result_hours=1e-9, state_days=1e-9)
     run = await forgetful.execute("await state.set('a', 1)", AGENT, idempotency_key="k")
-    await forgetful.tidy()
+    await sweep(forgetful.database, ExecuteSettings())
     with pytest.raises(NotFoundError, match="no longer kept"):
         await forgetful.poll(run.run_id, AGENT)
-    assert (await forgetful.show(run.run_id, AGENT)).result == "a"
+    assert (await forgetful.history.show(run.run_id, AGENT)).result == "a"
     for _ in range(2):
-        await bench.executor(audit_days=1e-9).tidy()
-        assert await forgetful.runs(AGENT) == []
+        await sweep(forgetful.database, ExecuteSettings(audit_days=1e-9))
+        assert await forgetful.history.runs(AGENT) == []
         assert (await forgetful.execute("state.get('a')", AGENT, idempotency_key="k")).result is None
         assert [entry["event"] for entry in entries(forgetful)] == ["expiry", "run"]
         with forgetful.database.transaction() as connection:
@@ -143,6 +145,8 @@ def test_looking_creates_no_database_and_a_current_one_needs_no_alembic(home):
     assert sys.platform == "win32" or (home / "specseek.db").stat().st_mode & 0o077 == 0
     probe = """import sys, specseek.gateway
 assert "sqlalchemy" not in sys.modules
+from specseek.runs import sweep
+from specseek.settings.execute import ExecuteSettings
 from specseek.store import Database
 from specseek.settings import Config
 Database(Config()).ping()

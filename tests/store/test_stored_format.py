@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from specseek.store import audit
+from specseek.store import Tokens, audit
 from support.lab import AGENT, APPROVER, BIG
 
 pytestmark = pytest.mark.anyio
@@ -30,10 +30,10 @@ async def test_a_database_of_format_1_opens_whole(bench, database, monkeypatch):
 
     verdict = await executor.database.read(audit.verify)
     assert (verdict.intact, verdict.entries) == (True, entries)
-    assert [(token.name, token.role) for token in executor.tokens.list()] == [("bot", "agent")]
-    waiting, finished = await executor.runs(AGENT)
+    assert [(token.name, token.role) for token in Tokens(executor.database).list()] == [("bot", "agent")]
+    waiting, finished = await executor.history.runs(AGENT)
     assert (await executor.poll(finished.run_id, AGENT)).result == BIG
-    assert [request.path for request in (await executor.show(finished.run_id, AGENT)).requests] == ["/big"]
+    assert [request.path for request in (await executor.history.show(finished.run_id, AGENT)).requests] == ["/big"]
     assert (await executor.execute("state.get('kept')", AGENT)).result == [2**64, "中"]
 
     [drawn] = (await executor.poll(waiting.run_id, AGENT)).logs
@@ -48,7 +48,7 @@ async def test_a_database_of_format_1_opens_whole(bench, database, monkeypatch):
 async def test_a_journal_of_version_1_replays_as_the_sandbox_behaved_then(bench, database, monkeypatch):
     restore("journal_1.sql", database, monkeypatch)
     executor = bench.executor()
-    [approved] = await executor.approvals(APPROVER)
+    [approved] = await executor.history.approvals(APPROVER)
     run = await executor.approve(approved.approval_id, APPROVER)
     if run.approval_id:
         run = await executor.approve(run.approval_id, APPROVER)

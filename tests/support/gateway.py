@@ -9,11 +9,13 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl
 
 import pytest
+from msgspec.structs import replace
 
 from specseek.access import local_operator
 from specseek.cloudsim import running
 from specseek.errors import SpecseekError
-from specseek.gateway import Gateway
+from specseek.gateway import AuditTrail, Gateway
+from specseek.search import Searcher
 from specseek.settings import config_path
 from specseek.settings.config import parse_config
 
@@ -81,15 +83,19 @@ class Desk:
     def __init__(self, index, api, toml, **options):
         self.index, self.api = index, api
         self.config = parse_config(tomllib.loads(toml), config_path())
-        self.gateway = Gateway(self.config, **options)
+        self.gateway = Gateway(Searcher(index.folder, config=self.config), self.config, **options)
         self.run = (runner := asyncio.Runner()).run
         self._runner = runner
 
     def prepare(self, method, path, caller=OPERATOR, **call):
-        return self.gateway.prepare(self.index, caller, self.api, {"method": method, "path": path, **call})
+        return self.gateway.prepare(caller, self.api, {"method": method, "path": path, **call})
 
     def send(self, method, path, caller=OPERATOR, **call):
-        return self.run(self.gateway.send(self.prepare(method, path, caller, **call), caller))
+        return self.run(self.sending(self.prepare(method, path, caller, **call)))
+
+    async def sending(self, prepared, approval_id=None):
+        trail = AuditTrail(self.gateway.database, "test_1", prepared.caller, self.gateway.redactor())
+        return await self.gateway.send(prepared, trail, replace(trail.describe(prepared), approval_id=approval_id))
 
     def error(self, *args, **call):
         with pytest.raises(SpecseekError) as caught:

@@ -1,4 +1,4 @@
-"""`specseek audit`: the log as JSON, and the verdict on its chain."""
+"""`specseek audit`: the log as JSON, and the check of its chain."""
 
 import asyncio
 import contextlib
@@ -49,15 +49,15 @@ def export_audit(config: Config, wanted: audit.Filter, as_json: bool) -> None:
 
 def verify_audit(config: Config, known_hash: str | None, as_json: bool) -> None:
     with _reading(config, tidy=False) as connection:
-        missing = audit.Verdict(not known_hash, 0, "", "There is no database." if known_hash else "")
-        verdict = audit.verify(connection, known_hash) if connection else missing
+        missing = audit.Verification(not known_hash, 0, "", "There is no database." if known_hash else "")
+        verification = audit.verify(connection, known_hash) if connection else missing
     if as_json:
-        show_json(verdict)
-    elif verdict.intact:
-        show(f"The audit log is intact: {verdict.entries} entries. Its head is {verdict.head or 'empty'}.")
+        show_json(verification)
+    elif verification.intact:
+        show(f"The audit log is intact: {verification.entries} entries. Its head is {verification.head or 'empty'}.")
     else:
-        show(f"The audit log has been tampered with. {verdict.problem}")
-    if not verdict.intact:
+        show(f"The audit log has been tampered with. {verification.problem}")
+    if not verification.intact:
         raise typer.Exit(FOUND_SOMETHING)
 
 

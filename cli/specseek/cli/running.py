@@ -21,7 +21,7 @@ from specseek.access import local_operator
 from specseek.cli.output import FOUND_SOMETHING, show, show_json, tell
 from specseek.errors import Failure, InputError, SpecseekError
 from specseek.execute import Executor
-from specseek.runs import FOR_A_DIFF, RunDetail, RunResult, RunSummary, outcome_unknown
+from specseek.runs import FOR_A_DIFF, RunDetail, RunResult, RunSummary, outcome_unknown, sweep
 from specseek.search import Searcher
 from specseek.settings import load_config
 from specseek.settings.text_files import decoded
@@ -42,7 +42,7 @@ class Operator:
     def __enter__(self) -> Self:
         # Without a service, nothing else would expire old records. A database that is down shows at the next step.
         with contextlib.suppress(SpecseekError):
-            self.do(self.executor.tidy())
+            self.do(sweep(self.executor.database, self.config.execute))
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -60,7 +60,7 @@ class Operator:
 
         def stop() -> None:
             is_first = not next(signals)
-            for run in self.executor.interrupt():
+            for run in self.executor.runner.interrupt():
                 unknown = [write for write in run.writes if write.outcome == "unknown"]
                 if is_first and unknown:
                     tell(f"Stopping {run.run_id}. To stop without waiting for its write's answer, press Ctrl-C again.")

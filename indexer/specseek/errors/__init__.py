@@ -64,7 +64,7 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @classmethod
     def of(cls, error: SpecseekError) -> Self:
-        return cls(error.code, error.reason, error.action)
+        return cls(error.code, error.reason, error.action, status=getattr(error, "status", None))
 
 
 def nearest(word: str, known: Iterable[str], count: int = 3) -> list[str]:

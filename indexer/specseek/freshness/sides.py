@@ -8,7 +8,7 @@ from pathlib import Path
 
 from specseek.errors import InputError, NotFoundError, UnavailableError
 from specseek.settings import Config
-from specseek.settings.apis import SpecAuth
+from specseek.settings.auth import SpecAuth
 from specseek.spec import Source, Spec, as_source, is_url, load_spec, origin_of
 from specseek.spec.limits import MAX_BYTES, too_large
 

@@ -22,7 +22,7 @@ from specseek.index.progress import Meter, Progress
 from specseek.index.segment import Segment, digest_of, spec_arrays, write_segment
 from specseek.index.snapshot import Index, IndexPlace, unknown_api
 from specseek.settings import Config, load_config
-from specseek.settings.apis import SpecAuth
+from specseek.settings.auth import SpecAuth
 from specseek.settings.places import make_private
 from specseek.spec import (
     Flaw,

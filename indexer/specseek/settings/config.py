@@ -9,6 +9,7 @@ import msgspec
 
 from specseek.errors import InputError
 from specseek.settings.apis import ApiSettings
+from specseek.settings.auth import with_types
 from specseek.settings.execute import ExecuteSettings
 from specseek.settings.freshness import FreshnessSettings
 from specseek.settings.mistakes import SEE_DOCS, check_escapes, mistake
@@ -65,11 +66,22 @@ def parse_config(tables: dict[str, Any], path: Path) -> Config:
     # msgspec's messages leave out the keys of a dict, so named tables are checked one by one first.
     for group, kind in (("apis", ApiSettings), ("roles", Role)):
         if isinstance(tables.get(group), dict):
-            for name, table in tables[group].items():
+            named = {name: _with_auth_types(table, kind) for name, table in tables[group].items()}
+            tables = tables | {group: named}
+            for name, table in named.items():
                 convert_table(table, kind, f"{path}, [{group}.{name}]")
     if "file" in tables:
         raise InputError("config_invalid", f"{path}: unknown key `file`.", SEE_DOCS)
     return convert_table({**tables, "file": str(path)}, Config, str(path))
+
+
+def _with_auth_types(table: Any, kind: type) -> Any:
+    if not (isinstance(table, dict) and "auth" in table):
+        return table
+    auth = table["auth"]
+    if kind is Role and isinstance(auth, dict):  # a role has credentials for each API
+        return table | {"auth": {api: with_types(auths) for api, auths in auth.items()}}
+    return table | {"auth": with_types(auth)}
 
 
 def convert_table(table: object, kind: type[S], where: str) -> S:

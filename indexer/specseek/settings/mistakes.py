@@ -33,10 +33,12 @@ def mistake(error: msgspec.ValidationError, kind: type, where: str) -> InputErro
         message = f"unknown key `{unknown[1][:100]}`"
         if unknown[1] in _ABOVE_THE_TABLES:
             action = "It belongs at the top of the file, above the first [table]."
+        elif unknown[1] in keys:
+            action = f"It does not go with this `type` of credential, or with the keys beside it. {SEE_DOCS}"
         elif keys:
             action = f"Did you mean `{nearest(unknown[1], keys)[0]}`? {SEE_DOCS}"
     elif values:
-        message, action = message.replace("Invalid enum value", "it cannot be"), f"Use one of: {', '.join(values)}."
+        message, action = re.sub("Invalid (enum )?value", "it cannot be", message), f"Use one of: {', '.join(values)}."
     message = re.sub(r"`((?:\w+ \| )*(?:str|int|float|bool|array|object|null))`", _in_words, message)
     message = message.replace("Object missing required field", "it needs the key").replace("Expected", "expected")
     return InputError("config_invalid", f"{where}{f', `{place}`' if place else ''}: {message}.", action)
@@ -68,6 +70,8 @@ def _shapes_at(shape: inspect.Type, steps: list[str]) -> list[inspect.Type]:
 def _inside(shape: inspect.Type, step: str) -> Iterator[inspect.Type]:
     if isinstance(shape, inspect.StructType):
         yield from (field.type for field in shape.fields if field.name == step)
+        if step == shape.tag_field:
+            yield inspect.LiteralType((str(shape.tag),))
     elif isinstance(shape, inspect.CollectionType) and step.startswith("["):
         yield shape.item_type
     elif isinstance(shape, inspect.DictType):

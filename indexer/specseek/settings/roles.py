@@ -4,7 +4,8 @@ from typing import Literal
 
 import msgspec
 
-from specseek.settings.apis import Auths, Pins
+from specseek.settings.apis import Pins
+from specseek.settings.auth import Auths
 from specseek.settings.section import Section
 
 Names = str | tuple[str, ...]

@@ -2,7 +2,6 @@ from .apis import ConfiguredApi as ConfiguredApi
 from .apis import may_hold_slashes as may_hold_slashes
 from .apis import spans_segments as spans_segments
 from .callers import Caller as Caller
-from .callers import holder_of as holder_of
 from .callers import local_operator as local_operator
 from .callers import token_holder as token_holder
 from .permissions import Permissions as Permissions

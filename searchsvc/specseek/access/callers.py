@@ -21,6 +21,11 @@ class Caller(msgspec.Struct, frozen=True):
         return self.issuer == LOCAL
 
     @property
+    def id(self) -> str:
+        """What runs, saved values and rate limits belong to. A change of role leaves it as it is."""
+        return msgspec.json.encode([self.issuer, self.subject]).decode()
+
+    @property
     def name(self) -> str:
         """For people to read, as in the audit."""
         return self.subject
@@ -36,7 +41,3 @@ def local_operator(name: str = "") -> Caller:
 
 def token_holder(name: str, role: str) -> Caller:
     return Caller(TOKENS, name, role)
-
-
-def holder_of(caller: Caller) -> str:
-    return msgspec.json.encode([caller.name, caller.role]).decode()

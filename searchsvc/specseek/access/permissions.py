@@ -15,7 +15,7 @@ from specseek.access.rules import ANY_VALUE, covered_templates, values_matching
 from specseek.errors import SpecseekError
 from specseek.index import Index
 from specseek.settings import Config
-from specseek.settings.apis import Auth
+from specseek.settings.auth import Auth
 from specseek.settings.roles import BUILT_IN_ROLES, Role, listed
 from specseek.spec import PathMatcher
 from specseek.spec.urls import TEMPLATE

@@ -14,11 +14,25 @@ import msgspec
 
 from specseek.errors import InputError, NotFoundError, nearest
 from specseek.index.arrays import file_stamp
-from specseek.runs import Recipe
 from specseek.settings import Config
 from specseek.settings.text_files import read_text
 
 _HEADER = re.compile(r"\s*/\*---[ \t]*\n(.*?)^[ \t]*---\*/", re.DOTALL | re.MULTILINE)
+
+
+class Recipe(msgspec.Struct, frozen=True):
+    name: str
+    description: str
+    parameters: dict[str, Any]  # a JSON Schema of the one argument
+    apis: tuple[str, ...]
+    code: str
+
+    @property
+    def usage(self) -> str:
+        """One line for a tool's description."""
+        required = self.parameters.get("required", ())
+        names = ", ".join(name if name in required else f"{name}?" for name in self.parameters.get("properties", ()))
+        return f"await recipes.{self.name}({{{names}}}): {self.description}"
 
 
 class _Header(msgspec.Struct, forbid_unknown_fields=True):

@@ -1,4 +1,4 @@
-"""A call's body as bytes, in the media type that the spec asks for."""
+"""A request's body as bytes, in the media type that the spec asks for."""
 
 import base64
 import hashlib
@@ -13,10 +13,10 @@ import msgspec
 from msgspec import UNSET
 
 from specseek.access import Pinned, pinned_error
-from specseek.gateway.checking import Problems, fields_of, nested, parsed_or_kept
-from specseek.gateway.indexed import Endpoint
+from specseek.gateway.endpoints import Endpoint
+from specseek.gateway.messages import BYTES
 from specseek.gateway.parameters import refuse_method_override
-from specseek.gateway.records import BYTES
+from specseek.gateway.validation import Problems, fields_of, nested, parsed_or_kept
 from specseek.spec import Body, Content, Encoding, Schema, Schemas
 from specseek.spec.wire import form_pairs, is_json, query_pairs, styled_field, text_of
 
@@ -36,7 +36,7 @@ class Encoded(NamedTuple):
 
 
 def encode_body(endpoint: Endpoint, value: Any, asked: str, pinned: Pinned, problems: Problems) -> Encoded | None:
-    """`asked` is the call's own Content-Type, if it has one."""
+    """`asked` is the request's own Content-Type, if it has one."""
     schemas, body = endpoint.api.schemas, endpoint.operation.body
     if value is None and not (body and "null" in schemas.types(body.contents[0].schema)):
         value = UNSET
@@ -107,9 +107,8 @@ def _choose(endpoint: Endpoint, value: Any, asked: str, problems: Problems) -> t
         return content, "multipart/form-data" if content.media_type.startswith("multipart") else "application/json"
     if isinstance(value, dict):
         return content, _type_of(value) or OCTETS
-    return content, "application/json" if "object" in endpoint.api.schemas.types(
-        content.schema
-    ) else "text/plain; charset=utf-8"
+    is_object = "object" in endpoint.api.schemas.types(content.schema)
+    return content, "application/json" if is_object else "text/plain; charset=utf-8"
 
 
 def _misfit(schemas: Schemas, content: Content, value: Any) -> int:
@@ -204,14 +203,8 @@ def _parts(schemas: Schemas, content: Content, name: str, value: Any, problems: 
                 raise problems.error(f"the type of the file {name[:100]!r} has a control character")
             yield name, (text_of(file.get("filename")) or name, _data_of(item, problems), media_type)
         else:
-            yield (
-                name,
-                (
-                    None,
-                    text_of(item).encode(),
-                    stated or ("application/json" if isinstance(item, dict | list) else None),
-                ),
-            )
+            usual = "application/json" if isinstance(item, dict | list) else None
+            yield name, (None, text_of(item).encode(), stated or usual)
 
 
 def _wants_file(schemas: Schemas, schema: Schema | None) -> bool:

@@ -1,224 +1,171 @@
-"""The facade: prepare a request, then send it."""
+"""The pipeline. `prepare` matches, validates, serialises and judges. `send` records, authenticates, sends, redacts."""
 
-from collections.abc import Iterable
-from typing import Any
-from urllib.parse import parse_qsl, urljoin, urlsplit
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
 
 import httpx2
+from msgspec.structs import replace
 
-from specseek.access import Caller, Permissions, unknown_role
-from specseek.errors import ConflictError, InputError, LimitError, SpecseekError, UnavailableError
-from specseek.gateway.answers import reply_of
-from specseek.gateway.calls import Call, read_call
-from specseek.gateway.connections import Connections, Incoming, Outgoing, Resolver, resolve
-from specseek.gateway.credentials import Attached, Credentials
-from specseek.gateway.current import current_state_call
-from specseek.gateway.indexed import IndexedApi
+from specseek.access import Caller, local_operator
+from specseek.errors import ConflictError, Failure, InputError, LimitError, SpecseekError
+from specseek.gateway.audit import AuditTrail
+from specseek.gateway.auth.credentials import Credentials
+from specseek.gateway.messages import (
+    ApiResponse,
+    HttpRequest,
+    HttpResponse,
+    PreparedRequest,
+    RequestEvent,
+    SentError,
+    read_options,
+)
 from specseek.gateway.preparing import prepare
-from specseek.gateway.rates import MemoryCounter, RateCounter, take_turn
-from specseek.gateway.records import Prepared, Reply, SentError
-from specseek.gateway.redactor import Redactor
+from specseek.gateway.redactor import RESPONSE_TOKENS, Redactor, bounded
+from specseek.gateway.redirects import following_redirects
+from specseek.gateway.registry import ApiRegistry
+from specseek.gateway.responses import read_response
 from specseek.gateway.retries import retrying
+from specseek.gateway.transport import Resolver, Transport, resolve
 from specseek.index import Index
-from specseek.index.snapshot import unknown_api
+from specseek.search import Searcher
 from specseek.settings import Config
-from specseek.settings.apis import Auth
-from specseek.spec import as_source, origin_of
+from specseek.settings.watch import ConfigWatch
+from specseek.store import Database, Outcome, RateLimiter, RequestRecord, new_id
 
-MAX_RESPONSE_BYTES = 10 * 1024 * 1024
+WRITE_RECEIVED = "The API has received this write, and `status` is its verdict: do not repeat it."
+LARGE_BYTES = 50_000  # redacting more than this would hold up the event loop
 
-_MAX_APIS_KEPT = 128
-_MAX_REDIRECTS = 5
-_REDIRECTS = frozenset({301, 302, 303, 307, 308})
+_ABANDONED = Failure("abandoned", "The run ended before the answer came.", "")
 
 
 class Gateway:
     def __init__(
         self,
-        config: Config,
+        searcher: Searcher,
+        config: Config | ConfigWatch,
         *,
-        rate_counter: RateCounter | None = None,
+        on_request: Callable[[RequestEvent], None] | None = None,
         transport: httpx2.AsyncBaseTransport | None = None,
         resolver: Resolver = resolve,
     ) -> None:
-        if mistake := unknown_role(config):
-            raise mistake
-        self._config = config
-        self._counter = rate_counter or MemoryCounter()
-        self._connections = Connections(transport, resolver)
-        self._credentials = Credentials(config, self._connections)
-        self._apis: dict[str, IndexedApi] = {}
-        self._generation = ""
-        self._moved: set[str] = set()  # APIs whose `spec` has changed since the start
-        self._redirected: set[str] = set()  # APIs that have had a `base_url`
-
-    def follow(self, config: Config) -> None:
-        """Judge by this config from now on. Connections and OAuth2 tokens are kept."""
-        before, self._config, self._apis = self._config, config, {}
-        self._moved |= {name for name, api in config.apis.items() if api.spec != before.api(name).spec}
-        self._redirected |= {name for name, api in before.apis.items() if api.base_url}
-        self._credentials.follow(config)
+        self._transport, self._on_request = Transport(transport, resolver), on_request
+        self._credentials = Credentials(self._transport)
+        self.apis = ApiRegistry(searcher, config, self._credentials.follow)
+        self.database = Database(self.apis.config)
+        self._rates = RateLimiter(self.database)
 
     async def aclose(self) -> None:
-        await self._connections.aclose()
+        await self._transport.aclose()
+        self.database.close()
 
-    def prepare(self, index: Index, caller: Caller, api: str, call: object) -> Prepared:
-        """Match, check, serialise and judge a script's call. A denial is in `.decision`, and is not raised."""
-        indexed = self._indexed(index, caller, api)
+    def redactor(self, known: Iterable[str] = (), issued: Iterable[str] = (), code: str = "") -> Redactor:
+        return Redactor(self._credentials.everywhere, known, issued, code)
+
+    def prepare(self, caller: Caller, api: str, options: object) -> PreparedRequest:
+        """A denial is in `.decision`, and is not raised."""
+        indexed = self.apis.open(caller, api)
         try:
-            return prepare(
-                Permissions(self._config, caller), indexed, call if isinstance(call, Call) else read_call(call)
-            )
+            return prepare(self.apis.permissions(caller), indexed, read_options(options))
         except UnicodeEncodeError:
             reason = "The request holds half of a surrogate pair."
             raise InputError("invalid_request", reason, "Do not cut a string inside a character.") from None
         except RecursionError:
             raise LimitError("invalid_request", "The request is nested too deeply.", "Flatten it.") from None
 
-    def renewed(self, index: Index, caller: Caller, prepared: Prepared) -> Prepared:
-        """The same request, as the config and the index judge it now."""
-        if self._indexed(index, caller, prepared.api) is prepared.indexed:
-            return prepared
-        again = self.prepare(index, caller, prepared.api, prepared.call)
-        if (again.fingerprint, again.is_write) != (prepared.fingerprint, prepared.is_write):
-            reason = (
-                f"The settings or the spec of {prepared.api} changed while this request waited, so it was not sent."
-            )
-            raise ConflictError("config_changed", reason, "Make the request again.")
-        return again
-
-    def check_credentials(self, prepared: Prepared, caller: Caller) -> None:
-        """Raise what `send` would if this process lacks the caller's secrets."""
-        for auth in Permissions(self._config, caller).credentials(prepared.api):
-            self._credentials.secret(prepared.api, auth)
+    def check_sendable(self, prepared: PreparedRequest) -> None:
+        """Raise what `send` would, even after an approval, if the policy denies it or this process lacks a secret."""
+        if prepared.decision.policy == "deny":
+            raise prepared.decision.error()
+        for authenticator in self._credentials.authenticators(prepared.api, prepared.credentials):
+            authenticator.load()
 
     async def send(
-        self, prepared: Prepared, caller: Caller, *, approved: bool = False, max_bytes: int = MAX_RESPONSE_BYTES
-    ) -> Reply:
-        """An answer outside 2xx is a Reply too. A write is sent once, whatever happens."""
-        if prepared.decision.policy == "deny" or (prepared.decision.policy == "ask" and not approved):
+        self, prepared: PreparedRequest, trail: AuditTrail, record: RequestRecord | None = None, *, max_mb: int = 10
+    ) -> ApiResponse:
+        """The only way out, and whatever comes of it is added to `trail`. `record` names the approval, if there is one.
+
+        A status outside 2xx is a response too. A write is sent once, whatever happens.
+        """
+        record, redactor, started = record or trail.describe(prepared), trail.redactor, 0.0
+        try:
+            await trail.before_sending(record)
+            started = time.perf_counter()
+            response = await self._deliver(await self._judged_again(prepared, record), max_mb << 20)
+            self._observe(trail.caller, record, response.status, bool(response.drift), started)
+
+            def kept() -> object:
+                return bounded(redactor.response(prepared, response), RESPONSE_TOKENS)
+
+            body = await asyncio.to_thread(kept) if response.size > LARGE_BYTES else kept()
+        except SentError as error:
+            self._observe(trail.caller, record, error.status, False, started)
+            error.action = WRITE_RECEIVED if record.write and error.status else error.action
+            record = replace(record, status=error.status, error=redactor.failure(Failure.of(error)))
+            outcome: Outcome = "failed" if not record.write else "answered" if error.status else "unknown"
+            trail.add(replace(record, outcome=outcome), sent=True)
+            raise
+        except SpecseekError as error:
+            trail.add(replace(record, outcome="refused", error=redactor.failure(Failure.of(error))))
+            raise
+        except asyncio.CancelledError:
+            if not record.write:
+                trail.add(replace(record, outcome="failed", error=_ABANDONED), sent=True)
+            raise
+        trail.add(replace(record, outcome="answered", status=response.status, response=body), sent=True)
+        return response
+
+    async def _judged_again(self, prepared: PreparedRequest, record: RequestRecord) -> PreparedRequest:
+        """The config or the index may have changed while the request waited for its turn."""
+        await self.apis.catch_up()
+        if self.apis.open(prepared.caller, prepared.api) is not prepared.indexed:
+            before, prepared = prepared, self.prepare(prepared.caller, prepared.api, prepared.options)
+            if (before.fingerprint, before.is_write) != (prepared.fingerprint, prepared.is_write):
+                reason = f"The settings or the spec of {prepared.api} changed while this request waited"
+                raise ConflictError("config_changed", f"{reason}, so it was not sent.", "Make the request again.")
+        if prepared.decision.policy == "deny" or (prepared.decision.policy == "ask" and not record.approval_id):
             raise prepared.decision.error()
-        auths = Permissions(self._config, caller).credentials(
-            prepared.api
-        )  # now, or a later config's might go to this address
-        await take_turn(self._counter, caller.name, prepared.api, prepared.indexed.settings.requests_per_minute)
-        request = first = Outgoing(prepared.method, prepared.url, prepared.headers, prepared.content)
-        incoming = await self._exchange(prepared, auths, request, max_bytes, repeatable=not prepared.is_write)
-        note, hops = "", 0
-        while incoming.status in _REDIRECTS and "location" in incoming.headers and not note:
-            request, hops = _redirected(request, incoming), hops + 1
-            try:
-                note = self._objection(prepared, caller, request, hops, incoming.status)
-                if not note:
-                    incoming = await self._exchange(prepared, auths, request, max_bytes, repeatable=True)
-            except SpecseekError as error:  # the request itself has been answered
-                raise SentError(error.code, error.reason, error.action, incoming.status) from None
-        if prepared.is_write and request is not first and incoming.status >= 400:
-            note = "The write itself was answered with a redirect, so it may have taken effect. Do not just repeat it."
-        elif incoming.status == 401 and not auths:
-            note = (
-                f"No credential is configured for {prepared.api}. The operator sets auth under [apis.{prepared.api}]."
+        return prepared
+
+    async def _deliver(self, prepared: PreparedRequest, max_bytes: int) -> ApiResponse:
+        api, settings = prepared.api, prepared.indexed.settings
+        authenticators = self._credentials.authenticators(api, prepared.credentials)
+
+        async def attempt(request: HttpRequest, may_renew: bool) -> HttpResponse:
+            sent = request
+            for authenticator in authenticators:
+                sent = await authenticator.apply(sent, prepared)
+            received = await self._transport.exchange(
+                sent, public_only=prepared.public_only, seconds=settings.timeout_seconds, max_bytes=max_bytes
             )
-        return reply_of(prepared, incoming, self._credentials.by_api[prepared.api], note, checked=request is first)
+            renewing = [one for one in authenticators if received.status == 401 and one.renews_after(sent)]
+            return await attempt(request, False) if renewing and may_renew else received
 
-    def current_state_call(self, prepared: Prepared) -> dict[str, Any] | None:
-        """The call that reads what `prepared` would change: the GET on its path, or on what its action is done to."""
-        return current_state_call(prepared)
+        async def exchange(request: HttpRequest, may_repeat: bool) -> HttpResponse:
+            return await retrying(lambda: attempt(request, may_repeat), settings.retries if may_repeat else 0)
 
-    def redactor(self, known: Iterable[str] = ()) -> Redactor:
-        """One for each run. `known` are the `secrets` of the same run's earlier redactor."""
-        return Redactor(self._credentials.everywhere, known)
+        await self._rates.take_turn(prepared.caller, api, settings.requests_per_minute)
+        received, hops, note = await following_redirects(prepared, self.apis.permissions(prepared.caller), exchange)
+        if received.status == 401 and not (authenticators or note):
+            note = f"No credential is configured for {api}. The operator sets auth under [apis.{api}]."
+        return read_response(prepared, received, self._credentials.by_api[api], note, checked=not hops)
 
-    def _indexed(self, index: Index, caller: Caller, name: str) -> IndexedApi:
-        permissions = Permissions(self._config, caller)
-        if name not in index.apis or not permissions.sees(name):
-            raise unknown_api(name, filter(permissions.sees, index.apis))
-        if index.generation != self._generation:
-            self._generation, self._apis = index.generation, {}
-        if (api := self._apis.pop(name, None)) is None:
-            self._check_paired(index, name)
-            api = IndexedApi(index, name, self._config.api(name))
-        self._apis[name] = api
-        if len(self._apis) > _MAX_APIS_KEPT:
-            del self._apis[next(iter(self._apis))]
-        if mistake := permissions.mistake_for(index, name):
-            raise mistake
-        return api
-
-    def _check_paired(self, index: Index, name: str) -> None:
-        """The config and the index change one after the other. In between, a request could go to the wrong server."""
-        if name in self._redirected and name not in self._config.apis:
-            reason = f"[apis.{name}] has left the config, and its requests would now go to the spec's own server."
-            action = "The operator puts the table back, without `base_url` if that is meant."
-            raise UnavailableError("config_invalid", reason, action)
-        config, settings = self._config, self._config.api(name)
-        has_secret = settings.auth or any(role.auth.get(name) for role in config.roles.values())
-        if not (settings.spec and (name in self._moved or (has_secret and not settings.base_url))):
-            return
-        named = as_source(config.locate(settings.spec)).location  # which may be a folder
-        if not index.apis[name].source.location.startswith(named):
-            reason = f"The config names another spec for {name} than the index has so far."
-            action = f"Try again shortly. If this lasts, the operator runs `specseek index {name}`, or mends `spec`."
-            raise UnavailableError("not_ready", reason, action)
-
-    async def _exchange(
-        self, prepared: Prepared, auths: tuple[Auth, ...], request: Outgoing, max_bytes: int, *, repeatable: bool
-    ) -> Incoming:
-        settings, may_renew = prepared.indexed.settings, repeatable
-
-        async def attempt() -> Incoming:
-            nonlocal may_renew
-            attached = await self._credentials.attach(prepared, auths)
-            incoming = await self._connections.exchange(
-                _with(request, attached),
-                public_only=prepared.public_only,
-                seconds=settings.timeout_seconds,
-                max_bytes=max_bytes,
-            )
-            if incoming.status == 401 and self._credentials.drop_token(attached) and may_renew:
-                may_renew = False
-                return await attempt()
-            return incoming
-
-        return await retrying(attempt, settings.retries if repeatable else 0)
-
-    def _objection(self, prepared: Prepared, caller: Caller, request: Outgoing, hops: int, status: int) -> str:
-        """Why a redirect is not followed. Empty if it is."""
-        origin = origin_of(request.url)
-        if origin != origin_of(prepared.base_url):
-            return f"The redirect to {origin or 'another place'} was not followed: it leaves the API's own origin."
-        if hops > _MAX_REDIRECTS:
-            return f"The API redirected more than {_MAX_REDIRECTS} times."
-        # After a write, only 302 and 303 say "done, now look there". The others ask for it to be sent again.
-        if prepared.is_write and hops == 1 and (status not in (302, 303) or prepared.method == "GET"):
-            return f"The redirect to {request.url[:500]} was not followed, since a write is sent only once."
-        api, base_path = prepared.indexed, urlsplit(prepared.base_url).path
-        target = urlsplit(request.url)
-        if match := api.matcher.match(request.method, f"{target.path.removeprefix(base_path)}?{target.query}"):
-            permissions = Permissions(self._config, caller)
-            decision = permissions.for_request(api, match.position, match.values, parse_qsl(target.query))
-            if decision.effect != "read" or decision.policy != "allow":
-                return f"The redirect was not followed: {decision.reason}"
-        return ""
+    def _observe(self, caller: Caller, record: RequestRecord, status: int | None, drift: bool, started: float) -> None:
+        if self._on_request:
+            seconds = time.perf_counter() - started
+            self._on_request(RequestEvent(caller.name, record.api, record.method, record.path, status, drift, seconds))
 
 
-def _with(request: Outgoing, attached: Attached) -> Outgoing:
-    headers = request.headers | attached.headers
-    if attached.cookies:
-        headers["cookie"] = "; ".join(filter(None, [headers.get("cookie"), *attached.cookies]))
-    path, _, query = request.url.partition("?")
-    # A redirect may already repeat the key.
-    query = "&".join(
-        filter(None, [*(pair for pair in query.split("&") if pair not in attached.query), *attached.query])
-    )
-    return request._replace(url=path + (query and f"?{query}"), headers=headers)
-
-
-def _redirected(request: Outgoing, incoming: Incoming) -> Outgoing:
+@asynccontextmanager
+async def operator_gateway(command: str, index: Index, config: Config) -> AsyncIterator[tuple[Gateway, AuditTrail]]:
+    """For a command that sends requests of its own. In the audit, its name starts their `run_id`."""
+    gateway = Gateway(Searcher(index.folder, config=config), config)
+    trail = AuditTrail(gateway.database, new_id(command), local_operator(), gateway.redactor())
     try:
-        url = urljoin(request.url, incoming.headers["location"]).partition("#")[0]
-    except ValueError:
-        url = ""
-    if incoming.status in (307, 308) or request.method in ("GET", "HEAD"):
-        return request._replace(url=url)
-    return Outgoing("GET", url, {name: text for name, text in request.headers.items() if name != "content-type"}, None)
+        yield gateway, trail
+    finally:
+        try:
+            await trail.save()
+        finally:
+            await gateway.aclose()

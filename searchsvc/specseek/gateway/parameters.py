@@ -1,4 +1,4 @@
-"""A call's query, headers and cookies: what a script may not set, what is pinned, and how the rest is spelt."""
+"""A request's query, headers and cookies: what a script may not set, what is pinned, and how the rest is spelt."""
 
 import re
 from collections.abc import Iterable
@@ -7,11 +7,11 @@ from urllib.parse import parse_qsl, unquote, unquote_plus
 
 from specseek.access import Pinned, pinned_error
 from specseek.errors import DeniedError
-from specseek.gateway.calls import Call
-from specseek.gateway.checking import Problems, as_declared, fields_of, nested
+from specseek.gateway.matching import Route
+from specseek.gateway.messages import RequestOptions
 from specseek.gateway.redaction import WITHHELD, is_secret_name
-from specseek.gateway.routing import Route
-from specseek.settings.apis import Auth
+from specseek.gateway.validation import Problems, as_declared, fields_of, nested
+from specseek.settings.auth import Auth, KeyAuth
 from specseek.snippets.inputs import RESERVED_HEADER
 from specseek.spec import Content, Location, Parameter, Schema
 from specseek.spec.wire import (
@@ -32,13 +32,16 @@ _METHOD_OVERRIDE = re.compile(r"_method|\$?httpmethod|(?:x-)?(?:http-)?method-ov
 
 
 class Parameters:
-    def __init__(self, route: Route, call: Call, pinned: Pinned, auths: Iterable[Auth], problems: Problems) -> None:
-        self._route, self._call, self._pinned, self._problems = route, call, pinned, problems
+    def __init__(
+        self, route: Route, options: RequestOptions, pinned: Pinned, auths: Iterable[Auth], problems: Problems
+    ) -> None:
+        self._route, self._options, self._pinned, self._problems = route, options, pinned, problems
         self._endpoint = route.endpoint
         self._api, self._schemas = route.endpoint.api, route.endpoint.api.schemas
         self._credentials = self._api.credential_names | {
             (location, name.lower())
             for auth in auths
+            if isinstance(auth, KeyAuth)
             for location, name in (("header", auth.header), ("query", auth.query), ("cookie", auth.cookie))
             if name
         }
@@ -61,9 +64,13 @@ class Parameters:
                 self._problems.check_parameter(parameter, as_declared(self._schemas, parameter, text))
 
     def query(self) -> str:
-        call, declared = self._call, self._endpoint.declared["query"]
-        given = self._by_declared_names(self._route.spare_params | (call.query if isinstance(call.query, dict) else {}))
-        inline = f"{self._route.inline_query}&{call.query.removeprefix('?') if isinstance(call.query, str) else ''}"
+        options, declared = self._options, self._endpoint.declared["query"]
+        given = self._by_declared_names(
+            self._route.spare_params | (options.query if isinstance(options.query, dict) else {})
+        )
+        inline = (
+            f"{self._route.inline_query}&{options.query.removeprefix('?') if isinstance(options.query, str) else ''}"
+        )
         pairs = [escaped_but(pair, "=+:/?@!$'()*,") for pair in inline.split("&") if pair]
         # A link to the next page may repeat the API key, which is added again when the request is sent.
         pairs = [pair for pair in pairs if _name_in(pair) not in given and not self._is_withheld_key(pair)]
@@ -87,7 +94,7 @@ class Parameters:
 
     def headers(self) -> dict[str, str]:
         declared = self._endpoint.declared["header"]
-        values = {name.lower(): value for name, value in (self._call.headers or {}).items() if value is not None}
+        values = {name.lower(): value for name, value in (self._options.headers or {}).items() if value is not None}
         cookies = self._cookies(text_of(values.pop("cookie", "")))
         fixed = {name.lower(): value for name, value in self._fixed.items() if name.lower() in declared}
         fixed |= {name.lower(): value for name, value in self._api.settings.headers.items()}
@@ -105,7 +112,7 @@ class Parameters:
         if declared := self._endpoint.declared[location].get(name):
             return declared
         # A name that the spec lacks: its lists repeat, and its objects take brackets.
-        value = self._call.query.get(name) if isinstance(self._call.query, dict) else None
+        value = self._options.query.get(name) if isinstance(self._options.query, dict) else None
         style = "deepObject" if isinstance(value, dict) else "form"
         return Parameter(name, location, Schema(), style, explode=location != "header")
 
@@ -183,7 +190,7 @@ class Parameters:
     def _cookies(self, header: str) -> str:
         declared = self._endpoint.declared["cookie"]
         written = [escaped_but(pair.strip(), "!#$&'()*+,/:<=>?@[]^`{|}") for pair in header.split(";") if pair.strip()]
-        given = self._call.cookies or {}
+        given = self._options.cookies or {}
         pairs = written + [
             pair for name in given for pair in cookie_pairs(self._parameter(name, "cookie"), given[name])
         ]

@@ -1,4 +1,4 @@
-"""Turns a script's call into the exact request, and the policy's decision on it."""
+"""Turns what a script asks for into the exact request, and the policy's decision on it."""
 
 import hashlib
 from typing import Any
@@ -9,32 +9,32 @@ import msgspec
 from specseek.access import Permissions, path_matches, strictest
 from specseek.errors import InputError
 from specseek.gateway.bodies import described, encode_body
-from specseek.gateway.calls import Call
-from specseek.gateway.checking import Problems
-from specseek.gateway.indexed import Endpoint, IndexedApi
+from specseek.gateway.endpoints import Endpoint, IndexedApi
+from specseek.gateway.matching import Route, decoded_route, find_route
+from specseek.gateway.messages import PreparedRequest, RequestOptions
 from specseek.gateway.parameters import Parameters
-from specseek.gateway.records import Prepared
-from specseek.gateway.redaction import REDACTED, WITHHELD, hidden, is_secret_name, shown_body
-from specseek.gateway.routing import Route, decoded_route, find_route
+from specseek.gateway.redaction import REDACTED, WITHHELD, Redaction, hidden, is_secret_name
+from specseek.gateway.validation import Problems
 from specseek.spec import Operation
 from specseek.spec.urls import TEMPLATE
 
 MAX_URL_CHARS = 60_000
 
 
-def prepare(permissions: Permissions, api: IndexedApi, call: Call) -> Prepared:
+def prepare(permissions: Permissions, api: IndexedApi, options: RequestOptions) -> PreparedRequest:
     settings, pinned = api.settings, permissions.pins(api.name)
-    route = find_route(api, call, pinned)
+    credentials = permissions.credentials(api.name)
+    route = find_route(api, options, pinned)
     endpoint, operation = route.endpoint, route.endpoint.operation
     checked = settings.check and not any(_names_route(pattern, operation) for pattern in settings.unchecked)
     if checked:
         endpoint.refuse_if_signed()
     base_url, public_only = endpoint.server
     problems = Problems(endpoint, enabled=checked)
-    parameters = Parameters(route, call, pinned, permissions.credentials(api.name), problems)
+    parameters = Parameters(route, options, pinned, credentials, problems)
     parameters.check_path()
     query, headers = parameters.query(), parameters.headers()
-    body = encode_body(endpoint, call.body, headers.pop("content-type", ""), pinned, problems)
+    body = encode_body(endpoint, options.body, headers.pop("content-type", ""), pinned, problems)
     problems.raise_any()
     if body:
         headers["content-type"] = body.media_type
@@ -46,7 +46,7 @@ def prepare(permissions: Permissions, api: IndexedApi, call: Call) -> Prepared:
     arguments = [*parse_qsl(query), *(body.value.items() if body and isinstance(body.value, dict) else ())]
     decision = strictest(permissions.for_request(api, one.position, values, arguments) for one, values in readings)
     if decision.effect != "read":
-        _refuse_withheld(operation.route, call)
+        _refuse_withheld(operation.route, options)
     found: set[str] = set()
     value = body and described(body.value)
     shown = {
@@ -55,10 +55,12 @@ def prepare(permissions: Permissions, api: IndexedApi, call: Call) -> Prepared:
         "url": base_url + _shown_path(route, found) + (query and "?" + _shown_query(endpoint, query, found)),
         "operation": operation.route,
         "headers": {name: _shown(endpoint, "header", name, text, found) for name, text in headers.items()},
-        "body": body and shown_body(operation.path, value, found, api.marks(body.schema)),
+        "body": body and Redaction(found, strict=False).body(operation.path, value, api.marks(body.schema)),
     }
     exact = [api.name, operation.method, base_url, route.path, query, sorted(headers.items()), body and body.content]
-    return Prepared(
+    return PreparedRequest(
+        caller=permissions.caller,
+        credentials=credentials,
         api=api.name,
         operation=operation,
         decision=decision,
@@ -74,7 +76,7 @@ def prepare(permissions: Permissions, api: IndexedApi, call: Call) -> Prepared:
         headers=headers,
         content=body.content if body else None,
         indexed=api,
-        call=call,
+        options=options,
     )
 
 
@@ -84,8 +86,8 @@ def _names_route(pattern: str, operation: Operation) -> bool:
     return method.strip().upper() in ("", "*", operation.method) and path_matches(path, operation.path, {}, False)
 
 
-def _refuse_withheld(route: str, call: Call) -> None:
-    if WITHHELD.strip("[]").encode() in msgspec.json.encode(call):  # a URL may have the brackets encoded
+def _refuse_withheld(route: str, options: RequestOptions) -> None:
+    if WITHHELD.strip("[]").encode() in msgspec.json.encode(options):  # a URL may have the brackets encoded
         raise InputError(
             "withheld_value",
             f"{route} was not sent: it holds {WITHHELD}, which an answer had in place of the API's credential.",

@@ -110,8 +110,8 @@ def is_ordinary(text: str) -> bool:
 class Secrets:
     """Secret values, with the spellings in which an API may echo them."""
 
-    def __init__(self, mark: str = WITHHELD) -> None:
-        self._mark = mark
+    def __init__(self, mark: str = WITHHELD, part_of: "Secrets | None" = None) -> None:
+        self._mark, self._part_of = mark, part_of
         # Each with its bytes inside a JSON string. These are replaced and never changed, as other threads read them.
         self._spellings: dict[str, bytes] = {}
         self._ordinary: frozenset[str] = frozenset()
@@ -126,10 +126,14 @@ class Secrets:
         if is_ordinary(value) and (is_password or len(value) < _DISTINCTIVE):
             self._ordinary, self._names = self._ordinary | {value}, self._names | ({sent_as.lower()} - {""})
         self.add(value)
+        if self._part_of:
+            self._part_of.add_credential(value, sent_as=sent_as, is_password=is_password)
 
     def discard(self, value: str) -> None:
         gone = _spellings(value)
         self._spellings = {text: in_json for text, in_json in self._spellings.items() if text not in gone}
+        if self._part_of:
+            self._part_of.discard(value)
 
     def occur_in(self, data: bytes) -> bool:
         return any(
@@ -349,11 +353,6 @@ def _is_secret(name: str, is_text: bool, write_only: bool, within: _Within) -> b
     if is_text and (write_only or within == "secrets"):
         return not _DESCRIPTIVE.fullmatch(words)
     return bool(_PAYLOAD.fullmatch(words)) and (is_text or write_only or within == "secrets" or words == "pin")
-
-
-def shown_body(path: str, body: Any, found: set[str], marks: Marks) -> Any:
-    """A request's body as an approver sees it."""
-    return Redaction(found, strict=False).body(path, body, marks)
 
 
 @functools.lru_cache(maxsize=1024)

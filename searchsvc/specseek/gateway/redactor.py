@@ -3,10 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
-from specseek.gateway.answers import json_schema_of
+from msgspec.structs import replace
+
+from specseek.errors import Failure
 from specseek.gateway.bodies import described
-from specseek.gateway.records import BYTES, Prepared, Reply
+from specseek.gateway.messages import BYTES, ApiResponse, PreparedRequest
 from specseek.gateway.redaction import REDACTED, Redaction, Secrets, is_ordinary
+from specseek.gateway.responses import json_schema_of
+from specseek.store import fit
 
 ISSUED = "[redacted: a secret from an earlier answer]"
 
@@ -14,6 +18,15 @@ ISSUED = "[redacted: a secret from an earlier answer]"
 _MAX_FROM_ANSWERS = 300
 _MAX_REMEMBERED = 400
 _MIN_CHARS = 4
+_TOO_MANY_SECRETS = "[not kept: the run met more secrets than can be looked for]"
+
+RESPONSE_TOKENS = 250  # a response is the API's data, and is kept only to show how the request went
+
+
+def bounded(redacted: Any, tokens: int = 2000) -> Any:
+    """As much as the audit keeps. Cut only what is redacted, since half of a secret would no longer be recognised."""
+    shown, cuts = fit(redacted, tokens)
+    return {"cut": True, "start": shown} if cuts else shown
 
 
 class Redactor:
@@ -22,16 +35,13 @@ class Redactor:
     A script can make any value pass for a secret. So only those that an API has issued are kept from an approver.
     """
 
-    def __init__(self, credentials: Secrets, known: Iterable[str] = ()) -> None:
+    def __init__(self, credentials: Secrets, known: Iterable[str], issued: Iterable[str], code: str) -> None:
+        """`known` and `issued` are what an earlier redactor of the run with this `code` had met."""
         self.secrets: set[str] = set()  # values of secret fields, never credentials
         self.issued: set[str] = set()
-        self._credentials, self._code = credentials, ""
+        self._credentials, self._code = credentials, code
         self._met, self._issued = Secrets(REDACTED), Secrets(ISSUED)
         self._remember(known, _MAX_REMEMBERED)
-
-    def follow(self, code: str, issued: Iterable[str]) -> None:
-        """Take up the run of this code. `issued` is that of the same run's earlier redactor."""
-        self._code = code
         self._remember_issued(issued)
 
     @property
@@ -39,22 +49,22 @@ class Redactor:
         """Whether the run may have met secrets that are not remembered."""
         return len(self.secrets) >= _MAX_FROM_ANSWERS
 
-    def proposal(self, prepared: Prepared) -> dict[str, Any]:
+    def proposal(self, prepared: PreparedRequest) -> dict[str, Any]:
         """The request as an approver sees it. Its path is whole."""
         return _scrubbed(self._credentials.scrub(prepared.shown), self._issued)
 
-    def compared(self, prepared: Prepared, reading: Prepared, reply: Reply) -> tuple[Any, Any]:
+    def compared(self, prepared: PreparedRequest, reading: PreparedRequest, response: ApiResponse) -> tuple[Any, Any]:
         """A resource and the body of a write to it, for a diff. A secret that the write changes says so."""
-        schemas = filter(None, [prepared.body_schema, json_schema_of(reading.operation, reply.status)])
+        schemas = filter(None, [prepared.body_schema, json_schema_of(reading.operation, response.status)])
         marks, redaction = prepared.indexed.marks(*schemas), Redaction(set(), strict=False)
-        current = described(reply.body) if reply.ok else None
+        current = described(response.body) if response.ok else None
         before, after = (
             self._issued.scrub(self._credentials.scrub(redaction.body(prepared.operation.path, value, marks)))
             for value in (current, prepared.body)
         )
-        return before, _with_changes_marked(after, prepared.body, current) if reply.ok else after
+        return before, _with_changes_marked(after, prepared.body, current) if response.ok else after
 
-    def request(self, prepared: Prepared) -> dict[str, Any]:
+    def request(self, prepared: PreparedRequest) -> dict[str, Any]:
         found = set(prepared.secret_values)
         marks = prepared.indexed.marks(*filter(None, [prepared.body_schema]))
         body = Redaction(found, strict=True).body(prepared.operation.path, prepared.body, marks)
@@ -66,12 +76,12 @@ class Redactor:
         shown = shown | {"url": self._issued.scrub(shown["url"]), "body": self.value(shown["body"])}
         return _scrubbed(shown, self._met)
 
-    def reply(self, prepared: Prepared, reply: Reply) -> Any:
+    def response(self, prepared: PreparedRequest, response: ApiResponse) -> Any:
         """The body alone."""
         self._remember(prepared.secret_values, _MAX_REMEMBERED)
-        path, schema = prepared.operation.path, json_schema_of(prepared.operation, reply.status)
+        path, schema = prepared.operation.path, json_schema_of(prepared.operation, response.status)
         marks, found, certain = prepared.indexed.marks(*filter(None, [schema])), set[str](), set[str]()
-        body = described(reply.body) if isinstance(reply.body, dict) and BYTES in reply.body else reply.body
+        body = described(response.body) if isinstance(response.body, dict) and BYTES in response.body else response.body
         kept = Redaction(found, strict=True).body(path, body, marks)
         if found - self.secrets and not self.is_full:
             Redaction(certain, strict=False).body(path, body, marks)
@@ -87,6 +97,17 @@ class Redactor:
         value = Redaction(found, strict=True).value(value)
         self._remember(found, _MAX_REMEMBERED)
         return self._scrub(value)
+
+    def output(self, value: Any) -> Any:
+        """A result or logs. Where they may hold a secret that would not be recognised, they are not kept."""
+        redacted = self.value(value)
+        if self.is_full and value:
+            return [_TOO_MANY_SECRETS] if isinstance(value, list) else _TOO_MANY_SECRETS
+        return redacted
+
+    def failure(self, failure: Failure) -> Failure:
+        body = bounded(self.output(failure.body), RESPONSE_TOKENS)
+        return replace(failure, reason=self.value(failure.reason), body=body)
 
     def code(self, code: str) -> str:
         found: set[str] = set()

@@ -11,9 +11,9 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from specseek.access import Pinned, local_operator
+from specseek.access import Pinned
 from specseek.errors import BusyError, SpecseekError
-from specseek.gateway import BYTES, Gateway, Reply, json_schema_of, response_for
+from specseek.gateway import BYTES, ApiResponse, AuditTrail, Gateway, json_schema_of, operator_gateway, response_for
 from specseek.health.fields import FieldChecker, FieldKind
 from specseek.health.identifiers import Binding, Identifiers, items_in, wire_path
 from specseek.index import Index
@@ -29,8 +29,7 @@ from specseek.spec.wire import is_json
 Kind = Literal["vanished-route", "undocumented-status", "wrong-body"] | FieldKind
 
 _ORDER = "vanished-route undocumented-status wrong-body missing-field retyped-field invalid-value null-field".split()  # noqa: SIM905
-_CALLER = local_operator()
-_MAX_BYTES = 4 * 2**20
+_MAX_MB = 4
 _MOST_FAILURES_IN_A_ROW = 3
 _REFUSALS = {401: "it needs a credential", 402: "it needs payment", 403: "the credential may not read it"}
 _REFUSALS |= dict.fromkeys((502, 503, 504), "it is unavailable")
@@ -57,11 +56,8 @@ class LiveCheck(msgspec.Struct, frozen=True):
 
 
 async def check_live(index: Index, api: str, config: Config) -> LiveCheck:
-    gateway = Gateway(config)
-    try:
-        return await _Probe(gateway, index, api, config).run()
-    finally:
-        await gateway.aclose()
+    async with operator_gateway("check", index, config) as (gateway, trail):
+        return await _Probe(gateway, trail, index, api, config).run()
 
 
 class _Skip(Exception):
@@ -69,8 +65,8 @@ class _Skip(Exception):
 
 
 class _Probe:
-    def __init__(self, gateway: Gateway, index: Index, api: str, config: Config) -> None:
-        self._gateway, self._index, self._api, self._settings = gateway, index, api, config.freshness
+    def __init__(self, gateway: Gateway, trail: AuditTrail, index: Index, api: str, config: Config) -> None:
+        self._gateway, self._trail, self._api, self._settings = gateway, trail, api, config.freshness
         self._spec = index.spec(api)
         self._pinned = Pinned(config.api(api).pin)
         self._fields = FieldChecker(self._spec.schemas)
@@ -140,67 +136,67 @@ class _Probe:
         return arguments
 
     async def _check(self, operation: Operation, bindings: list[Binding]) -> None:
-        failures: list[tuple[Binding, Reply]] = []
+        failures: list[tuple[Binding, ApiResponse]] = []
         skip, has_answered = None, False
         for binding in bindings:
             try:
-                reply = await self._get(operation, binding.values)
+                response = await self._get(operation, binding.values)
             except _Skip as error:
                 skip = skip or error
                 continue
-            if reply.status in _REFUSALS:
-                skip = skip or _Skip(f"It answered {reply.status}: {_REFUSALS[reply.status]}.")
+            if response.status in _REFUSALS:
+                skip = skip or _Skip(f"It answered {response.status}: {_REFUSALS[response.status]}.")
                 break
-            if not reply.ok:
-                failures.append((binding, reply))
+            if not response.ok:
+                failures.append((binding, response))
                 continue
             has_answered = True
             self._answered[wire_path(operation.path)] = operation
-            self._identifiers.learn(operation.path, binding.values, reply.body)
-            self._check_answer(operation, reply)
+            self._identifiers.learn(operation.path, binding.values, response.body)
+            self._check_answer(operation, response)
             # An empty list shows nothing of its items, and gives no ids.
-            if items_in(reply.body) != []:
+            if items_in(response.body) != []:
                 break
         if not has_answered:
             if not failures:
                 raise skip or _Skip("It could not be called.")
             await self._check_failure(operation, *max(failures, key=lambda failure: failure[0].is_sure))
 
-    def _check_answer(self, operation: Operation, reply: Reply) -> None:
-        response, schema = response_for(operation, reply.status), json_schema_of(operation, reply.status)
-        if response is None or (reply.ok and response.status == "default" and operation.success != response):
+    def _check_answer(self, operation: Operation, response: ApiResponse) -> None:
+        declared, schema = response_for(operation, response.status), json_schema_of(operation, response.status)
+        if declared is None or (response.ok and declared.status == "default" and operation.success != declared):
             if operation.responses:
-                self._report(operation, "undocumented-status", f"answered {reply.status}, which is not in the spec")
-        elif schema is not None and reply.ok:
-            media_type = reply.headers.get("content-type", "").partition(";")[0].strip()
-            is_parsed = isinstance(reply.body, dict | list) and BYTES not in reply.body
-            if is_parsed or (is_json(media_type) and reply.size):
-                for kind, place, message in self._fields.mismatches(schema, reply.body, "body"):
+                self._report(operation, "undocumented-status", f"answered {response.status}, which is not in the spec")
+        elif schema is not None and response.ok:
+            media_type = response.headers.get("content-type", "").partition(";")[0].strip()
+            is_parsed = isinstance(response.body, dict | list) and BYTES not in response.body
+            if is_parsed or (is_json(media_type) and response.size):
+                for kind, place, message in self._fields.mismatches(schema, response.body, "body"):
                     self._report(operation, kind, message, place)
-            elif is_json(media_type) or not any(each.media_type == media_type for each in response.contents):
+            elif is_json(media_type) or not any(each.media_type == media_type for each in declared.contents):
                 resolved = self._spec.schemas.resolve(schema)
-                if (resolved.properties or resolved.items) and reply.status != 204:
-                    what = (media_type[:60] or "text") if reply.size else "nothing"
+                if (resolved.properties or resolved.items) and response.status != 204:
+                    what = (media_type[:60] or "text") if response.size else "nothing"
                     self._report(operation, "wrong-body", f"answered with {what}, where the spec says JSON")
 
-    async def _check_failure(self, operation: Operation, binding: Binding, reply: Reply) -> None:
-        status = reply.status
+    async def _check_failure(self, operation: Operation, binding: Binding, response: ApiResponse) -> None:
+        status = response.status
         is_guess = not binding.is_sure or bool(self._arguments(operation))
         is_documented = response_for(operation, status) is not None
         # A router that lacks the method says which ones it has. Handlers use 405 for refusals of their own.
-        is_refused = status in (410, 501) or (status == 405 and "GET" not in reply.headers.get("allow", "GET"))
+        is_refused = status in (410, 501) or (status == 405 and "GET" not in response.headers.get("allow", "GET"))
         if is_refused and not any(each.status == str(status) for each in operation.responses):
             self._report(operation, "vanished-route", f"answered {status}")
-        elif status == 404 and not is_guess and await self._is_gone(operation, binding, reply):
+        elif status == 404 and not is_guess and await self._is_gone(operation, binding, response):
             self._report(operation, "vanished-route", "answered 404")
         elif is_guess and status < 500:
             raise _Skip(f"It answered {status} to values that were only a guess.")
         elif not is_documented:
-            self._check_answer(operation, reply)
+            self._check_answer(operation, response)
         else:
-            raise _Skip(f"It answered {status}, as the spec allows. {reply.note}".strip())
+            raise _Skip(f"It answered {status}, as the spec allows. {response.note}".strip())
 
-    async def _is_gone(self, operation: Operation, binding: Binding, reply: Reply) -> bool:
+    async def _is_gone(self, operation: Operation, binding: Binding, response: ApiResponse) -> bool:
         """Whether a 404 means that the route is gone, and not that there is nothing at it just now."""
         shape = wire_path(operation.path).rstrip("/")
         if binding.values:
@@ -209,9 +205,13 @@ class _Probe:
             parent = self._answered.get(shape[: shape.rindex("{}") + 2])
             with suppress(_Skip):
                 # A route that is there looks its ids up, and so tells a real one from one that is made up.
-                if gist(await self._get(operation, made_up)) != gist(reply):
+                if gist(await self._get(operation, made_up)) != gist(response):
                     return False
-                if parent and (other := await self._get(parent, made_up)).status == 404 and gist(other) != gist(reply):
+                if (
+                    parent
+                    and (other := await self._get(parent, made_up)).status == 404
+                    and gist(other) != gist(response)
+                ):
                     return True
         # A thing that was just listed is there.
         return shape.endswith("{}") or self._gives_list(operation) or not response_for(operation, 404)
@@ -221,15 +221,15 @@ class _Probe:
         contents = operation.success.contents if operation.success else ()
         return any(self._spec.schemas.resolve(each.schema).items for each in contents)
 
-    async def _get(self, operation: Operation, values: tuple[Any, ...]) -> Reply:
+    async def _get(self, operation: Operation, values: tuple[Any, ...]) -> ApiResponse:
         if self._requests >= self._settings.live_max_requests:
             self._stopped = f"The limit of {self._requests} requests (live_max_requests) was reached."
         if self._stopped:
             raise _Skip(self._stopped)
         params = dict(zip(TEMPLATE.findall(operation.path), values, strict=True))
-        call = {"method": "GET", "path": operation.path, "params": params, **self._arguments(operation)}
+        options = {"method": "GET", "path": operation.path, "params": params, **self._arguments(operation)}
         try:
-            prepared = self._gateway.prepare(self._index, _CALLER, self._api, call)
+            prepared = self._gateway.prepare(self._trail.caller, self._api, options)
         except SpecseekError as error:
             raise _Skip(str(error)) from None
         if prepared.is_write or prepared.operation.route != operation.route or prepared.decision.policy != "allow":
@@ -238,18 +238,18 @@ class _Probe:
         self._next_turn = time.monotonic() + 1 / self._settings.live_requests_per_second
         self._requests += 1
         try:
-            reply = await self._gateway.send(prepared, _CALLER, max_bytes=_MAX_BYTES)
+            response = await self._gateway.send(prepared, self._trail, max_mb=_MAX_MB)
         except SpecseekError as error:
             self._failures += 1
             if self._failures >= _MOST_FAILURES_IN_A_ROW or isinstance(error, BusyError):
                 self._stopped = str(error)
             raise _Skip(str(error)) from None
         self._failures = 0
-        reply = replace(reply, body=with_doubles(reply.body))
-        if reply.status == 429:
+        response = replace(response, body=with_doubles(response.body))
+        if response.status == 429:
             self._stopped = "The API answered 429, so no more requests were sent. Lower live_requests_per_second."
             raise _Skip(self._stopped)
-        return reply
+        return response
 
     def _report(self, operation: Operation, kind: Kind, message: str, place: str = "") -> None:
         self._drift[kind, place or operation.route, message][operation.route] = None
@@ -260,7 +260,7 @@ def _unlike(value: Any) -> Any:
     return 2**31 - 2 if isinstance(value, int) else re.sub(r"\w{1,6}$", lambda end: "9" * len(end[0]), value)
 
 
-def _gist(reply: Reply, values: tuple[Any, ...]) -> tuple[int, str]:
+def _gist(response: ApiResponse, values: tuple[Any, ...]) -> tuple[int, str]:
     """An answer without what differs each time: the ids that it repeats, times and request ids."""
     ids = "|".join(rf"\b{re.escape(str(value))}\b" for value in values)
-    return reply.status, re.sub(rf"{ids}|\b[a-f]*\d\w*", "", repr(reply.body)[:2000])
+    return response.status, re.sub(rf"{ids}|\b[a-f]*\d\w*", "", repr(response.body)[:2000])

@@ -1,2 +1,2 @@
 from .adding import add_api as add_api
-from .adding import withdraw_api as withdraw_api
+from .removing import withdraw_api as withdraw_api

@@ -10,21 +10,20 @@ from urllib.parse import parse_qsl, urljoin, urlsplit
 
 import msgspec
 
-from specseek.access import local_operator
 from specseek.errors import ConflictError, InputError, SpecseekError
-from specseek.gateway import Gateway, is_secret_name
-from specseek.index import Index, Progress, build_index, check_name, remove_api
+from specseek.gateway import is_secret_name, operator_gateway
+from specseek.index import Index, Progress, build_index, check_name
 from specseek.index.effects import assess
 from specseek.index.naming import configured_sources
 from specseek.index.snapshot import IndexPlace
 from specseek.onboarding.config_entry import with_entry, write_entry
-from specseek.settings import Config, config_path, load_config
+from specseek.settings import Config, config_path
 from specseek.settings.apis import ApiSettings
+from specseek.settings.auth import with_types
 from specseek.settings.config import parse_config, read_tables
 from specseek.snippets import example_request, own_parameters, words_of
 from specseek.spec import Operation, SecurityScheme, Source, Spec, as_source, is_url, server_urls, shown_location
 
-_OPERATOR = local_operator("operator")
 _VARIABLE = re.compile(r"[A-Z][A-Z0-9]{0,14}(?:_[A-Z0-9]{0,15})*")  # short upper-case words, which no key is made of
 _PREFIX_IN_PROSE = re.compile(r"""["'`]([A-Za-z-]{3,12}) ?["'`]|\b(bearer|token|key|bot) [<{\[$]|\b(bearer)\b""", re.I)
 _ABOUT_THE_CALLER = frozenset({"account", "me", "myself", "profile", "self", "user", "whoami"})
@@ -96,9 +95,9 @@ def add_api(
     entries = _entries(entry, spec, draft.api(name).base_url)
     write_entry(path, name, entries[0])  # the guard does not see a spec that is unchanged
     entry, trial = entries[0], None
-    if call := {"path": read} if isinstance(read, str) else read and _simplest_read(spec):
+    if options := {"path": read} if isinstance(read, str) else read and _simplest_read(spec):
         for candidate in entries:
-            attempt = asyncio.run(_try(config_with(candidate), current, name, call))
+            attempt = asyncio.run(_try(config_with(candidate), current, name, options))
             if trial is None or attempt.ok:
                 entry, trial = candidate, attempt
             if attempt.status not in (401, 403):
@@ -106,21 +105,6 @@ def add_api(
     if entry is not entries[0]:
         write_entry(path, name, entry)
     return Added(name, len(spec.operations), len(spec.info.warnings), str(path), entry, trial)
-
-
-def withdraw_api(name: str, *, index: IndexPlace = None, config_file: Path | None = None) -> Path | None:
-    """Take an API out of the index for good. The config's path, if that had to be told not to bring it back."""
-    config = load_config(config_file)
-    is_configured = name in configured_sources(config)
-    if is_configured:  # first, or a running service would index it again
-        try:
-            write_entry(Path(config.file), name, {"auto_index": False})
-        except OSError as error:
-            reason = f"{name} would come back from {config.file}, which cannot be changed: {error.strerror}."
-            raise InputError("config_not_written", reason, f"Set auto_index = false under [apis.{name}].") from None
-    if name in Index.open(index).apis or not is_configured:
-        remove_api(name, index)
-    return Path(config.file) if is_configured else None
 
 
 def _entries(entry: dict[str, Any], spec: Spec, base_url: str | None) -> list[dict[str, Any]]:
@@ -173,7 +157,7 @@ def _check_options(settings: dict[str, Any]) -> None:
     if auth := settings.get("auth"):
         if len(auth.keys() & {"env", "file"}) != 1:
             raise InputError("usage", "The options do not say where the secret is.", "Give --auth-env or --auth-file.")
-        settings = settings | {"auth": _ways(auth, [], "")[0]}
+        settings = settings | {"auth": with_types(_ways(auth, [], "")[0])}
     try:
         msgspec.convert(settings, ApiSettings)
     except msgspec.ValidationError as error:
@@ -233,30 +217,31 @@ def _simplest_read(spec: Spec) -> dict[str, Any] | None:
 
     gets = [one for one in spec.operations if one.method == "GET" and "{" not in one.path]
     reads = [one for one in gets if assess(one, spec.schemas).effect == "read"]
-    call: dict[str, Any] | None = msgspec.to_builtins(example_request(min(reads, key=rank), spec)) if reads else None
-    return call
+    options: dict[str, Any] | None = msgspec.to_builtins(example_request(min(reads, key=rank), spec)) if reads else None
+    return options
 
 
-async def _try(config: Config, index: Index, name: str, call: dict[str, Any]) -> Trial:
-    gateway, request = Gateway(config), f"GET {call['path']}"
+async def _try(config: Config, index: Index, name: str, options: dict[str, Any]) -> Trial:
+    request = f"GET {options['path']}"
     try:
-        prepared = gateway.prepare(index, _OPERATOR, name, call)
-        request = f"GET {prepared.shown['url']}"
-        if prepared.is_write:
-            raise InputError("not_a_read", f"{prepared.operation.route} is a write.", "Name a read with --try.")
-        reply = await gateway.send(prepared, _OPERATOR)
+        async with operator_gateway("add", index, config) as (gateway, trail):
+            prepared = gateway.prepare(trail.caller, name, options)
+            request = f"GET {prepared.shown['url']}"
+            if prepared.is_write:
+                raise InputError("not_a_read", f"{prepared.operation.route} is a write.", "Name a read with --try.")
+            response = await gateway.send(prepared, trail)
     except SpecseekError as error:
         advice = {"action": "Give --base-url URL."} if error.code == "no_server" else {}
         return Trial(False, request, error=error.as_dict() | advice)
-    finally:
-        await gateway.aclose()
-    if reply.ok:
-        return Trial(True, request, reply.status)
+    if response.ok:
+        return Trial(True, request, response.status)
     action = "Check --base-url, which includes the base path, or name another read with --try PATH."
-    if reply.status in (401, 403) and config.api(name).auth:
+    if response.status in (401, 403) and config.api(name).auth:
         action = "Check the secret and its rights. If it belongs elsewhere, give --auth-header and --auth-prefix."
-    elif reply.status in (401, 403):
+    elif response.status in (401, 403):
         action = "Give the credential with --auth-env VARIABLE, and if needed --auth-header and --auth-prefix."
-    said = msgspec.json.encode(gateway.redactor().reply(prepared, reply)).decode()[:200]
-    failure = SpecseekError("read_failed", f"The API answered {reply.status}: {said} {reply.note}".strip(), action)
-    return Trial(False, request, reply.status, failure.as_dict())
+    said = msgspec.json.encode(trail.redactor.response(prepared, response)).decode()[:200]
+    failure = SpecseekError(
+        "read_failed", f"The API answered {response.status}: {said} {response.note}".strip(), action
+    )
+    return Trial(False, request, response.status, failure.as_dict())

@@ -1,16 +1,15 @@
-"""Approvals. Each is decided under its run's lock, so of two approvers at once only one gets through."""
+"""Stored approvals. Each is decided under its run's lock, so of two approvers at once only one gets through."""
 
 import time
 
-import msgspec
-from sqlalchemy import ColumnElement, Connection, select
+from msgspec.structs import replace
+from sqlalchemy import Connection, select
 
 from specseek.errors import ConflictError, Failure, NotFoundError
 from specseek.runs import rows
-from specseek.runs.progress import Progress
 from specseek.runs.records import Approval
 from specseek.settings.execute import ExecuteSettings
-from specseek.store import pack, tables, unpack
+from specseek.store import pack, runs, tables, unpack
 
 
 def unknown_approval(approval_id: str) -> NotFoundError:
@@ -18,39 +17,27 @@ def unknown_approval(approval_id: str) -> NotFoundError:
     return NotFoundError("unknown_approval", f"There is no approval {approval_id[:80]!r} for you.", action)
 
 
+def insert(connection: Connection, asked: Approval) -> None:
+    row = {"id": asked.approval_id, "run_id": asked.run_id, "status": "pending", "asked_at": asked.asked_at}
+    connection.execute(tables.approvals.insert(), {**row, "record": pack(asked)})
+
+
 def load(connection: Connection, approval_id: str) -> Approval:
-    found = _where(connection, tables.approvals.c.id == approval_id) if rows.is_id(approval_id) else []
-    if not found:
-        raise unknown_approval(approval_id)
-    return found[0]
+    if found := rows.is_id(approval_id) and where(connection, id=approval_id):
+        return found[0]
+    raise unknown_approval(approval_id)
 
 
-def pending(connection: Connection) -> list[Approval]:
-    return [
-        approval
-        for approval in _where(connection, tables.approvals.c.status == "pending")
-        if approval.status == "pending"
-    ]
-
-
-def of_run(connection: Connection, run_id: str) -> list[Approval]:
-    return _where(connection, tables.approvals.c.run_id == run_id)
-
-
-def _where(connection: Connection, condition: ColumnElement[bool]) -> list[Approval]:
-    run = tables.runs
-    query = (
-        select(tables.approvals, run.c.code, run.c.cancelled)
-        .join(run, run.c.id == tables.approvals.c.run_id)
-        .where(condition)
-    )
-    found = []
-    for row in connection.execute(query.order_by(tables.approvals.c.asked_at)):
-        asked: Approval = unpack(row.record, Approval)
-        status = row.status
+def where(connection: Connection, /, **columns: str) -> list[Approval]:
+    """The oldest first."""
+    table, found = tables.approvals, []
+    query = select(table, runs.c.code, runs.c.cancelled).join(runs, runs.c.id == table.c.run_id)
+    query = query.where(*(table.c[name] == value for name, value in columns.items()))
+    for row in connection.execute(query.order_by(table.c.asked_at)):
+        asked, status = unpack(row.record, Approval), row.status
         if status == "pending" and (row.cancelled or asked.expires_at <= time.time()):
             status = "withdrawn" if row.cancelled else "expired"
-        found.append(msgspec.structs.replace(asked, status=status, approver=row.approver, code=unpack(row.code)))
+        found.append(replace(asked, status=status, approver=row.approver, code=unpack(row.code, str)))
     return found
 
 
@@ -70,17 +57,17 @@ def _lock_pending(connection: Connection, approval: Approval) -> rows.RunRow:
     return row
 
 
-def approve(connection: Connection, approval: Approval, approver: str, claim: str, limits: ExecuteSettings) -> None:
-    """Turn what the run proposed into grants, and claim the run."""
+def approve(connection: Connection, lease: str, approval: Approval, approver: str, limits: ExecuteSettings) -> None:
+    """Turn what the run proposed into grants, and take its lease."""
     row, now = _lock_pending(connection, approval), time.time()
-    progress: Progress = unpack(row.progress, Progress)
+    state = row.state()
     signed = {"approval_id": approval.approval_id, "approver": approver, "expires_at": now + limits.approval_seconds}
-    progress.grants += [msgspec.structs.replace(grant, **signed) for grant in progress.proposed]
-    progress.proposed, progress.durable = [], True
+    grants = [*state.grants, *(replace(grant, **signed) for grant in state.proposed)]
+    state = replace(state, grants=grants, proposed=[], durable=True)
     if approval.plan:
-        progress.dry_run, progress.plan, progress.refused, progress.unsent_writes = False, [], [], 0
-    claimed = {"status": "running", "owner": claim, "due_at": now + limits.lease_seconds, "dry_run": progress.dry_run}
-    rows.update(connection, row.id, approval_id=None, ended_at=None, progress=pack(progress), **claimed)
+        state = replace(state, dry_run=False, plan=[], refused=[], unsent_writes=0)
+    leased = {"status": "running", "owner": lease, "due_at": now + limits.lease_seconds, "dry_run": state.dry_run}
+    rows.update(connection, row.id, approval_id=None, ended_at=None, progress=state, **leased)
     rows.close_approval(connection, row, "approved", approver)
 
 

@@ -1,97 +1,141 @@
-"""Past and waiting runs, as each caller may see them. Nothing here comes from a run's private columns."""
+"""Past and waiting runs, as each caller may see them."""
 
+import asyncio
+from collections.abc import Container
+from contextlib import closing
 from itertools import islice
+from typing import get_args
 
 import msgspec
-from sqlalchemy import Connection, select
+from msgspec.structs import replace
+from sqlalchemy import Connection
 
-from specseek.access import Caller, Permissions, holder_of
-from specseek.errors import DeniedError, Failure
+from specseek.access import Caller
+from specseek.errors import DeniedError, Failure, InputError, NotFoundError
+from specseek.gateway import Gateway
 from specseek.runs import approvals, rows
-from specseek.runs.records import Approval, RunDetail, RunSummary
-from specseek.settings import Config
-from specseek.store import audit, tables
-
-_PRIVATE = ("code", "progress", "result")
+from specseek.runs.records import Approval, RunDetail, RunResult, RunSummary, Status
+from specseek.runs.rows import RunRow
+from specseek.store import audit, runs, unpack
 
 
-def is_own(row: rows.RunRow, caller: Caller) -> bool:
-    return bool(row.holder == holder_of(caller))
+class History:
+    """Only a run's own caller gets anything from its private columns. Looking creates no database."""
+
+    def __init__(self, gateway: Gateway, alive: Container[str]) -> None:
+        self._apis, self._database, self._alive = gateway.apis, gateway.database, alive
+
+    async def runs(self, caller: Caller, *, limit: int = 50, status: str | None = None) -> list[RunSummary]:
+        """The newest first."""
+        if status and status not in get_args(Status):
+            raise InputError("usage", f"There is no status {status[:40]!r}.", f"Use {', '.join(get_args(Status))}.")
+        conditions = [runs.c.status == status] if status else []
+        if not self._apis.permissions(caller).may_approve():
+            conditions.append(runs.c.holder == caller.id)
+
+        def read(connection: Connection) -> list[RunSummary]:
+            with closing(rows.newest(connection, *conditions)) as found:
+                return [_summary(row) for row in islice((row for row in found if self._may_see(caller, row)), limit)]
+
+        return await self._database.read(read) if self._database.exists else []
+
+    async def show(self, run_id: str, caller: Caller) -> RunDetail:
+        await self.visible_row(run_id, caller)
+        return await self._database.read(_detail, run_id)
+
+    async def approvals(self, caller: Caller) -> list[Approval]:
+        """The open ones that this caller may decide, oldest first."""
+        found = await self._database.read(approvals.where, status="pending") if self._database.exists else []
+        return [approval for approval in found if approval.status == "pending" and self._may_decide(caller, approval)]
+
+    async def approval(self, approval_id: str, caller: Caller) -> Approval:
+        return (await self._visible_approval(approval_id, caller))[0]
+
+    async def decidable(self, approval_id: str, caller: Caller, *, elicited: bool) -> tuple[Approval, RunRow]:
+        """The open approval and its run, provided that this caller may decide it."""
+        action = "A person decides, with `specseek approve` or with an approver's token in the console."
+        if not (elicited or self._apis.permissions(caller).may_approve()):
+            raise DeniedError("approval_forbidden", f"The role {caller.role} may not approve or deny.", action)
+        approval, row = await self._visible_approval(approval_id, caller)
+        if elicited and row.holder != caller.id:
+            raise approvals.unknown_approval(approval_id)
+        if row.holder == caller.id and not (elicited or caller.is_operator):
+            raise DeniedError("approval_forbidden", "A token cannot decide on a run of its own.", action)
+        approvals.require_pending(approval)
+        return approval, row
+
+    async def row(self, run_id: str, holder: Caller | None = None) -> RunRow:
+        """Of any run, or of one of `holder`. If its time has run out, it is ended first."""
+        row = await self._database.read(rows.load, run_id) if self._database.exists else None
+        if row is None or (holder and row.holder != holder.id):
+            raise rows.unknown_run(run_id)
+        if row.is_due and run_id not in self._alive:
+            return await self._database.write(rows.settle, run_id, self._apis.config.execute)
+        return row
+
+    async def visible_row(self, run_id: str, caller: Caller) -> RunRow:
+        if not self._may_see(caller, row := await self.row(run_id)):
+            raise rows.unknown_run(run_id)
+        return row
+
+    async def result(self, row: RunRow, caller: Caller) -> RunResult:
+        """The caller's own result, or else what the audit lets another person see of it."""
+        result = await asyncio.to_thread(_stored_result, row)
+        if row.holder == caller.id:
+            return result
+        if not self._may_see(caller, row):
+            return RunResult(row.id, result.status)
+        shown = await self._database.read(_detail, row.id)
+        return replace(result, result=shown.result, logs=shown.logs, error=shown.error)
+
+    async def _visible_approval(self, approval_id: str, caller: Caller) -> tuple[Approval, RunRow]:
+        if self._database.exists:
+            approval = await self._database.read(approvals.load, approval_id)
+            row = await self._database.read(rows.load, approval.run_id)
+            if self._may_decide(caller, approval) or row.holder == caller.id:
+                return approval, row
+        raise approvals.unknown_approval(approval_id)
+
+    def _may_see(self, caller: Caller, row: RunRow) -> bool:
+        """A run is seen by its caller, and by those who may approve on every API that it has called."""
+        return row.holder == caller.id or self._apis.permissions(caller).may_approve(*row.apis.splitlines() or ["*"])
+
+    def _may_decide(self, caller: Caller, approval: Approval) -> bool:
+        return self._apis.permissions(caller).may_approve(*(proposal.api for proposal in approval.requests))
 
 
-def may_see(config: Config, caller: Caller, row: rows.RunRow) -> bool:
-    """A run is seen by its caller, and by those who may approve on every API that it has called."""
-    apis = row.apis.splitlines() or ["*"]
-    return is_own(row, caller) or all(Permissions(config, caller).may_approve(api) for api in apis)
-
-
-def may_decide(config: Config, caller: Caller, approval: Approval) -> bool:
-    return all(Permissions(config, caller).may_approve(proposal.api) for proposal in approval.requests)
-
-
-def visible_run(connection: Connection, config: Config, caller: Caller, run_id: str) -> rows.RunRow:
-    if not may_see(config, caller, row := rows.load(connection, run_id)):
-        raise rows.unknown_run(run_id)
-    return row
-
-
-def list_runs(
-    connection: Connection, config: Config, caller: Caller, limit: int, status: str | None
-) -> list[RunSummary]:
-    table = tables.runs
-    query = select(*(column for column in table.c if column.name not in _PRIVATE)).order_by(table.c.started_at.desc())
-    if status:
-        query = query.where(table.c.status == status)
-    if not Permissions(config, caller).may_approve():
-        query = query.where(table.c.holder == holder_of(caller))
-    with connection.execute(query, execution_options={"yield_per": 200}) as rows:
-        return [_summary(row) for row in islice((row for row in rows if may_see(config, caller, row)), limit)]
-
-
-def _summary(row: rows.RunRow) -> RunSummary:
+def _summary(row: RunRow) -> RunSummary:
     when = row.started_at, row.ended_at
     # One column has the code of an error, or of a warning where the run ended well.
     error, warning = (None, row.error_code) if row.status == "ok" else (row.error_code, None)
     return RunSummary(row.id, row.status, row.caller, row.role, *when, row.dry_run, error, row.approval_id, warning)
 
 
-def show_run(connection: Connection, config: Config, caller: Caller, run_id: str) -> RunDetail:
-    row = visible_run(connection, config, caller, run_id)
-    ending = audit.ending_of(connection, run_id) if row.ended_at else {}
+def _detail(connection: Connection, run_id: str) -> RunDetail:
+    row = rows.load(connection, run_id)
+    endings = list(audit.export(connection, audit.Filter(run_id, event="run"))) if row.ended_at else []
+    ending = endings[-1] if endings else {}
     return RunDetail(
         **msgspec.structs.asdict(_summary(row)),
-        code=tables.unpack(row.code),
+        code=unpack(row.code, str),
         result=ending.get("result"),
         logs=ending.get("logs", []),
         error=msgspec.convert(ending.get("error"), Failure | None),
         requests=audit.requests_of(connection, run_id),
-        approvals=approvals.of_run(connection, run_id),
+        approvals=approvals.where(connection, run_id=run_id),
     )
 
 
-def pending_approvals(connection: Connection, config: Config, caller: Caller) -> list[Approval]:
-    return [approval for approval in approvals.pending(connection) if may_decide(config, caller, approval)]
-
-
-def visible_approval(connection: Connection, config: Config, caller: Caller, approval_id: str) -> Approval:
-    approval = approvals.load(connection, approval_id)
-    if not (may_decide(config, caller, approval) or is_own(rows.load(connection, approval.run_id), caller)):
-        raise approvals.unknown_approval(approval_id)
-    return approval
-
-
-def decidable(
-    connection: Connection, config: Config, caller: Caller, approval_id: str, elicited: bool
-) -> tuple[Approval, rows.RunRow]:
-    """The open approval and its run, provided that this caller may decide it."""
-    action = "A person decides, with `specseek approve` or with an approver's token in the console."
-    if not (elicited or Permissions(config, caller).may_approve()):
-        raise DeniedError("approval_forbidden", f"The role {caller.role} may not approve or deny.", action)
-    approval = visible_approval(connection, config, caller, approval_id)
-    row = rows.load(connection, approval.run_id)
-    if elicited and not is_own(row, caller):
-        raise approvals.unknown_approval(approval_id)
-    if not elicited and not caller.is_operator and is_own(row, caller):
-        raise DeniedError("approval_forbidden", "A token cannot decide on a run of its own.", action)
-    approvals.require_pending(approval)
-    return approval, row
+def _stored_result(row: RunRow) -> RunResult:
+    if row.result is None and row.status == "running":
+        return RunResult(row.id, "running")
+    if row.result is None:
+        action = f"`specseek runs show {row.id}` has its redacted record."
+        raise NotFoundError("result_expired", f"The result of {row.id} is no longer kept.", action)
+    result = unpack(row.result, RunResult)
+    if (result.status, result.approval_id) == (row.status, row.approval_id):
+        return result
+    # Its approval has been decided, or has lapsed, since this was stored.
+    if row.status == "running":
+        return RunResult(row.id, "running", logs=result.logs, writes=result.writes)
+    return replace(result, approval_id=None, note="The plan is no longer open.")

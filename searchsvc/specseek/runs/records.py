@@ -6,9 +6,11 @@ from typing import Any, Literal
 import msgspec
 
 from specseek.errors import Failure
-from specseek.store import Cut, Request
+from specseek.store import Cut, RequestRecord
 
 Status = Literal["ok", "error", "pending_approval", "running"]
+
+FOR_A_DIFF = "Read by specseek, to compare with a proposed write."  # the `reason` of such a request
 
 _LISTED = 50
 # These could hide or reorder what an approver reads, so they are spelt out.
@@ -23,8 +25,8 @@ class RunResult(msgspec.Struct, frozen=True):
     approval_id: str | None = None
     error: Failure | None = None
     cut: list[Cut] = []
-    writes: list[Request] = []  # those that were sent
-    plan: list[Request] = []  # those that a dry run would send
+    writes: list[RequestRecord] = []  # those that were sent
+    plan: list[RequestRecord] = []  # those that a dry run would send
     note: str = ""  # what to do next, where that is not plain
 
     def text(self) -> str:
@@ -105,32 +107,5 @@ class RunDetail(RunSummary, frozen=True):
     result: Any
     logs: list[str]
     error: Failure | None
-    requests: list[Request]
+    requests: list[RequestRecord]
     approvals: list[Approval]
-
-
-class Recipe(msgspec.Struct, frozen=True):
-    name: str
-    description: str
-    parameters: dict[str, Any]  # a JSON Schema of the one argument
-    apis: tuple[str, ...]
-    code: str
-
-    @property
-    def usage(self) -> str:
-        """One line for a tool's description."""
-        required = self.parameters.get("required", ())
-        names = ", ".join(name if name in required else f"{name}?" for name in self.parameters.get("properties", ()))
-        return f"await recipes.{self.name}({{{names}}}): {self.description}"
-
-
-class RequestEvent(msgspec.Struct, frozen=True):
-    """A request that was really sent, never one that was replayed. `status` is None where no answer came."""
-
-    caller: str
-    api: str
-    method: str
-    path: str
-    status: int | None
-    drift: bool
-    seconds: float

@@ -1,97 +1,72 @@
-"""A write's effect before it is sent: its diff, its likely answer, and whether its resource has changed since."""
+"""Shows a person a write against the resource as it is, and notices when that resource has changed since."""
 
-import difflib
-import hashlib
-from collections.abc import Iterator
-from decimal import Decimal
-from typing import Any
+import asyncio
+import contextlib
+from typing import NamedTuple
 
-import msgspec
+from msgspec.structs import replace
 
-from specseek.gateway import Reply
-from specseek.snippets.values import Values
-from specseek.spec import Operation, Schema, Schemas
-from specseek.spec.exact_json import exact_number
+from specseek.errors import SpecseekError
+from specseek.gateway import ApiResponse, Gateway, PreparedRequest, read_back
+from specseek.runs.diffs import diff, differing, fields_of, touched_by
+from specseek.runs.journal import Grant
+from specseek.runs.records import FOR_A_DIFF, Proposal
+from specseek.runs.run import Run
 
-_MAX_LINES = 2000  # difflib is quadratic, and nobody reads more
-
-
-def diff(method: str, url: str, current: Any, body: Any) -> str:
-    """A unified diff from the resource as it is to what the request asks for. Empty where that cannot be told."""
-    if method == "DELETE":
-        after = []
-    elif method == "PUT" and body is not None:
-        after = _lines(body)
-    elif isinstance(current, dict) and isinstance(body, dict):
-        after = _lines(_merged(current, body))
-    else:
-        return ""
-    before = [] if current is None else _lines(current)
-    names = f"{url} (now)", f"{url} (after {method})"
-    if before == after:
-        return "\n".join((f"--- {names[0]}", f"+++ {names[1]}", "(no visible change)"))
-    same = next((at for at, (old, new) in enumerate(zip(before, after, strict=False)) if old != new), 0)
-    skip = max(same - 3, 0) if max(len(before), len(after)) > _MAX_LINES else 0
-    window = slice(skip, skip + _MAX_LINES)
-    lines = list(difflib.unified_diff(before[window], after[window], *names, lineterm=""))
-    if before[window.stop :] != after[window.stop :]:
-        lines.append("(too long to compare in full: read the request's body)")
-    return "\n".join(lines)
+_RESTLESS_SECONDS = 1.1  # a clock that counts seconds has moved by then
 
 
-def _lines(value: Any) -> list[str]:
-    if isinstance(value, str):
-        return value.splitlines()
-    # 1.0 comes back from a script as 1, which is no change.
-    text = msgspec.json.encode(_WHOLE_AS_INTEGERS.decode(msgspec.json.encode(value)), order="sorted")
-    return msgspec.json.format(text).decode().split("\n")
+class Resource(NamedTuple):
+    request: PreparedRequest  # that read it
+    response: ApiResponse
 
 
-def _whole_as_integer(text: str) -> Any:
-    number = exact_number(text)
-    return int(Decimal(text)) if isinstance(number, float) and number.is_integer() and abs(number) < 1e21 else number
+class Reviewer:
+    def __init__(self, run: Run, gateway: Gateway, turns: asyncio.Semaphore) -> None:
+        self._run, self._gateway, self._turns = run, gateway, turns
 
+    async def look(self, write: PreparedRequest) -> Resource | None:
+        """The resource behind a write, where a matching GET exists that the requester may send."""
+        run = self._run
+        with contextlib.suppress(SpecseekError):
+            if write.is_write and (options := read_back(write)):
+                read = self._gateway.prepare(run.caller, write.api, options)
+                if read.decision.policy == "allow" and not read.is_write:
+                    record = replace(run.describe(read), reason=FOR_A_DIFF)
+                    async with self._turns:
+                        response = await self._gateway.send(read, run, record, max_mb=run.limits.max_response_mb)
+                    if (response.ok and not response.malformed) or response.status in (404, 410):
+                        return Resource(read, response)
+        return None
 
-_WHOLE_AS_INTEGERS = msgspec.json.Decoder(float_hook=_whole_as_integer)
+    async def propose(self, write: PreparedRequest, current: Resource | None) -> Grant:
+        """A grant that nobody has signed yet, with the request as a person is to see it."""
+        redactor, decision = self._run.redactor, write.decision
+        redactor.request(write)  # so that its secrets are taken out of the code
+        shown = redactor.proposal(write)
 
+        def compare(read: PreparedRequest, response: ApiResponse) -> tuple[dict[str, str], str]:
+            if not (response.ok or write.method == "PUT"):
+                return fields_of(response), ""
+            url = redactor.proposal(read)["url"]
+            return fields_of(response), diff(write.method, url, *redactor.compared(write, read, response))
 
-def _merged(current: Any, change: Any) -> Any:
-    if isinstance(current, dict) and isinstance(change, dict):
-        return current | {name: _merged(current.get(name), value) for name, value in change.items()}
-    return change
+        seen, changes = await asyncio.to_thread(compare, *current) if current else (None, "")
+        request = write.api, write.method, write.operation.path, shown["url"], shown
+        proposal = Proposal(*request, decision.reason, write.destructive, changes, decision.policy)
+        return Grant(write.fingerprint, write.api, write.options, proposal, seen)
 
-
-def made_up_reply(operation: Operation, schemas: Schemas, current: Any, sent: Any) -> Reply:
-    """An answer in the spec's shape, so that a dry run gets past a write whose result it uses."""
-    success = operation.success
-    status = int(success.status) if success and success.status.isdecimal() else 200
-    schema = schemas.resolve(success.contents[0].schema if success and success.contents else Schema())
-    if status == 204 or "array" in schema.types:
-        return Reply(status, {}, None if status == 204 else [])
-    known = current if isinstance(current, dict) else {}
-    parts = (schema.properties or {}).items()
-    body = {name: known[name] if name in known else Values(schemas).of(part, name) for name, part in parts}
-    return Reply(status, {}, (body or known) | (sent if isinstance(sent, dict) else {}))
-
-
-def fields_of(reply: Reply) -> dict[str, str]:
-    """A digest of each field of a resource, by its path. A missing resource counts too, since it may appear."""
-    return dict(_digests(reply.body if reply.ok else reply.status, ""))
-
-
-def _digests(value: Any, path: str) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict) and value:
-        for name, part in value.items():
-            yield from _digests(part, f"{path}/{name}")
-    else:
-        yield path, hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:24]
-
-
-def differing(one: dict[str, str], other: dict[str, str]) -> set[str]:
-    return {path for path in one.keys() | other.keys() if one.get(path) != other.get(path)}
-
-
-def touched_by(body: Any, paths: set[str]) -> set[str]:
-    """Those of `paths` that a request with this body sets. The resource as a whole always counts."""
-    names = body if isinstance(body, dict) else ()
-    return {path for path in paths if not path or path.split("/")[1] in names}
+    async def is_stale(self, grant: Grant) -> bool:
+        if grant.seen is None:
+            return False
+        write = self._gateway.prepare(self._run.caller, grant.api, grant.options)
+        if not (current := await self.look(write)):
+            return True
+        now = fields_of(current.response)
+        changed = differing(grant.seen, now)
+        if not changed or touched_by(write.body, changed):
+            return bool(changed)
+        # A field that moves all the time, such as a clock or a load, would otherwise make it ask for ever.
+        await asyncio.sleep(_RESTLESS_SECONDS)
+        again = await self.look(write)
+        return not (again and again.response.ok and changed <= differing(now, fields_of(again.response)))

@@ -1,24 +1,24 @@
-"""A run's row, and the changes of state that need no sandbox.
+"""A run's row in the database, and the changes to it that need no sandbox.
 
-Only the process whose claim is in `owner` may send a run's writes, and it proves that in the transaction that records
+Only the process whose lease is in `owner` may send a run's writes, and it proves that in the transaction that records
 each one. Locks are always taken in one order: the run, then the audit's head.
 """
 
 import re
 import time
+from collections.abc import Generator
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Row, bindparam, select
+from msgspec.structs import replace
+from sqlalchemy import ColumnElement, Connection, bindparam, select
 
-from specseek.access import Caller, local_operator, token_holder
+from specseek.access import Caller, token_holder
 from specseek.errors import Failure, NotFoundError
-from specseek.runs.progress import Progress, Step
-from specseek.runs.records import Approval, RunResult
+from specseek.runs.journal import RunState, Step
+from specseek.runs.records import RunResult, Status
 from specseek.settings.execute import ExecuteSettings
-from specseek.store import Request, audit, journal, pack, runs, tables, unpack, upsert
-
-RunRow = Row[Any]
+from specseek.store import RequestRecord, audit, journal, pack, runs, tables, unpack, upsert
 
 CANCELLED = Failure(
     "cancelled", "The run was cancelled.", "`writes` lists what it had sent. A new run would send them again."
@@ -28,35 +28,64 @@ INTERRUPTED = Failure(
 )
 _EXPIRED = Failure("approval_expired", "Nobody decided on the request in time.", "Run the script again, to ask anew.")
 
+_PACKED = ("code", "progress", "result")
 _INSERT = runs.insert()
 _SAVE = (
     runs.update()
-    .where(runs.c.id == bindparam("run_id"), runs.c.owner == bindparam("claim"))
+    .where(runs.c.id == bindparam("run_id"), runs.c.owner == bindparam("lease"))
     .returning(runs.c.cancelled)
 )
 
 
-class Checkpoint(msgspec.Struct, frozen=True):
-    run_id: str
-    claim: str
-    columns: dict[str, Any]
-    packed: dict[str, Any]  # columns that are still to be packed
-    steps: dict[int, Step]
-    entries: list[audit.Entry]
-    approval: Approval | None
-    drop_journal: bool
+class RunRow(msgspec.Struct, frozen=True, kw_only=True):
+    """The columns are explained in `store.tables`."""
+
+    id: str
+    caller: str
+    role: str | None
+    holder: str | None
+    idempotency_key: str | None
+    code_hash: str
+    status: Status = "running"
+    dry_run: bool
+    started_at: float
+    ended_at: float | None = None
+    error_code: str | None = None
+    approval_id: str | None = None
+    apis: str = ""
+    owner: str | None
+    due_at: float | None
+    cancelled: bool = False
+    code: bytes = b""
+    progress: bytes | None = None
+    result: bytes | None = None
+
+    @property
+    def requester(self) -> Caller:
+        if self.holder is None:
+            return token_holder(self.caller, self.role or "")  # which has been revoked
+        return Caller(*msgspec.json.decode(self.holder, type=tuple[str, str]), self.role)
+
+    @property
+    def is_open(self) -> bool:
+        return self.status == "running" or bool(self.approval_id)
+
+    @property
+    def is_due(self) -> bool:
+        """Whether the run's process has gone silent, or its approval has run out."""
+        return self.is_open and (self.due_at or 0) <= time.time()
+
+    def state(self) -> RunState:
+        """Only an open run has one."""
+        return unpack(self.progress or b"", RunState)
 
 
-def outcome_unknown(request: Request) -> Failure:
+def outcome_unknown(request: RequestRecord) -> Failure:
     return Failure(
         "outcome_unknown",
         f"Outcome unknown: {request.method} {request.url} may have reached the API, but no answer was recorded.",
         "It will not be sent again. A person must check at the API whether it took effect, before anyone repeats it.",
     )
-
-
-def caller_of(row: RunRow) -> Caller:
-    return local_operator(row.caller) if row.role is None else token_holder(row.caller, row.role)
 
 
 def is_id(text: str) -> bool:
@@ -74,23 +103,40 @@ def load(connection: Connection, run_id: str, *, lock: bool = False) -> RunRow:
     row = connection.execute(query.with_for_update() if lock else query).first() if is_id(run_id) else None
     if row is None:
         raise unknown_run(run_id)
-    return row
+    return RunRow(**row._asdict())
 
 
-def with_key(connection: Connection, idempotency_key: str) -> RunRow | None:
-    return connection.execute(select(runs).where(runs.c.idempotency_key == idempotency_key)).first()
+def newest(connection: Connection, *conditions: ColumnElement[bool]) -> Generator[RunRow, None, None]:
+    """Without their packed columns."""
+    query = select(*(column for column in runs.c if column.name not in _PACKED)).where(*conditions)
+    with connection.execute(query.order_by(runs.c.started_at.desc()), execution_options={"yield_per": 200}) as found:
+        yield from (RunRow(**row._asdict()) for row in found)
 
 
-def insert(connection: Connection, columns: dict[str, Any], packed: dict[str, Any]) -> None:
-    connection.execute(_INSERT, {"apis": "", "cancelled": False, **columns, **_packing(packed)})
+def with_key(connection: Connection, caller: Caller, keys: list[str]) -> RunRow | None:
+    found = list(newest(connection, runs.c.holder == caller.id, runs.c.idempotency_key.in_(keys)))
+    return found[0] if found else None
 
 
-def _packing(values: dict[str, Any]) -> dict[str, bytes]:
-    return {name: pack(value) for name, value in values.items()}
+def insert(connection: Connection, columns: dict[str, Any]) -> None:
+    connection.execute(_INSERT, _packing(columns))
 
 
 def update(connection: Connection, run_id: str, **columns: Any) -> None:
-    connection.execute(runs.update().where(runs.c.id == run_id).values(**columns))
+    connection.execute(runs.update().where(runs.c.id == run_id).values(_packing(columns)))
+
+
+def update_leased(connection: Connection, row: RunRow, columns: dict[str, Any], steps: dict[int, Step]) -> bool | None:
+    """Whether the run has been cancelled. None, and nothing changes, where another process has taken it over."""
+    cancelled: bool | None = connection.scalar(_SAVE, {"run_id": row.id, "lease": row.owner, **_packing(columns)})
+    if cancelled is not None and steps:
+        entries = [{"run_id": row.id, "position": at, "entry": pack(step)} for at, step in steps.items()]
+        connection.execute(upsert(connection, journal).on_conflict_do_nothing(), entries)
+    return cancelled
+
+
+def _packing(columns: dict[str, Any]) -> dict[str, Any]:
+    return {name: pack(value) if name in _PACKED and value is not None else value for name, value in columns.items()}
 
 
 def steps_of(connection: Connection, run_id: str) -> list[Step]:
@@ -98,35 +144,12 @@ def steps_of(connection: Connection, run_id: str) -> list[Step]:
     return [unpack(entry, Step) for entry in connection.scalars(query)]
 
 
-def writes_of(connection: Connection, run_id: str) -> list[Request]:
-    requests = audit.requests_of(connection, run_id)
-    return [brief(request) for request in requests if request.write and request.outcome in ("answered", "unknown")]
+def drop_journal(connection: Connection, run_id: str) -> None:
+    connection.execute(journal.delete().where(journal.c.run_id == run_id))
 
 
-def brief(request: Request) -> Request:
-    return msgspec.structs.replace(request, request=None, response=None, reason="")
-
-
-def save(connection: Connection, point: Checkpoint) -> bool | None:
-    """Whether the run has been cancelled, or None where another process has taken it over."""
-    columns = {**point.columns, **_packing(point.packed)}
-    cancelled: bool | None = connection.scalar(_SAVE, {"run_id": point.run_id, "claim": point.claim, **columns})
-    if cancelled is None:
-        # What was really sent and answered belongs in the audit, whoever has the run now.
-        audit.append(connection, [entry for entry in point.entries if entry.sent])
-        return None
-    if point.steps:
-        rows = [{"run_id": point.run_id, "position": at, "entry": pack(step)} for at, step in point.steps.items()]
-        connection.execute(upsert(connection, journal).on_conflict_do_nothing(), rows)
-    if point.drop_journal:
-        connection.execute(journal.delete().where(journal.c.run_id == point.run_id))
-    if asked := point.approval:
-        row = {"id": asked.approval_id, "run_id": asked.run_id, "status": "pending", "asked_at": asked.asked_at}
-        connection.execute(tables.approvals.insert(), {**row, "record": pack(asked)})
-        if cancelled:
-            update(connection, point.run_id, due_at=0)
-    audit.append(connection, point.entries)
-    return cancelled
+def writes_of(connection: Connection, run_id: str) -> list[RequestRecord]:
+    return [record.brief() for record in audit.requests_of(connection, run_id) if record.is_sent_write]
 
 
 def close_approval(connection: Connection, row: RunRow, status: str, approver: str | None = None, **more: Any) -> None:
@@ -139,11 +162,11 @@ def close_approval(connection: Connection, row: RunRow, status: str, approver: s
     audit.append(connection, [audit.Entry("approval", row.id, row.caller, record)])
 
 
-def ending_entry(caller: Caller, result: RunResult, code: str, started_at: float, dry_run: bool) -> audit.Entry:
+def ending_entry(row: RunRow, result: RunResult, code: str) -> audit.Entry:
     """`result` and `code` are redacted already."""
     outcome = {name: getattr(result, name) for name in ("status", "result", "logs", "error")}
-    record = {"role": caller.role, "started_at": started_at, "dry_run": dry_run, "code": code, **outcome}
-    return audit.Entry("run", result.run_id, caller.name, record)
+    record = {"role": row.role, "started_at": row.started_at, "dry_run": row.dry_run, "code": code, **outcome}
+    return audit.Entry("run", row.id, row.caller, record)
 
 
 def conclude(connection: Connection, row: RunRow, failure: Failure, limits: ExecuteSettings) -> None:
@@ -152,56 +175,33 @@ def conclude(connection: Connection, row: RunRow, failure: Failure, limits: Exec
     logs = unpack(row.result, RunResult).logs if row.result else []
     result = RunResult(row.id, "error", error=failure, writes=writes_of(connection, row.id))
     ended = {"status": "error", "error_code": failure.code, "ended_at": now, "due_at": now + limits.result_hours * 3600}
-    cleared = {"owner": None, "approval_id": None, "progress": None}
-    update(connection, row.id, result=pack(msgspec.structs.replace(result, logs=logs)), **ended, **cleared)
-    connection.execute(journal.delete().where(journal.c.run_id == row.id))
-    entry = ending_entry(caller_of(row), result, unpack(row.code), row.started_at, row.dry_run)
-    audit.append(connection, [entry])
-
-
-def is_due(row: RunRow) -> bool:
-    """Whether the run's process has gone silent, or its approval has run out."""
-    return bool((row.status == "running" or row.approval_id) and row.due_at <= time.time())
+    update(connection, row.id, result=replace(result, logs=logs), owner=None, approval_id=None, progress=None, **ended)
+    drop_journal(connection, row.id)
+    audit.append(connection, [ending_entry(row, result, unpack(row.code, str))])
 
 
 def settle(connection: Connection, run_id: str, limits: ExecuteSettings) -> RunRow:
     """Lock the run, and end it if it is due and cannot carry on. A row that is still due may be taken over."""
-    row = load(connection, run_id, lock=True)
-    if not is_due(row):
+    row, kept_seconds = load(connection, run_id, lock=True), limits.result_hours * 3600
+    if not row.is_due:
         return row
     if row.approval_id:
         close_approval(connection, row, "withdrawn" if row.cancelled else "expired")
         if row.status == "ok":  # a dry run stays a success when its plan lapses
-            update(connection, row.id, approval_id=None, progress=None, due_at=time.time() + limits.result_hours * 3600)
+            update(connection, row.id, approval_id=None, progress=None, due_at=time.time() + kept_seconds)
         else:
             conclude(connection, row, CANCELLED if row.cancelled else _EXPIRED, limits)
     elif unknown := [write for write in writes_of(connection, row.id) if write.outcome == "unknown"]:
         conclude(connection, row, outcome_unknown(unknown[0]), limits)
     elif row.cancelled:
         conclude(connection, row, CANCELLED, limits)
-    elif (
-        not (row.progress and unpack(row.progress, Progress).durable)
-        or row.due_at < time.time() - limits.result_hours * 3600
-    ):
+    elif not row.state().durable or (row.due_at or 0) < time.time() - kept_seconds:
         conclude(connection, row, INTERRUPTED, limits)
     return load(connection, run_id)
 
 
-def request_cancel(connection: Connection, row: RunRow) -> None:
-    """A run that waits falls due at once. One that is running stops when its process next looks."""
-    if row.status == "running" or row.approval_id:
-        update(connection, row.id, cancelled=True, due_at=0 if row.approval_id else row.due_at)
-
-
-def due_ids(connection: Connection) -> list[str]:
-    unfinished = (runs.c.status == "running") | runs.c.approval_id.is_not(None)
-    return list(connection.scalars(select(runs.c.id).where(runs.c.due_at <= time.time(), unfinished)))
-
-
-def expire(connection: Connection, now: float, audit_before: float) -> None:
-    finished = runs.c.status.in_(("ok", "error")) & runs.c.approval_id.is_(None)
-    forget = runs.update().where(runs.c.due_at <= now, finished)
-    connection.execute(forget.values(result=None, idempotency_key=None, due_at=None))
-    old = (runs.c.started_at < audit_before) & (runs.c.ended_at < audit_before) & finished
-    connection.execute(tables.approvals.delete().where(tables.approvals.c.run_id.in_(select(runs.c.id).where(old))))
-    connection.execute(runs.delete().where(old))
+def cancel(connection: Connection, run_id: str, limits: ExecuteSettings) -> None:
+    """A run that waits ends at once. One that is running stops when its process next looks."""
+    if (row := load(connection, run_id, lock=True)).is_open:
+        update(connection, run_id, cancelled=True, due_at=0 if row.approval_id else row.due_at)
+        settle(connection, run_id, limits)

@@ -1,301 +1,257 @@
-"""One stretch of a run: from its start, or from a pause, until it ends or must wait for a person.
-
-The script is fed from the journal, and answers are only ever appended to it. A replay is therefore the same loop with
-a journal that is not empty, and the calls that it leaves unanswered are the ones still to be made.
-"""
+"""A run in this process. It alone changes the run's state and journal, and it alone saves them."""
 
 import asyncio
-import functools
 import hashlib
-import logging
 import re
-import secrets
 import time
-from collections.abc import Awaitable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
+from sqlalchemy import Connection
 
-from specseek.errors import ConflictError, Failure, InputError, LimitError, SpecseekError
-from specseek.runs.facilities import Facilities
-from specseek.runs.ledger import Ledger, bounded
-from specseek.runs.precision import Precision
-from specseek.runs.progress import Grant
-from specseek.runs.records import Approval, RunResult
-from specseek.runs.traffic import Answer, Held, RequestCall, Traffic
-from specseek.sandbox import Call, Child, Ending, unreadable
-from specseek.snippets import js_global
-from specseek.spec.exact_json import decode_exact
-from specseek.store import truncation
+from specseek.errors import Failure, SpecseekError
+from specseek.gateway import WITHHELD, AuditTrail, Gateway, bounded
+from specseek.runs import approvals, rows
+from specseek.runs.journal import Grant, RunState, Step
+from specseek.runs.precision import may_hold_long_number
+from specseek.runs.records import Approval, Proposal, RunResult, Status
+from specseek.store import RequestRecord, audit, new_id
 
-logger = logging.getLogger(__name__)
-
-SUSPENDED = Failure("suspended", "The service is stopping.", "Poll the run: it carries on in another process.")
-
-_ERROR_BODY_TOKENS = 600
-_LARGE_BYTES = 50_000
-_CHANGED = "The resource changed after it was last shown, so this asks again."
-
-
-def new_id(kind: str) -> str:
-    return f"{kind}_{secrets.token_hex(8)}"
+_LARGE_NUMBER = re.compile(rb"[:,\[]-?(?:\d{16}|[\d.]++[eE]\+?\d)")
+_STEP_BYTES = 200  # what a step takes besides its event
+_TAKEN_OVER = Failure("taken_over", "Another process has taken this run over.", "Poll it for its result.")
 
 
 class Stop(msgspec.Struct, frozen=True):
-    """Where a stretch has ended. `audited` is the redacted result, for a run that is over."""
+    """Where a run has stopped. `audited` is the redacted result, for one that is over."""
 
     result: RunResult
     audited: RunResult | None = None
     approval: Approval | None = None
 
 
-class Run:
-    def __init__(self, ledger: Ledger, facilities: Facilities) -> None:
-        self.ledger, self._facilities, self._limits = ledger, facilities, facilities.config.execute
-        # A run of version 1 was approved with the numbers of its code rounded.
-        self._precision = Precision(ledger.progress.code if ledger.progress.version > 1 else "", ledger.steps)
-        self._traffic = Traffic(ledger, facilities, self._precision)
-        self._unanswered: dict[int, Call] = {}
-        self._fresh: list[Call] = []  # made by the script, and not yet taken up
-        self._held: dict[int, Held] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._calls = 0
+class Run(AuditTrail):
+    """Its audit entries are saved with the rest, under its lease. It keeps the limits that it started with."""
 
-    async def drive(self) -> Stop:
-        """Play the script until it stops. Writes that are under way are then waited for, and all else is dropped."""
-        ledger, limits = self.ledger, self._limits
-        seconds = limits.background_seconds if ledger.progress.background else limits.wall_seconds
-        script = asyncio.create_task(self._play())
-        ends: list[asyncio.Future[Any]] = [script, ledger.halted]
-        await asyncio.wait(ends, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
-        outcome: Ending | Grant
-        if ledger.halted.done():
-            outcome = Ending(error=ledger.halted.result())
-        elif script.done():
-            outcome = Ending(error=_failure_of(error)) if (error := script.exception()) else script.result()
-        else:
-            advice = "Do less in one run." if ledger.progress.background else "Do less, or run it in the background."
-            outcome = Ending(error=Failure("time_limit", f"The run passed its limit of {seconds:g} s.", advice))
-        if isinstance(outcome, Ending) and outcome.error:
-            ledger.halt(outcome.error)  # keeps a write that is on record, but not yet sent, from leaving
-        unfinished = [task for task in (script, *self._tasks) if not task.done()]
-        for task in set(unfinished) - self._traffic.committed:
-            task.cancel()
-        await asyncio.gather(*unfinished, return_exceptions=True)
-        if isinstance(outcome, Grant):
-            return self._paused(outcome)
-        try:
-            return await self._ended(outcome)
-        except (msgspec.DecodeError, RecursionError) as error:
-            return await self._ended(Ending(error=Failure.of(unreadable(error))))
+    def __init__(
+        self, gateway: Gateway, row: rows.RunRow, state: RunState, steps: list[Step], writes: Sequence[RequestRecord]
+    ) -> None:
+        redactor = gateway.redactor(state.secrets, state.issued, state.code)
+        super().__init__(gateway.database, row.id, row.requester, redactor, state.requests)
+        self.row, self.steps, self.limits = row, steps, gateway.apis.config.execute
+        self.logs: list[str] = []
+        loop = asyncio.get_running_loop()
+        self.signal = asyncio.Event()  # there is something new for the script
+        self.stored = asyncio.Event()  # until then the script may compute, but not call
+        self.halted: asyncio.Future[Failure] = loop.create_future()  # it must stop
+        self.stopped: asyncio.Future[RunResult | None] = loop.create_future()  # None: another process has it
+        self._state, self._apis = state, set(row.apis.splitlines())
+        self._writes = {write.number: write for write in writes}
+        self._saving, self._saved_steps = asyncio.Lock(), len(steps)
+        self._journal_bytes = sum(len(step.event) + _STEP_BYTES for step in steps)
+        self._origin = time.monotonic() - (steps[-1].elapsed / 1000 if steps else 0)
 
-    async def _play(self) -> Ending | Grant:
-        if self.ledger.progress.grants:
-            await self._traffic.drop_stale_grants()
-        if not self.ledger.steps:
-            self.ledger.journal({"run": self._opening()})
-        child = await self._facilities.children.take()
-        try:
-            ending = await self._feed(child)
-        finally:
-            self._facilities.children.give_back(child)
-        if ending:
-            return ending
-        number = min(self._held)
-        self.ledger.mark(number, _digest(self._unanswered[number]))
-        return await self._traffic.propose(self._held[number])
+    @property
+    def state(self) -> RunState:
+        return self._state
 
-    def _opening(self) -> dict[str, Any]:
-        progress, caller = self.ledger.progress, self.ledger.caller
-        names = self._facilities.api_names(caller)
-        # Thousands of globals would cost milliseconds, so a large index defines only those that the code mentions.
-        recipes = self._facilities.recipes_for(caller)
-        sources = " ".join([progress.code, *(recipe.code for recipe in recipes.values())])
-        mentioned = names if len(names) <= 100 else sorted(set(re.findall(r"[\w$]+", sources)).intersection(names))
-        return {
-            "version": progress.version,
-            "code": progress.code,
-            "seed": progress.seed,
-            "dry_run": progress.dry_run,
-            "log_chars": self._limits.max_log_chars,
-            "apis": "\n".join(names),
-            "globals": [name for name in mentioned if js_global(name)],
-            "recipes": "\n".join(recipes),
-        }
+    @property
+    def elapsed(self) -> float:
+        """Milliseconds on the run's own clock, which stands still while no process drives it."""
+        return (time.monotonic() - self._origin) * 1000
 
-    async def _feed(self, child: Child) -> Ending | None:
-        """How the script ended, or None once only a person can take it further."""
-        steps, replayed, position, timer = self.ledger.steps, len(self.ledger.steps), 0, None
-        while True:
-            if position >= replayed and self._fresh:
-                await self.ledger.stored.wait()
-                await self._facilities.catch_up()
-                self._take_up_calls()
-            if position == len(steps):
-                if self._held and not self._tasks:
-                    return None
-                await self._wait(timer)
-                continue
-            step, position = steps[position], position + 1
-            if step.call and not (
-                step.call in self._unanswered and _digest(self._unanswered[step.call]) == step.digest
-            ):
-                raise _diverged()
-            if step.event == msgspec.Raw(b"null"):
-                continue
-            self._unanswered.pop(step.call, None)
-            turn = await child.turn(bytes(step.event))
-            self._keep(turn.calls, turn.logs)
-            if turn.end and position < replayed and not turn.end.error:
-                raise _diverged()
-            if turn.end:
-                return turn.end
-            timer = turn.timer
+    def halt(self, failure: Failure) -> None:
+        if not self.halted.done():
+            self.halted.set_result(failure)
 
-    def _keep(self, calls: list[Call], logs: list[str]) -> None:
-        room = self._limits.max_log_chars + 200 - sum(len(line) + 1 for line in self.ledger.logs) if logs else 0
-        for line in logs:
+    def snapshot(self, status: Status, note: str = "", **fields: Any) -> RunResult:
+        writes = sorted(self._writes.values(), key=lambda write: write.number)
+        if routes := ", ".join(self._state.scrubbed[:5]):
+            note += f" Answers to {routes} held the API's credential. The script got {WITHHELD} in its place."
+        return RunResult(self.id, status, logs=list(self.logs), writes=writes, note=note.strip(), **fields)
+
+    # What happens to it
+
+    def journal(self, fields: dict[str, Any], call: int = 0, digest: str = "") -> None:
+        """Add an event. The script gets events from the journal alone, in its order, live or in replay."""
+        elapsed, most = self.elapsed, self.limits.max_journal_mb << 20
+        head = {"call": call, "now": int(time.time() * 1000), "elapsed": round(elapsed, 2)}
+        event = msgspec.json.encode(head | fields) if self._journal_bytes <= most else b""
+        self._journal_bytes += len(event) + _STEP_BYTES
+        if self._journal_bytes > most:
+            reason = f"The answers to this run pass {self.limits.max_journal_mb} MB in all."
+            self.halt(failure := Failure("journal_limit", reason, "Ask for less, or split the work over runs."))
+            event = msgspec.json.encode(head | {"error": failure})  # a write must still count as answered
+        if may_hold_long_number(event) and _LARGE_NUMBER.search(event):
+            event = b'{"exact":true,' + event[1:]
+        self.steps.append(Step(msgspec.Raw(event), elapsed, call, digest))
+        self.signal.set()
+
+    def mark_pause(self, call: int, digest: str) -> None:
+        self.steps.append(Step(msgspec.Raw(b"null"), self.elapsed, call, digest))
+
+    def log(self, lines: list[str]) -> None:
+        room = self.limits.max_log_chars + 200 - sum(len(line) + 1 for line in self.logs) if lines else 0
+        for line in lines:
             if room > 0:
-                self.ledger.logs.append(line[:room])
+                self.logs.append(line[:room])
             room -= len(line) + 1
-        for call in calls:
-            self._calls += 1
-            if call.id != self._calls:
-                raise _diverged()
-            self._unanswered[call.id] = call
-        if self._calls > self._limits.max_requests:
-            reason = f"The script made more than {self._limits.max_requests} requests and other calls."
-            raise LimitError("request_limit", reason, "Ask for larger pages, or split the work over runs with `state`.")
-        self._fresh += calls
 
-    async def _wait(self, timer: float | None) -> None:
-        self.ledger.signal.clear()
-        try:
-            async with asyncio.timeout(None if timer is None else max(timer - self.ledger.elapsed, 0) / 1000):
-                await self.ledger.signal.wait()
-        except TimeoutError:
-            self.ledger.journal({})
+    def add(self, record: RequestRecord, event: audit.Event = "request", *, sent: bool = False) -> None:
+        super().add(record, event, sent=sent)
+        if record.decision:
+            self._apis.add(record.api)
+        if record.outcome == "refused" and record.error:
+            is_write = record.write if record.decision else record.method.upper() in ("POST", "PUT", "PATCH", "DELETE")
+            refused = list(dict.fromkeys([*self._state.refused, record.error.code]))
+            self._change(refused=refused, unsent_writes=self._state.unsent_writes + is_write)
+        if record.is_sent_write:
+            self._writes[record.number] = record.brief()
+        else:
+            self._writes.pop(record.number, None)
 
-    def _take_up_calls(self) -> None:
-        calls, self._fresh = self._fresh, []
-        for call in calls:
-            if call.id not in self._unanswered:  # the journal had its answer
-                continue
-            answer = functools.partial(self.ledger.journal, call=call.id, digest=_digest(call))
-            if call.kind == "request":
-                work = self._traffic.route(decode_exact(call.arguments, RequestCall), answer)
+    def note_scrubbed(self, route: str) -> None:
+        self._change(scrubbed=list(dict.fromkeys([*self._state.scrubbed, route])))
+
+    def plan(self, record: RequestRecord, grant: Grant | None) -> None:
+        staged = [(record.number, grant)] if grant else []
+        self._change(plan=[*self._state.plan, record], staged=self._state.staged + staged)
+
+    def take_grant(self, fingerprint: str) -> Grant | None:
+        now = time.time()
+        fitting = [grant for grant in self._state.grants if grant.fingerprint == fingerprint and grant.expires_at > now]
+        self.drop_grants(fitting[:1])
+        return fitting[0] if fitting else None
+
+    def drop_grants(self, gone: list[Grant]) -> None:
+        self._change(grants=[grant for grant in self._state.grants if not any(grant is one for one in gone)])
+
+    def ask(self, grants: list[Grant], *, plan: bool, note: str = "") -> Approval:
+        self._change(proposed=[grant for grant in grants if grant.proposal.decision == "ask"])
+        if plan:
+            self._change(staged=[])
+        self._apis.update(grant.api for grant in grants)
+        row, proposals, now = self.row, [grant.proposal for grant in grants], time.time()
+        times = now, now + self.limits.approval_seconds
+        return Approval(new_id("approval"), row.id, "pending", row.caller, row.role, "", proposals, plan, *times, note)
+
+    def _change(self, **fields: Any) -> None:
+        self._state = replace(self._state, **fields)
+
+    # Saving
+
+    async def insert(self) -> None:
+        """Store a new run. The database refuses an idempotency key that it has already."""
+        async with self._saving:
+            try:
+                await self.database.write(rows.insert, asdict(self.row) | self._resumable())
+            except BaseException:
+                self.halt(rows.INTERRUPTED)
+                raise
+            self.stored.set()
+
+    async def before_sending(self, record: RequestRecord) -> None:
+        """A read needs no more than the stored run. A write leaves only while the run is ours, and is to go on."""
+        if record.write:
+            try:
+                await super().before_sending(record)
+            except SpecseekError as error:
+                self.halt(Failure.of(error))
+            if self.halted.done():
+                failure = self.halted.result()
+                raise SpecseekError(failure.code, failure.reason, failure.action)
+
+    async def save(self, *, durable: bool = False) -> None:
+        """Commit what is new, and renew the lease. The run is halted if it is no longer ours to drive."""
+        async with self._saving:
+            columns = {"result": self.snapshot("running"), "due_at": time.time() + self.limits.lease_seconds}
+            columns |= self._resumable() if self.unsaved or self._state.durable else {}
+            await self._commit(columns, with_journal=self._state.durable, durable=durable)
+
+    async def release(self, stop: Stop) -> bool:
+        """Record where the run has stopped, and give up its lease. False where it was no longer ours."""
+        async with self._saving:
+            now, result, approval = time.time(), stop.result, stop.approval
+            columns = {"status": result.status, "result": result, "owner": None, "due_at": now, **self._resumable()}
+            if result.status == "running":  # for another process to carry on
+                await self._commit(columns, with_journal=True)
+                return True
+            is_paused = result.status == "pending_approval"
+            columns |= {
+                "ended_at": None if is_paused else now,
+                "error_code": result.error.code if result.error else self._warning(result),
+                "approval_id": result.approval_id,
+                "due_at": approval.expires_at if approval else now + self.limits.result_hours * 3600,
+                "progress": approval and columns["progress"],
+            }
+            entries = [rows.ending_entry(self.row, stop.audited, columns["code"])] if stop.audited else []
+            entries += [self._asking_entry(approval, columns["code"])] if approval else []
+
+            def finish(connection: Connection, is_cancelled: bool) -> list[audit.Entry]:
+                if self._saved_steps and not is_paused:
+                    rows.drop_journal(connection, self.id)
+                if approval:
+                    approvals.insert(connection, approval)
+                if approval and is_cancelled:
+                    rows.update(connection, self.id, due_at=0)
+                return entries
+
+            return await self._commit(columns, with_journal=is_paused, finish=finish)
+
+    def _warning(self, result: RunResult) -> str | None:
+        """For the history, where "ok" alone would say that the writes were made."""
+        made = [write for write in result.writes if not write.has_failed]
+        if result.status == "ok" and (self._state.unsent_writes or made != result.writes):
+            return "some_writes_failed" if made else "writes_failed"
+        return None
+
+    def _asking_entry(self, approval: Approval, code: str) -> audit.Entry:
+        def audited(proposal: Proposal) -> Any:
+            request, diff = self.redactor.for_audit(proposal.request), self.redactor.value(proposal.diff)
+            return bounded(asdict(replace(proposal, url=request["url"], request=request, diff=diff)))
+
+        record = {
+            "approval_id": approval.approval_id,
+            "status": "asked",
+            "requests": [*map(audited, approval.requests)],
+        }
+        record["code_sha256"] = hashlib.sha256(code.encode()).hexdigest()
+        # So that a filter by API or method also finds a request that was asked for and never sent.
+        first, *others = approval.requests
+        operation: dict[str, Any] = {} if others else {"api": first.api, "method": first.method, "path": first.path}
+        return audit.Entry("approval", self.id, self.caller.name, record | operation, **operation)
+
+    def _resumable(self) -> dict[str, Any]:
+        code, redactor = self.redactor.code(self._state.code), self.redactor
+        learnt = {"requests": self.numbered, "secrets": list(redactor.secrets), "issued": list(redactor.issued)}
+        return {"code": code, "progress": replace(self._state, **learnt)}
+
+    async def _commit(
+        self,
+        columns: dict[str, Any],
+        *,
+        with_journal: bool,
+        durable: bool = False,
+        finish: Callable[[Connection, bool], list[audit.Entry]] = lambda *_: [],
+    ) -> bool:
+        if not self.stored.is_set():
+            return False
+        steps = dict(enumerate(self.steps[self._saved_steps :], self._saved_steps)) if with_journal else {}
+        entries, columns["apis"] = list(self.unsaved), "\n".join(sorted(self._apis))
+
+        def commit(connection: Connection) -> bool | None:
+            if (cancelled := rows.update_leased(connection, self.row, columns, steps)) is None:
+                # What was really sent and answered belongs in the audit, whoever has the run now.
+                audit.append(connection, [entry for entry in entries if entry.sent])
             else:
-                work = self._serve(call, answer)
-            if isinstance(work, Held):
-                self._held[call.id] = work
-            elif work:
-                self._start(work)
+                audit.append(connection, entries + finish(connection, cancelled))
+            return cancelled
 
-    def _start(self, work: Awaitable[None]) -> None:
-        def finished(task: asyncio.Task[None]) -> None:
-            self._tasks.discard(task)
-            self.ledger.signal.set()
-            if not task.cancelled() and (error := task.exception()):
-                self.ledger.halt(_failure_of(error))
-
-        self._tasks.add(task := asyncio.ensure_future(work))
-        task.add_done_callback(finished)
-
-    async def _serve(self, call: Call, answer: Answer) -> None:
-        try:
-            if call.kind == "state":
-                change = self._precision.restored_call(decode_exact(call.arguments, dict))
-                call = replace(call, arguments=msgspec.Raw(msgspec.json.encode(change)))
-            answer({"value": await self._facilities.answer(call, self.ledger.caller)})
-        except msgspec.ValidationError as error:
-            reason = f"{call.kind}: {str(error).replace('$.', '')}."
-            answer({"error": Failure.of(InputError("invalid_call", reason, "See docs/execute.md for the arguments."))})
-        except SpecseekError as error:
-            answer({"error": Failure.of(error)})
-
-    def _paused(self, grant: Grant) -> Stop:
-        changed = grant.fingerprint in self._traffic.changed_resources
-        approval = self._ask([grant], plan=False, note=_CHANGED if changed else "")
-        note = (
-            f"{approval.note} {grant.proposal.method} {grant.proposal.url} waits for a person, who decides with "
-            f"`specseek approve {approval.approval_id}` or in the console. Do not run the script again: poll this run."
-        )
-        return Stop(
-            self.ledger.snapshot("pending_approval", approval_id=approval.approval_id, note=note.strip()),
-            None,
-            approval,
-        )
-
-    def _ask(self, grants: list[Grant], *, plan: bool, note: str = "") -> Approval:
-        ledger, now = self.ledger, time.time()
-        ledger.progress.proposed = [grant for grant in grants if grant.proposal.decision == "ask"]
-        who, proposals = (ledger.caller.name, ledger.caller.role), [grant.proposal for grant in grants]
-        until = now + self._limits.approval_seconds
-        return Approval(new_id("approval"), ledger.run_id, "pending", *who, "", proposals, plan, now, until, note)
-
-    async def _ended(self, ending: Ending) -> Stop:
-        ledger, progress = self.ledger, self.ledger.progress
-        if ending.error is SUSPENDED:
-            return Stop(ledger.snapshot("running"))
-
-        def results() -> tuple[RunResult, RunResult]:
-            value, error = self._precision.restored(decode_exact(ending.value), strict=False), ending.error
-            result = ledger.snapshot("error" if error else "ok", result=value, error=error)
-            redacted = {"result": bounded(ledger.for_audit(value)), "error": error and ledger.failure_for_audit(error)}
-            if error:
-                result = replace(result, error=replace(error, body=truncation.fit(error.body, _ERROR_BODY_TOKENS)[0]))
-            return result, replace(result, logs=ledger.for_audit(result.logs), **redacted)
-
-        large = len(ending.value) > _LARGE_BYTES or (ending.error and ending.error.body)
-        result, audited = await asyncio.to_thread(results) if large else results()
-        if progress.dry_run:
-            return self._planned(result, audited)
-        return Stop(result if ending.error else replace(result, note=self._caveats(result)), audited)
-
-    def _caveats(self, result: RunResult) -> str:
-        """What the status "ok" would hide."""
-        progress, notes = self.ledger.progress, []
-        if progress.refused:
-            codes = ", ".join(progress.refused)
-            notes.append(f"Some requests were refused and not sent ({codes}), and the script went on.")
-        if failed := sum(write.has_failed for write in result.writes):
-            notes.append(f"The API answered {failed} write(s) with an error, and the script went on: see `writes`.")
-        if progress.requests and result.result is None and not (notes or result.logs or result.writes):
-            notes.append("The result is null. To get a value out of a script, `return` it.")
-        return " ".join([*notes, result.note]).strip()
-
-    def _planned(self, result: RunResult, audited: RunResult) -> Stop:
-        progress = self.ledger.progress
-        plan = sorted(progress.plan, key=lambda request: request.number)
-        note = f"Dry run: {len(plan)} write(s) were not sent, and the script got made-up answers to them."
-        approval = None
-        if any(request.decision == "deny" for request in plan):
-            note += " The policy denies some of them, so the real run would be refused."
-        elif any(grant.proposal.decision == "ask" for _, grant in progress.staged) and not result.error:
-            staged = sorted(progress.staged, key=lambda numbered: numbered[0])
-            approval = self._ask([grant for _, grant in staged], plan=True)
-            command = f"`specseek approve {approval.approval_id}`"
-            note += f" To run it for real, a person approves the plan: {command}."
-        progress.staged, note = [], f"{note} {result.note}".strip()
-        return Stop(
-            replace(result, plan=plan, note=note, approval_id=approval and approval.approval_id), audited, approval
-        )
-
-
-def _digest(call: Call) -> str:
-    return hashlib.sha256(call.kind.encode() + bytes(call.arguments)).hexdigest()[:32]
-
-
-def _diverged() -> ConflictError:
-    reason = "The script did not repeat what its journal says it did, so it cannot carry on."
-    return ConflictError("replay_diverged", reason, "`writes` lists what it had changed. Run the rest as a new script.")
-
-
-def _failure_of(error: BaseException) -> Failure:
-    if isinstance(error, SpecseekError):
-        return Failure.of(error)
-    if isinstance(error, msgspec.DecodeError):
-        return Failure.of(unreadable(error))
-    logger.error("A run failed unexpectedly", exc_info=error)
-    return Failure("internal_error", f"specseek failed with {type(error).__name__}.", "Please report this as a bug.")
+        cancelled = await self.database.transact(commit, durable=durable)
+        self._saved_steps += len(steps)
+        del self.unsaved[: len(entries)]
+        if cancelled is not False:
+            self.halt(rows.CANCELLED if cancelled else _TAKEN_OVER)
+        return cancelled is not None

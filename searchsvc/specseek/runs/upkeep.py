@@ -3,33 +3,36 @@
 import time
 from collections.abc import Container
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from specseek.runs import rows
 from specseek.settings.execute import ExecuteSettings
-from specseek.store import Database, audit, rates, state
+from specseek.store import Database, audit, runs, tables
 
 
-async def sweep(database: Database, limits: ExecuteSettings, alive: Container[str] = ()) -> list[str]:
+async def sweep(database: Database, limits: ExecuteSettings, alive: Container[str] = ()) -> list[rows.RunRow]:
     """The stalled runs that any replica may carry on. The operator's own wait for the operator to poll them.
 
-    `alive` are this process's own, whose claims may have lapsed only because the machine or the database was away.
+    `alive` are this process's own, whose leases may have lapsed only because the machine or the database was away.
     """
-    stalled = []
-    for run_id in await database.write(_expire, limits):
-        if run_id in alive:
-            continue
-        row = await database.write(rows.settle, run_id, limits)
-        if rows.is_due(row) and row.role is not None:
-            stalled.append(run_id)
-    return stalled
+    due = await database.write(_expire, limits) if database.exists else []
+    settled = [await database.write(rows.settle, run_id, limits) for run_id in due if run_id not in alive]
+    return [row for row in settled if row.is_due and not row.requester.is_operator]
 
 
 def _expire(connection: Connection, limits: ExecuteSettings) -> list[str]:
-    now = time.time()
+    """Gives the runs that are due."""
+    now, approvals = time.time(), tables.approvals
     audit_before = now - limits.audit_days * 86_400
-    rates.expire(connection, now)
-    rows.expire(connection, now, audit_before)
-    state.expire(connection, now)
+    is_open = (runs.c.status == "running") | runs.c.approval_id.is_not(None)
+    is_old = ~is_open & (runs.c.started_at < audit_before) & (runs.c.ended_at < audit_before)
+    for statement in (
+        tables.rates.delete().where(tables.rates.c.minute < int(now // 60) - 1),
+        runs.update().where(runs.c.due_at <= now, ~is_open).values(result=None, idempotency_key=None, due_at=None),
+        approvals.delete().where(approvals.c.run_id.in_(select(runs.c.id).where(is_old))),
+        runs.delete().where(is_old),
+        tables.state.delete().where(tables.state.c.expires_at <= now),
+    ):
+        connection.execute(statement)
     audit.expire(connection, audit_before)
-    return rows.due_ids(connection)
+    return list(connection.scalars(select(runs.c.id).where(runs.c.due_at <= now, is_open)))

@@ -1,5 +1,5 @@
-from .child import Call as Call
-from .child import Child as Child
-from .child import Ending as Ending
-from .child import unreadable as unreadable
-from .pool import ChildPool as ChildPool
+from .pool import SandboxPool as SandboxPool
+from .process import Ending as Ending
+from .process import HostCall as HostCall
+from .process import Sandbox as Sandbox
+from .process import unreadable as unreadable

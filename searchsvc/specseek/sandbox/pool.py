@@ -12,7 +12,8 @@ from collections import deque
 from pathlib import Path
 
 from specseek.errors import UnavailableError
-from specseek.sandbox.child import Child
+from specseek.sandbox.process import Sandbox
+from specseek.sandbox.worker import ORDER_BYTES
 from specseek.settings.execute import ExecuteSettings
 
 _START_SECONDS = 30
@@ -21,17 +22,16 @@ _REPLACE_SECONDS = 0.005
 _ENVIRONMENT = {name: os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ}
 
 
-class ChildPool:
-    """Children are forked from a small server that has the engine loaded, which is 20 times cheaper than starting
+class SandboxPool:
+    """Sandboxes are forked from a small server that has the engine loaded, which is 20 times cheaper than starting
     Python. Without `fork`, as on Windows, each is a new process."""
 
     def __init__(self, limits: ExecuteSettings, *, fork: bool = hasattr(os, "fork")) -> None:
-        self._limits = limits
-        self._line_limit = limits.max_result_mb << 20
+        self._limits = limits  # those that were last asked for
         self._start = self._fork if fork else self._spawn
         self._wanted = 0
-        self._spares: deque[asyncio.Task[Child]] = deque()
-        self._used: list[Child] = []
+        self._spares: deque[asyncio.Task[Sandbox]] = deque()
+        self._used: list[Sandbox] = []
         self._numbers = itertools.count()
         self._server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
         self._exits: set[asyncio.Task[int]] = set()
@@ -40,25 +40,26 @@ class ChildPool:
         self._wanted = count
         self._refill()
 
-    async def take(self) -> Child:
+    async def take(self, limits: ExecuteSettings) -> Sandbox:
+        self._limits = limits
         while self._spares:
             with contextlib.suppress(UnavailableError):
-                child = await self._spares.popleft()
-                if child.alive:
-                    return child
-                child.close()
-        return await self._start_child()
+                sandbox = await self._spares.popleft()
+                if sandbox.alive and sandbox.limits == limits:
+                    return sandbox
+                sandbox.close()
+        return await self._start_sandbox(limits)
 
-    def give_back(self, child: Child) -> None:
-        """The child is killed and replaced once its run has answered, so that the two do not compete."""
-        self._used.append(child)
+    def give_back(self, sandbox: Sandbox) -> None:
+        """The sandbox is killed and replaced once its run has answered, so that the two do not compete."""
+        self._used.append(sandbox)
         asyncio.get_running_loop().call_later(_REPLACE_SECONDS, self._replace_used)
 
     async def aclose(self) -> None:
         self._wanted = 0
         self._replace_used()
         for spare in await asyncio.gather(*self._spares, return_exceptions=True):
-            if isinstance(spare, Child):
+            if isinstance(spare, Sandbox):
                 spare.close()
         self._spares.clear()
         await asyncio.gather(*self._exits)
@@ -74,12 +75,12 @@ class ChildPool:
 
     def _refill(self) -> None:
         while len(self._spares) < self._wanted:
-            self._spares.append(asyncio.create_task(self._start_child()))
+            self._spares.append(asyncio.create_task(self._start_sandbox(self._limits)))
 
-    async def _start_child(self) -> Child:
+    async def _start_sandbox(self, limits: ExecuteSettings) -> Sandbox:
         try:
             async with asyncio.timeout(_START_SECONDS):
-                return await self._start()
+                return await self._start(limits)
         except OSError as error:
             raise UnavailableError(
                 "sandbox_unavailable",
@@ -87,25 +88,26 @@ class ChildPool:
                 "Check that the machine has memory and processes to spare.",
             ) from None
 
-    async def _fork(self) -> Child:
-        orders, number = self._orders(), b"%08x" % (next(self._numbers) % 2**32)
+    async def _fork(self, limits: ExecuteSettings) -> Sandbox:
+        orders, number = self._orders(), next(self._numbers)
 
         def kill() -> None:
             with contextlib.suppress(OSError):
-                orders.send(b"-" + number)
+                orders.send(_order(number))
 
         ours, theirs = socket.socketpair()
-        # macOS may drop a socket in transit if its sender closes it, so it stays open until the child has spoken.
+        # macOS may drop a socket in transit if its sender closes it, so it stays open until the sandbox has spoken.
         with theirs:
-            streams = await asyncio.open_unix_connection(sock=ours, limit=self._line_limit)
-            child = Child(*streams, kill, self._limits)
-            socket.send_fds(orders, [b"+" + number], [theirs.fileno()])
-            return await _when_ready(child)
+            streams = await asyncio.open_unix_connection(sock=ours, limit=limits.max_result_mb << 20)
+            sandbox = Sandbox(*streams, kill, limits)
+            socket.send_fds(orders, [_order(number, limits.memory_mb, limits.cpu_seconds)], [theirs.fileno()])
+            return await _when_ready(sandbox)
 
-    async def _spawn(self) -> Child:
-        pipe, limit = subprocess.PIPE, self._line_limit
+    async def _spawn(self, limits: ExecuteSettings) -> Sandbox:
+        command = _command("single", limits.memory_mb, limits.cpu_seconds)
+        pipe, limit = subprocess.PIPE, limits.max_result_mb << 20
         process = await asyncio.create_subprocess_exec(
-            *self._command("single"), stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=_ENVIRONMENT, limit=limit
+            *command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=_ENVIRONMENT, limit=limit
         )
         assert process.stdout and process.stdin
 
@@ -115,7 +117,7 @@ class ChildPool:
             self._exits.add(exited := asyncio.create_task(process.wait()))
             exited.add_done_callback(self._exits.discard)
 
-        return await _when_ready(Child(process.stdout, process.stdin, kill, self._limits))
+        return await _when_ready(Sandbox(process.stdout, process.stdin, kill, limits))
 
     def _orders(self) -> socket.socket:
         """The line to the fork server, which is started if it is not running."""
@@ -123,7 +125,7 @@ class ChildPool:
             self._server[1].close()
             self._server = None
         if not self._server:
-            command, nowhere = self._command("fork"), subprocess.DEVNULL
+            command, nowhere = _command("fork"), subprocess.DEVNULL
             orders, theirs = socket.socketpair()
             with theirs:
                 # In a session of its own, so that Ctrl-C reaches the host alone, which then ends runs in order.
@@ -133,23 +135,25 @@ class ChildPool:
             self._server = process, orders
         return self._server[1]
 
-    def _command(self, mode: str) -> list[str]:
-        engine = importlib.util.find_spec("_quickjs")
-        if not (engine and engine.origin):
-            raise UnavailableError(
-                "sandbox_unavailable",
-                "The JavaScript engine, quickjs-ng, is not installed.",
-                "Run `pip install quickjs-ng`. On an Intel Mac that needs a C compiler.",
-            )
-        arguments = (mode, Path(engine.origin).parent, self._limits.memory_mb, self._limits.cpu_seconds)
-        return [sys.executable, "-I", "-S", str(Path(__file__).with_name("worker.py")), *map(str, arguments)]
+
+def _command(*arguments: object) -> list[str]:
+    engine = importlib.util.find_spec("_quickjs")
+    if not (engine and engine.origin):
+        action = "Run `pip install quickjs-ng`. On an Intel Mac that needs a C compiler."
+        raise UnavailableError("sandbox_unavailable", "The JavaScript engine, quickjs-ng, is not installed.", action)
+    worker = Path(__file__).with_name("worker.py")
+    return [sys.executable, "-I", "-S", *map(str, (worker, Path(engine.origin).parent, *arguments))]
 
 
-async def _when_ready(child: Child) -> Child:
+def _order(*words: float) -> bytes:
+    return " ".join(map(str, words)).encode().ljust(ORDER_BYTES)
+
+
+async def _when_ready(sandbox: Sandbox) -> Sandbox:
     try:
-        if not await child.ready():
+        if not await sandbox.ready():
             raise OSError("its process ended at once")
     except BaseException:
-        child.close()
+        sandbox.close()
         raise
-    return child
+    return sandbox

@@ -17,8 +17,10 @@ if TYPE_CHECKING:
     from typing import Any
 
 ENGINE_STACK = 4 << 20  # about 2,400 frames
-ORDER_BYTES = 9  # "+" or "-", then the child's number
+ORDER_BYTES = 48  # a sandbox's number to kill it; its number, megabytes and CPU seconds, with a socket, to start it
 _SIGKILL = 9
+_CREATE_RULESET, _RESTRICT_SELF = 444, 446  # Landlock's system calls
+_NO_NEW_PRIVILEGES, _CAPABILITIES_VERSION = 38, 0x20080522
 _PRELUDE = ("values.js", "locale.js", "web.js", "source.js", "runtime.js")
 
 
@@ -63,11 +65,9 @@ class Rejections:
 
 
 class Engine:
-    def __init__(self, memory_mb: int, cpu_seconds: float) -> None:
+    def __init__(self) -> None:
         import _quickjs  # type: ignore[import-not-found]
 
-        self.memory = memory_mb << 20
-        self.cpu_seconds = cpu_seconds
         self._thrown = _quickjs.JSException
         self._context = _quickjs.Context()
         self._context.set_max_stack_size(ENGINE_STACK)
@@ -76,20 +76,20 @@ class Engine:
         prelude = "\n".join(map(_source_of, _PRELUDE))
         self._step = self._context.eval(f'(() => {{"use strict";\n{prelude}\nreturn step;}})()')
 
-    def serve(self, events: BufferedIOBase, turns: BufferedIOBase) -> None:
+    def serve(self, events: BufferedIOBase, turns: BufferedIOBase, memory: int, cpu_seconds: float) -> None:
         self._step("rehearse", "")
         while self._context.execute_pending_job():
             pass
         turns.write(b"\n")
         turns.flush()
-        deadline = time.process_time() + self.cpu_seconds
+        deadline = time.process_time() + cpu_seconds
         for event in events:
-            turns.write(self._take_turn(event.decode(), deadline).encode() + b"\n")
+            turns.write(self._take_turn(event.decode(), memory, deadline).encode() + b"\n")
             turns.flush()
 
-    def _take_turn(self, event: str, deadline: float) -> str:
+    def _take_turn(self, event: str, memory: int, deadline: float) -> str:
         context = self._context
-        context.set_memory_limit(self.memory)
+        context.set_memory_limit(memory)
         try:
             self._allow_until(deadline)
             self._step("event", event)
@@ -99,7 +99,7 @@ class Engine:
         except (self._thrown, TimeoutError, MemoryError) as error:
             # Nothing that a script can catch gets this far. The report still needs a little room and time.
             cause = "cpu_limit" if isinstance(error, TimeoutError) or "interrupted" in str(error) else "memory_limit"
-            context.set_memory_limit(self.memory + (16 << 20))
+            context.set_memory_limit(memory + (16 << 20))
             context.set_time_limit(0.5)
             return str(self._step(cause, ""))
 
@@ -116,72 +116,90 @@ def _source_of(name: str) -> str:
         return file.read()
 
 
-def confine(engine: Engine) -> None:
-    """A second fence behind the engine's own, where the platform has one. macOS refuses some of these limits."""
-    if sys.platform != "win32":
-        import resource
+class Jail:
+    """Fences behind the engine's own, as far as the platform has them. All that is costly is done before forking."""
 
-        for kind, most in (
-            (resource.RLIMIT_CPU, int(engine.cpu_seconds) + 2),
-            (resource.RLIMIT_AS, 2 * engine.memory + (256 << 20)),
-            (resource.RLIMIT_CORE, 0),
-            (resource.RLIMIT_FSIZE, 0),
-            (resource.RLIMIT_NOFILE, 0),
-            (resource.RLIMIT_NPROC, 0),
-        ):
-            try:
-                resource.setrlimit(kind, (most, most))
-            except (ValueError, OSError):
-                continue
+    def __init__(self) -> None:
+        self._ruleset = -1
+        if sys.platform != "win32":
+            import ctypes
+            import resource
+
+            self._libc, self._resource = ctypes.CDLL(None), resource
+        if sys.platform == "linux":
+            self._libc.prctl(_NO_NEW_PRIVILEGES, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+            self._ruleset = self._landlock_ruleset()
+
+    def _landlock_ruleset(self) -> int:
+        """It grants nothing, and covers each right that this kernel knows: to files, ports and other processes."""
+        import ctypes
+
+        rights, ruleset = (ctypes.c_uint64 * 3)(), -1
+        for kind in range(len(rights)):
+            for bit in range(64):
+                rights[kind] |= 1 << bit
+                if (wider := self._libc.syscall(_CREATE_RULESET, rights, ctypes.c_size_t(24), 0)) < 0:
+                    rights[kind] ^= 1 << bit
+                    break
+                if ruleset >= 0:
+                    os.close(ruleset)
+                ruleset = wider
+        return ruleset
+
+    def enter(self, memory: int, cpu_seconds: float) -> None:
+        if self._ruleset >= 0 and self._libc.syscall(_RESTRICT_SELF, self._ruleset, 0):
+            raise OSError("Landlock did not confine the sandbox")
+        if sys.platform != "win32":
+            limits = {"CPU": int(cpu_seconds) + 2, "AS": 2 * memory + (256 << 20)}
+            for name in ("CPU", "AS", "CORE", "FSIZE", "NOFILE", "NPROC"):
+                try:
+                    self._resource.setrlimit(getattr(self._resource, f"RLIMIT_{name}"), (limits.get(name, 0),) * 2)
+                except (ValueError, OSError):  # macOS refuses some
+                    continue
+        if sys.platform == "linux":  # root could lift those limits, so it gives up its capabilities
+            self._libc.capset(_CAPABILITIES_VERSION.to_bytes(4, sys.byteorder) + bytes(4), bytes(24))
 
 
-def serve_forks(engine: Engine) -> None:
-    """Fork a child for each socket that the host sends, and kill it when told to, or when the host is gone.
+def serve_forks(engine: Engine, jail: Jail) -> None:
+    """Fork a sandbox for each socket that the host sends, and kill it when told to, or when the host is gone.
 
-    This process never sees a script, so each child starts clean. It alone reaps, so it never kills a reused pid.
+    This process never sees a script, so each sandbox starts clean. It alone reaps, so it never kills a reused pid.
     """
-    import resource  # noqa: F401 (loaded once here, for all children)
-
     orders = _socket.socket(fileno=sys.stdin.fileno())
-    children: dict[bytes, int] = {}
+    living: dict[bytes, int] = {}
+    dying: list[int] = []
     try:
-        while True:
-            order, attached, _, _ = orders.recvmsg(ORDER_BYTES, _socket.CMSG_LEN(4))
-            if not order:
-                return
+        while (message := orders.recvmsg(ORDER_BYTES, _socket.CMSG_LEN(4)))[0]:
+            (number, *limits), attached = message[0].split(), message[1]
             if attached:
                 channel = int.from_bytes(attached[0][2], sys.byteorder)
-                children[order[1:]] = _fork(engine, channel, orders)
+                living[number] = os.fork()
+                if not living[number]:
+                    _serve_forked(engine, jail, orders, channel, int(limits[0]) << 20, float(limits[1]))
                 os.close(channel)
-            elif pid := children.pop(order[1:], 0):
+            elif pid := living.pop(number, 0):
                 os.kill(pid, _SIGKILL)
-                children[b"dying %d" % pid] = pid
-            _reap(children)
+                dying.append(pid)
+            dying = [pid for pid in dying if not os.waitpid(pid, os.WNOHANG)[0]]
     finally:
-        for pid in children.values():
+        for pid in (*living.values(), *dying):
             os.kill(pid, _SIGKILL)
             os.waitpid(pid, 0)
 
 
-def _fork(engine: Engine, channel: int, orders: _socket.socket) -> int:
-    if pid := os.fork():
-        return pid
+def _serve_forked(
+    engine: Engine, jail: Jail, orders: _socket.socket, channel: int, memory: int, cpu_seconds: float
+) -> None:
     try:
         orders.close()
         with os.fdopen(channel, "rb") as events, os.fdopen(channel, "wb", closefd=False) as turns:
-            confine(engine)
-            engine.serve(events, turns)
+            jail.enter(memory, cpu_seconds)
+            engine.serve(events, turns, memory, cpu_seconds)
     finally:
         os._exit(0)
 
 
-def _reap(children: dict[bytes, int]) -> None:
-    for name, pid in list(children.items()):
-        if name.startswith(b"dying") and os.waitpid(pid, os.WNOHANG)[0]:
-            del children[name]
-
-
-def main(mode: str, engine_folder: str, memory_mb: str, cpu_seconds: str) -> None:
+def main(engine_folder: str, mode: str, memory_mb: str = "", cpu_seconds: str = "") -> None:
     sys.path.append(engine_folder)
     if sys.platform != "win32":
         # A run may be replayed on another machine, so it must not see this one's time zone.
@@ -189,16 +207,16 @@ def main(mode: str, engine_folder: str, memory_mb: str, cpu_seconds: str) -> Non
         time.tzset()
         os.nice(5)  # runaway scripts must not starve the service
     gc.disable()
-    engine = Engine(int(memory_mb), float(cpu_seconds))
+    engine, jail = Engine(), Jail()
     if mode == "fork":
-        serve_forks(engine)
+        serve_forks(engine, jail)
     else:
-        confine(engine)
-        engine.serve(sys.stdin.buffer, sys.stdout.buffer)  # type: ignore[arg-type]
+        jail.enter(*(limits := (int(memory_mb) << 20, float(cpu_seconds))))
+        engine.serve(sys.stdin.buffer, sys.stdout.buffer, *limits)  # type: ignore[arg-type]
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "fork":
+    if sys.argv[2] == "fork":
         main(*sys.argv[1:])
     else:
         import threading

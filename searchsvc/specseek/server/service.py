@@ -15,7 +15,8 @@ import msgspec
 
 from specseek.access import Caller, Permissions
 from specseek.errors import SpecseekError, UnavailableError
-from specseek.runs import RequestEvent, RunResult
+from specseek.gateway import RequestEvent
+from specseek.runs import RunResult
 from specseek.search import Answer, Searcher
 from specseek.server.access import ANONYMOUS, require_token
 from specseek.server.calls import Call
@@ -189,14 +190,14 @@ class Service:
                 from specseek.execute import Executor
 
                 executor = Executor(searcher, self._watch, on_request=self._count_request, on_search=self._remember)
-                await executor.start()
+                executor.runner.serve()
                 self._executor = executor
-        await self._executor.catch_up()
+        await self._executor.gateway.apis.catch_up()
         return self._executor
 
     async def stop_runs(self) -> None:
         if self._executor:
-            await self._executor.hand_over()
+            await self._executor.runner.stop_runs()
 
     async def prepare_execute(self) -> None:
         """Once search works, so that the first script finds a sandbox waiting."""

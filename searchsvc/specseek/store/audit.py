@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Row, func, select
 from specseek.settings import Config
 from specseek.spec.exact_json import decode_exact
 from specseek.store.database import Database
-from specseek.store.records import Request
+from specseek.store.records import RequestRecord
 from specseek.store.tables import audit, audit_head
 
 # "sending" is committed before a write leaves. "request" follows, when its outcome is known.
@@ -46,7 +46,7 @@ class Filter(msgspec.Struct, frozen=True):
     last: int | None = None
 
 
-class Verdict(msgspec.Struct, frozen=True):
+class Verification(msgspec.Struct, frozen=True):
     intact: bool
     entries: int
     head: str
@@ -92,13 +92,13 @@ def export(connection: Connection, wanted: Filter) -> Iterator[dict[str, Any]]:
         yield {**head, **decode_exact(row.record), "hash": row.hash}
 
 
-def requests_of(connection: Connection, run_id: str) -> list[Request]:
+def requests_of(connection: Connection, run_id: str) -> list[RequestRecord]:
     """A run's requests. A write whose outcome was never recorded stays "unknown"."""
     query = select(audit).where(audit.c.run_id == run_id, audit.c.event.in_(("sending", "request")))
-    requests: list[Request] = []
-    open_writes: dict[int, Request] = {}
+    requests: list[RequestRecord] = []
+    open_writes: dict[int, RequestRecord] = {}
     for row in connection.execute(query.order_by(audit.c.seq)):
-        request = decode_exact(row.record, Request)
+        request = decode_exact(row.record, RequestRecord)
         if row.event == "sending":
             open_writes[request.number] = request
             continue
@@ -109,19 +109,14 @@ def requests_of(connection: Connection, run_id: str) -> list[Request]:
     return sorted([*requests, *open_writes.values()], key=lambda request: request.number)
 
 
-def ending_of(connection: Connection, run_id: str) -> dict[str, Any]:
-    endings = list(export(connection, Filter(run_id=run_id, event="run")))
-    return endings[-1] if endings else {}
-
-
-def verify(connection: Connection, known_hash: str | None = None) -> Verdict:
+def verify(connection: Connection, known_hash: str | None = None) -> Verification:
     """`known_hash` is a head that was noted elsewhere earlier. It exposes a log that was rewritten whole."""
     head = connection.execute(select(audit_head)).first()
     expiry = select(audit.c.record).where(audit.c.event == "expiry").order_by(audit.c.seq.desc())
     try:
         start = msgspec.json.decode(connection.scalar(expiry) or "{}", type=_Expiry)
     except msgspec.DecodeError:
-        return Verdict(False, 0, "", "The entry that says where the log starts was changed.")
+        return Verification(False, 0, "", "The entry that says where the log starts was changed.")
     seq, chain, seen = start.through, start.last_hash, known_hash in (None, start.last_hash)
     problem = ""
     for row in _stream(connection, select(audit).order_by(audit.c.seq)):
@@ -136,7 +131,7 @@ def verify(connection: Connection, known_hash: str | None = None) -> Verdict:
         problem = f"The log should not end at entry {seq}: later entries were removed, or forged ones added."
     if not problem and not seen:
         problem = "No entry has the given hash: the log was rewritten, or that entry has expired."
-    return Verdict(not problem, seq - start.through, chain, problem)
+    return Verification(not problem, seq - start.through, chain, problem)
 
 
 class _Expiry(msgspec.Struct):
@@ -164,14 +159,16 @@ def _stream(connection: Connection, query: Any) -> Iterator[Row[Any]]:
 
 
 def call_counts(config: Config) -> dict[tuple[str, str, str], int]:
-    """How often each (api, METHOD, path) was really called, as far back as the audit goes. Creates no database."""
+    """How often scripts called each (api, METHOD, path), as far back as the audit goes. Creates no database."""
     database = Database(config)
     if not database.exists:
         return {}
     operation = (audit.c.api, audit.c.method, audit.c.path)
     try:
         with database.transaction(write=False) as connection:
-            rows = connection.execute(select(*operation, func.count()).where(audit.c.sent).group_by(*operation))
-            return {(api, method, path): count for api, method, path, count in rows}
+            sent = select(*operation, func.count()).where(audit.c.sent, audit.c.run_id.startswith("run"))
+            return {
+                (api, method, path): count for api, method, path, count in connection.execute(sent.group_by(*operation))
+            }
     finally:
         database.close()

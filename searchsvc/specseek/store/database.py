@@ -64,13 +64,10 @@ class Database:
             raise self._unavailable(str(getattr(error, "orig", error))) from None
 
     async def read(self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        return await self._in_thread(lambda connection: work(connection, *args, **kwargs), write=False)
+        return await self.transact(lambda connection: work(connection, *args, **kwargs), write=False)
 
     async def write(self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        return await self._in_thread(lambda connection: work(connection, *args, **kwargs))
-
-    async def commit(self, work: Callable[[Connection], T], *, durable: bool) -> T:
-        return await self._in_thread(work, durable=durable)
+        return await self.transact(lambda connection: work(connection, *args, **kwargs))
 
     def ping(self) -> None:
         with self.transaction(write=False) as connection:
@@ -82,8 +79,10 @@ class Database:
         if self._engine:
             self._engine.dispose()
 
-    async def _in_thread(self, work: Callable[[Connection], T], **how: bool) -> T:
-        def transact() -> T:
+    async def transact(self, work: Callable[[Connection], T], **how: bool) -> T:
+        """One `transaction`, in a thread."""
+
+        def in_thread() -> T:
             with self.transaction(**how) as connection:
                 return work(connection)
 
@@ -91,7 +90,7 @@ class Database:
             raise self._unavailable("this process is stopping")
         try:
             async with asyncio.timeout(_WAIT_SECONDS):
-                return await asyncio.get_running_loop().run_in_executor(self._threads, transact)
+                return await asyncio.get_running_loop().run_in_executor(self._threads, in_thread)
         except TimeoutError:
             raise self._unavailable(f"no answer in {_WAIT_SECONDS} s") from None
 

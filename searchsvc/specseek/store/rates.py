@@ -1,12 +1,15 @@
-"""The gateway's rate counter, shared by every process on the database."""
+"""Rate limits, counted in windows of one minute by every process on the database."""
 
 import asyncio
+import math
+import time
 from collections import Counter, defaultdict, deque
 
 from sqlalchemy import Connection, text
 
+from specseek.access import Caller
+from specseek.errors import BusyError
 from specseek.store.database import Database
-from specseek.store.tables import rates
 
 # Both databases take this as it is. SQLAlchemy would compile its own upsert anew for every request.
 _COUNT = text(
@@ -15,7 +18,7 @@ _COUNT = text(
 )
 
 
-class SharedCounter:
+class RateLimiter:
     """Each request gets a number of its own, so no limit is ever passed. To spare most requests a transaction, a
     process takes its numbers in blocks, whose rest goes to waste: a tenth of its use, or 1/500 of the limit."""
 
@@ -26,7 +29,18 @@ class SharedCounter:
         self._spare: defaultdict[str, deque[int]] = defaultdict(deque)
         self._fetching: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
+    async def take_turn(self, caller: Caller, api: str, per_minute: int) -> None:
+        window, elapsed = divmod(time.time(), 60)
+        if per_minute and await self.add(f"{api} {caller.id}", int(window), per_minute) > per_minute:
+            wait = math.ceil(60 - elapsed)
+            reason = f"{caller.name} has used the {per_minute} requests a minute that {api} allows each caller."
+            action = f"Try again in {wait} s. The operator can raise requests_per_minute under [apis.{api}]."
+            error = BusyError("rate_limited", reason, action)
+            error.retry_after = wait
+            raise error
+
     async def add(self, key: str, window: int, limit: int) -> int:
+        """Count one request for `key` in `window`, and give its number there."""
         if window != self._window:
             self._window, self._used, self._spare = window, Counter(), defaultdict(deque)
         self._used[key] += 1
@@ -40,7 +54,3 @@ class SharedCounter:
 
 def _count(connection: Connection, name: str, minute: int, block: int) -> int:
     return int(connection.execute(_COUNT, {"name": name, "minute": minute, "block": block}).scalar_one())
-
-
-def expire(connection: Connection, now: float) -> None:
-    connection.execute(rates.delete().where(rates.c.minute < int(now // 60) - 1))

@@ -1,4 +1,4 @@
-"""What the audit keeps of a request, and the record of a token."""
+"""What the audit keeps of a request."""
 
 from typing import Any, Literal
 
@@ -10,8 +10,8 @@ from specseek.errors import Failure
 Outcome = Literal["answered", "failed", "unknown", "refused", "planned", "shared"]
 
 
-class Request(msgspec.Struct, frozen=True, omit_defaults=True):
-    """One request of a run, with secrets redacted. `path` is spelt as in the spec."""
+class RequestRecord(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One request to an API, with secrets redacted. `path` is spelt as in the spec."""
 
     number: int
     api: str
@@ -35,14 +35,14 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
         """A redirect is no failure, since it may say that the write is done."""
         return (self.status or 0) >= 400
 
+    @property
+    def is_sent_write(self) -> bool:
+        return self.write and self.outcome in ("answered", "unknown")
+
+    def brief(self) -> "RequestRecord":
+        return msgspec.structs.replace(self, request=None, response=None, reason="")
+
     def line(self) -> str:
         outcome = {"unknown": "outcome unknown", "planned": f"planned ({self.decision})"}.get(self.outcome)
         mark = ", destructive" if self.destructive else ""
         return f"{self.method} {self.url or self.path}: {self.status or outcome or self.outcome}{mark}"
-
-
-class Token(msgspec.Struct, frozen=True):
-    name: str
-    role: str
-    created_at: float
-    revoked_at: float | None

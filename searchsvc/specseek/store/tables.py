@@ -1,7 +1,8 @@
 """The current schema. A change here needs a migration, and a test checks that the two agree."""
 
+import secrets
 import zlib
-from typing import Any
+from typing import TypeVar
 
 import msgspec
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
@@ -10,7 +11,9 @@ from sqlalchemy.engine import Connection
 
 from specseek.spec.exact_json import decode_exact
 
-REVISION = "0001"
+T = TypeVar("T")
+
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -20,7 +23,7 @@ runs = Table(
     Column("id", Text, primary_key=True),
     Column("caller", Text, nullable=False),
     Column("role", Text),
-    Column("holder", Text),  # who may read the private columns; nobody once their token is revoked
+    Column("holder", Text),  # the `Caller.id` that it belongs to; nobody's once their token is revoked
     Column("idempotency_key", Text, unique=True),
     Column("code_hash", Text, nullable=False),
     Column("status", Text, nullable=False),
@@ -30,8 +33,8 @@ runs = Table(
     Column("error_code", Text),
     Column("approval_id", Text),
     Column("apis", Text, nullable=False),  # those that it has called, one a line
-    Column("owner", Text),  # the claim of the process that drives it
-    Column("due_at", Double),  # when the claim, the approval or the kept result runs out
+    Column("owner", Text),  # the lease of the process that drives it
+    Column("due_at", Double),  # when the lease, the approval or the kept result runs out
     Column("cancelled", Boolean, nullable=False),
     Column("code", LargeBinary, nullable=False),  # redacted
     Column("progress", LargeBinary),  # private: what it needs to carry on, with the journal
@@ -115,12 +118,17 @@ tokens = Table(
 )
 
 
+def new_id(kind: str) -> str:
+    return f"{kind}_{secrets.token_hex(8)}"
+
+
 def pack(value: object) -> bytes:
     return zlib.compress(msgspec.json.encode(value), 1)
 
 
-def unpack(blob: bytes, kind: Any = Any) -> Any:
-    return decode_exact(zlib.decompress(blob), kind)
+def unpack(blob: bytes, kind: type[T]) -> T:
+    value: T = decode_exact(zlib.decompress(blob), kind)
+    return value
 
 
 def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:

@@ -5,14 +5,21 @@ import re
 import secrets
 import time
 
+import msgspec
 from sqlalchemy import Connection, exc, select
 
-from specseek.access import Caller, holder_of, token_holder
+from specseek.access import Caller, token_holder
 from specseek.errors import ConflictError, InputError, NotFoundError
 from specseek.store import audit
 from specseek.store.database import Database
-from specseek.store.records import Token
 from specseek.store.tables import runs, state, tokens
+
+
+class Token(msgspec.Struct, frozen=True):
+    name: str
+    role: str
+    created_at: float
+    revoked_at: float | None
 
 
 def token_hash(secret: str) -> str:
@@ -69,8 +76,8 @@ class Tokens:
 
 def _disown(connection: Connection, caller: Caller) -> None:
     """A run that waits falls due at once. One that is running stops when its process next looks."""
-    own = runs.update().where(runs.c.holder == holder_of(caller))
+    own = runs.update().where(runs.c.holder == caller.id)
     connection.execute(own.where(runs.c.status == "running").values(cancelled=True))
     connection.execute(own.where(runs.c.approval_id.is_not(None)).values(cancelled=True, due_at=0))
     connection.execute(own.values(holder=None, idempotency_key=None))
-    connection.execute(state.delete().where(state.c.holder == holder_of(caller)))
+    connection.execute(state.delete().where(state.c.holder == caller.id))

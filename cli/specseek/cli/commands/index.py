@@ -38,7 +38,7 @@ def index_sources(
     from specseek.index import Index, build_index
     from specseek.search.phrases import Phrases
     from specseek.settings import load_config
-    from specseek.settings.apis import SpecAuth
+    from specseek.settings.auth import SpecAuth
 
     settings = load_config(config)
     phrases = Phrases(settings)

@@ -61,7 +61,7 @@ def approve(
     from specseek.runs import require_pending
 
     with Operator(index, config) as operator:
-        approval = operator.do(operator.executor.approval(approval_id, operator.caller))
+        approval = operator.do(operator.executor.history.approval(approval_id, operator.caller))
         require_pending(approval)
         tell(approval.text())
         if not yes:
@@ -106,7 +106,7 @@ def list_runs(
     from specseek.cli.running import Operator, runs_table
 
     with Operator(index, config) as operator:
-        found = operator.do(operator.executor.runs(operator.caller, limit=limit, status=status))
+        found = operator.do(operator.executor.history.runs(operator.caller, limit=limit, status=status))
     show_json({"runs": found}) if as_json else show(runs_table(found))
 
 
@@ -118,7 +118,7 @@ def show_run(
     from specseek.cli.running import Operator, run_text
 
     with Operator(index, config) as operator:
-        detail = operator.do(operator.executor.show(run_id, operator.caller))
+        detail = operator.do(operator.executor.history.show(run_id, operator.caller))
     show_json(detail) if as_json else show(run_text(detail))
 
 

@@ -24,7 +24,7 @@ def validate(
     from msgspec.structs import asdict
 
     from specseek.errors import SpecseekError
-    from specseek.settings.apis import SpecAuth
+    from specseek.settings.auth import SpecAuth
     from specseek.spec import as_source, discover
     from specseek.spec.validation import validate_spec
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from mcp_types import Tool, ToolAnnotations
 
-from specseek.runs import Recipe
+from specseek.execute import Recipe
 from specseek.search import DEFAULT_TOKENS, MAX_LIMIT, MAX_OFFSET, MAX_QUERY_CHARS, MIN_TOKENS
 from specseek.server.shapes import MAX_TOKENS, ApiEntry
 from specseek.settings.execute import ExecuteSettings

@@ -62,7 +62,7 @@ class Elicitation:
         if not self._allowed:
             raise DeniedError("approval_denied", "This token's role may not approve.", "Ask a person to approve.")
         answer = (params.input_responses or {}).get(_KEY)
-        approval = await self._executor.approval(params.request_state or "", self._caller)
+        approval = await self._executor.history.approval(params.request_state or "", self._caller)
         self._call.run_id = approval.run_id
         is_decided = isinstance(answer, ElicitResult) and await self._decide(approval, answer)
         return await self._go_on(approval, is_decided)
@@ -73,7 +73,7 @@ class Elicitation:
         can_ask = self._allowed and self._context.session.check_client_capability(_FORMS)
         if not (waits and result.approval_id and can_ask) or result.approval_id in self._dialogs:
             return result
-        approval = await self._executor.approval(result.approval_id, self._caller)
+        approval = await self._executor.history.approval(result.approval_id, self._caller)
         if approval.status != "pending":
             return result
         if self._context.protocol_version in MODERN_PROTOCOL_VERSIONS:

@@ -48,7 +48,7 @@ class HttpTransports:
         self._stateless = StreamableHTTPSessionManager(self._server, stateless=True)
         self._sessions = StreamableHTTPSessionManager(self._server, max_sessions=_MAX_SESSIONS)
         self._sse = SseServerTransport("/messages/")
-        self._streams: Counter[Caller] = Counter()
+        self._streams: Counter[str] = Counter()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -58,7 +58,7 @@ class HttpTransports:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         caller = scope["caller"]
         # The SDK ties each session to the user who opened it.
-        scope["user"] = AuthenticatedUser(AccessToken(token="", client_id=caller.name, scopes=[]))
+        scope["user"] = AuthenticatedUser(AccessToken(token="", client_id=caller.id, scopes=[]))
         if scope["path"] == "/sse":
             await self._stream(scope, receive, send)
             return
@@ -100,12 +100,12 @@ class HttpTransports:
             raise HTTPException(405, headers={"Allow": "GET"})
         if not has_room(self._streams, caller := scope["caller"], _MAX_SESSIONS):
             raise BusyError("overloaded", "Too many SSE streams are open.", "Connect to /mcp instead.")
-        self._streams[caller] += 1
+        self._streams[caller.id] += 1
         try:
             async with self._sse.connect_sse(scope, receive, send) as (incoming, outgoing):
                 await self._server.run(incoming, outgoing, self._server.create_initialization_options())
         finally:
-            self._streams[caller] -= 1
+            self._streams[caller.id] -= 1
 
 
 def _labelling(scope: Scope, send: Send) -> Send:

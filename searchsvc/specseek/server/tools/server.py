@@ -23,7 +23,8 @@ from mcp_types import (
 
 from specseek.access import Caller, local_operator
 from specseek.errors import InputError, NotFoundError, SpecseekError
-from specseek.runs import Recipe, RunResult
+from specseek.execute import Recipe
+from specseek.runs import RunResult
 from specseek.search import DEFAULT_TOKENS
 from specseek.server.calls import Call
 from specseek.server.logs import log, new_request_id, request_id
@@ -173,7 +174,8 @@ async def _poll(
     result = await (elicitation.settle(before) if params.request_state is None else elicitation.resume(params))
     if isinstance(result, InputRequiredResult) or result.approval_id != before.approval_id:
         return result
-    result = await executor.wait_for_news(asked.run_id, call.caller, until - time.monotonic(), asked.max_tokens)
+    left = until - time.monotonic()
+    result = await executor.poll(asked.run_id, call.caller, wait=left, max_tokens=asked.max_tokens, for_decision=True)
     return result if result.approval_id == before.approval_id else await elicitation.settle(result)
 
 

@@ -61,19 +61,19 @@ def add_run_routes(app: FastAPI, service: Service, spec: Spec) -> None:
     ) -> Response:
         """The caller's runs, newest first. An approver also sees those of others."""
         executor = await service.executor_for(caller := request.scope["caller"])
-        return reply(RunList(await executor.runs(caller, limit=limit, status=status)))
+        return reply(RunList(await executor.history.runs(caller, limit=limit, status=status)))
 
     @app.get("/v1/runs/{run_id}", tags=["runs"], **spec.route(RunResult, errors=_BY_ID))
     async def poll_run(request: Request, run_id: str, wait: Wait = 0, max_tokens: Budget = None) -> Response:
         """How one of the caller's runs stands, and its result once it has one. `wait` also waits for a person."""
         executor = await service.executor_for(caller := request.scope["caller"])
-        return reply(await executor.wait_for_news(run_id, caller, wait, max_tokens))
+        return reply(await executor.poll(run_id, caller, wait=wait, max_tokens=max_tokens, for_decision=True))
 
     @app.get("/v1/runs/{run_id}/audit", tags=["runs"], **spec.route(RunDetail, errors=_BY_ID))
     async def audit_run(request: Request, run_id: str) -> Response:
         """A run's code, requests and approvals, with secrets redacted."""
         executor = await service.executor_for(caller := request.scope["caller"])
-        return reply(await executor.show(run_id, caller))
+        return reply(await executor.history.show(run_id, caller))
 
     @app.post("/v1/runs/{run_id}/cancel", tags=["runs"], **spec.route(RunResult, errors=_DECIDING))
     async def cancel_run(request: Request, run_id: str) -> Response:
@@ -95,13 +95,13 @@ def add_approval_routes(app: FastAPI, service: Service, spec: Spec) -> None:
     async def list_approvals(request: Request) -> Response:
         """What waits for a person."""
         executor = await service.executor_for(caller := request.scope["caller"])
-        return reply(ApprovalList(await executor.approvals(caller)))
+        return reply(ApprovalList(await executor.history.approvals(caller)))
 
     @app.get("/v1/approvals/{approval_id}", tags=["approvals"], **spec.route(Approval, errors=_BY_ID))
     async def show_approval(request: Request, approval_id: str) -> Response:
         """Who asks, the code, the exact requests and their diffs."""
         executor = await service.executor_for(caller := request.scope["caller"])
-        return reply(await executor.approval(approval_id, caller))
+        return reply(await executor.history.approval(approval_id, caller))
 
     @app.post("/v1/approvals/{approval_id}/approve", tags=["approvals"], **spec.route(RunResult, errors=_DECIDING))
     async def approve(request: Request, approval_id: str, wait: Wait = 30) -> Response:

@@ -1,4 +1,4 @@
-"""Checks a call's values against the spec, and words what is wrong."""
+"""Checks a request's values against the spec, and words what is wrong."""
 
 import re
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from specseek.errors import InputError, nearest
-from specseek.gateway.indexed import Endpoint
+from specseek.gateway.endpoints import Endpoint
 from specseek.snippets import signature
 from specseek.spec import Parameter, Schema, Schemas
 from specseek.spec.exact_json import decode_exact, with_doubles
@@ -18,7 +18,7 @@ _SEPARATORS = {"spaceDelimited": " ", "pipeDelimited": "|", "tabDelimited": "\t"
 
 
 class Problems:
-    """Gathers what is wrong with one call, so that an agent can mend it all at once."""
+    """Gathers what is wrong with one request, so that an agent can mend it all at once."""
 
     def __init__(self, endpoint: Endpoint, *, enabled: bool) -> None:
         self.enabled = enabled

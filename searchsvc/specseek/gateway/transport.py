@@ -10,13 +10,13 @@ import ssl
 import time
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import Any
 
 import httpx2
 
 from specseek.errors import InputError, UnavailableError
+from specseek.gateway.messages import HttpRequest, HttpResponse, SentError
 from specseek.gateway.origins import is_public, private_address
-from specseek.gateway.records import SentError
 from specseek.spec.proxies import proxy_for
 
 Resolver = Callable[[str], Awaitable[list[str]]]
@@ -26,25 +26,12 @@ _LIMITS = httpx2.Limits(max_connections=100, max_keepalive_connections=20, keepa
 _ADDRESS_SECONDS = 30
 
 
-class Outgoing(NamedTuple):
-    method: str
-    url: str
-    headers: dict[str, str]
-    content: bytes | None
-
-
-class Incoming(NamedTuple):
-    status: int
-    headers: httpx2.Headers
-    content: bytes
-
-
 async def resolve(host: str) -> list[str]:
     found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
     return [str(entry[4][0]) for entry in found]
 
 
-class Connections:
+class Transport:
     def __init__(self, transport: httpx2.AsyncBaseTransport | None = None, resolver: Resolver = resolve) -> None:
         self._given = transport
         self._resolver = resolver
@@ -56,25 +43,27 @@ class Connections:
         while self._pools:
             await self._pools.popitem()[1].aclose()
 
-    async def exchange(self, outgoing: Outgoing, *, public_only: bool, seconds: float, max_bytes: int) -> Incoming:
+    async def exchange(
+        self, request: HttpRequest, *, public_only: bool, seconds: float, max_bytes: int
+    ) -> HttpResponse:
         """Errors name the origin and never the URL, which may hold a credential."""
         try:
-            url = httpx2.URL(outgoing.url)
+            url = httpx2.URL(request.url)
         except httpx2.InvalidURL:
             raise InputError("invalid_url", "The request's URL is malformed or too long.", "Shorten it.") from None
         origin = f"{url.scheme}://{url.netloc.decode()}"
         pool = self._pool(url)
-        headers = {"host": url.netloc.decode(), **_default_headers(), **outgoing.headers}
+        headers = {"host": url.netloc.decode(), **_default_headers(), **request.headers}
         raw_headers = [(name.encode(), value.encode()) for name, value in headers.items()]
         extensions: dict[str, Any] = {"timeout": {"connect": min(10, seconds / 2), "pool": seconds / 3}}
         targets = await self._public_targets(url, extensions) if public_only else [url]
         failure: Exception | None = None
         for target in targets:
-            request = httpx2.Request(
-                outgoing.method, target, headers=raw_headers, content=outgoing.content, extensions=extensions
+            attempt = httpx2.Request(
+                request.method, target, headers=raw_headers, content=request.content, extensions=extensions
             )
             try:
-                return await _exchange(pool, request, origin, seconds, max_bytes)
+                return await _exchange(pool, attempt, origin, seconds, max_bytes)
             except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError) as error:
                 failure = error
         through = " through the proxy" if self._proxies[url.scheme, url.netloc] else ""
@@ -114,7 +103,7 @@ class Connections:
 
 async def _exchange(
     pool: httpx2.AsyncBaseTransport, request: httpx2.Request, origin: str, seconds: float, max_bytes: int
-) -> Incoming:
+) -> HttpResponse:
     status = None
     try:
         async with asyncio.timeout(seconds):
@@ -128,7 +117,7 @@ async def _exchange(
                         raise SentError("response_too_large", reason, "Ask for a smaller page, or filter.", status)
             finally:
                 await response.aclose()
-            return Incoming(status, response.headers, bytes(content))
+            return HttpResponse(status, response.headers, bytes(content))
     except TimeoutError:
         reason = f"{origin} did not finish its answer within {seconds:g} s."
         raise SentError(

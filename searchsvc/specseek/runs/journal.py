@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from specseek.runs.records import Proposal
-from specseek.store import Request
+from specseek.store import RequestRecord
 
 
 class Step(msgspec.Struct, frozen=True, array_like=True):
@@ -25,7 +25,7 @@ class Grant(msgspec.Struct, frozen=True):
 
     fingerprint: str
     api: str
-    call: dict[str, Any]
+    options: Any = msgspec.field(name="call")
     proposal: Proposal
     seen: dict[str, str] | None  # digests of the resource's fields, as the diff showed it
     approval_id: str = ""
@@ -33,7 +33,7 @@ class Grant(msgspec.Struct, frozen=True):
     expires_at: float = 0
 
 
-class Progress(msgspec.Struct):
+class RunState(msgspec.Struct, frozen=True):
     code: str
     seed: str
     dry_run: bool
@@ -46,7 +46,7 @@ class Progress(msgspec.Struct):
     scrubbed: list[str] = []  # the operations whose answers held the credential
     secrets: list[str] = []  # what redaction has learnt
     issued: list[str] = []  # those of them that came from an API
-    plan: list[Request] = []
+    plan: list[RequestRecord] = []
     staged: list[tuple[int, Grant]] = []  # by request number, while the dry run lasts
     proposed: list[Grant] = []  # waiting for a person
     grants: list[Grant] = []  # approved, and not yet used

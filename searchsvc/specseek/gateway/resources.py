@@ -3,12 +3,12 @@
 from typing import Any
 from urllib.parse import unquote_plus
 
-from specseek.gateway.indexed import Endpoint, IndexedApi
-from specseek.gateway.records import Prepared
+from specseek.gateway.endpoints import Endpoint, IndexedApi
+from specseek.gateway.messages import PreparedRequest
 from specseek.spec.urls import TEMPLATE
 
 
-def current_state_call(prepared: Prepared) -> dict[str, Any] | None:
+def read_back(prepared: PreparedRequest) -> dict[str, Any] | None:
     """The GET on the write's own path, or for an action such as `/apps/{id}/scale` the GET on what it acts on."""
     path, template = prepared.path, prepared.operation.path.rstrip("/")
     parent, _, last = template.rpartition("/")

@@ -6,8 +6,8 @@ from urllib.parse import unquote, urlsplit
 
 from specseek.access import Pinned, may_hold_slashes, spans_segments
 from specseek.errors import InputError, NotFoundError, nearest
-from specseek.gateway.calls import Call
-from specseek.gateway.indexed import Endpoint, IndexedApi
+from specseek.gateway.endpoints import Endpoint, IndexedApi
+from specseek.gateway.messages import RequestOptions
 from specseek.spec import Match, Parameter, Schema, is_url, origin_of
 from specseek.spec.urls import TEMPLATE
 from specseek.spec.wire import escaped, escaped_but, path_text, text_of
@@ -29,17 +29,17 @@ class Route(NamedTuple):
     spare_params: dict[str, Any]  # `params` that the path has no place for
 
 
-def find_route(api: IndexedApi, call: Call, pinned: Pinned) -> Route:
-    written, _, fragment = call.path.partition("#")
+def find_route(api: IndexedApi, options: RequestOptions, pinned: Pinned) -> Route:
+    written, _, fragment = options.path.partition("#")
     path, _, inline = written.partition("?")
     if len(path) > MAX_PATH_CHARS:
         raise _bad_path(f"The path is longer than {MAX_PATH_CHARS:,} characters.", "Shorten it.")
-    suffix = f"?{inline}&{_as_conditions(call)}#{fragment}" if api.has_suffixes else ""
-    path, match = _first_match(api, call.method, path, suffix)
+    suffix = f"?{inline}&{_as_conditions(options)}#{fragment}" if api.has_suffixes else ""
+    path, match = _first_match(api, options.method, path, suffix)
     endpoint = api.endpoint(match.position)
-    if "#" in call.path and "#" not in endpoint.operation.path:
+    if "#" in options.path and "#" not in endpoint.operation.path:
         raise _bad_path("The path holds a #, so the rest would never be sent.", "Use encodeURIComponent on values.")
-    spare, typed, values = dict(call.params or {}), dict[str, Any](), match.values
+    spare, typed, values = dict(options.params or {}), dict[str, Any](), match.values
     if "{" in written:
         path, inline, typed = _filled(endpoint, match, path, inline, spare, pinned)
         endpoint, values = _after_filling(endpoint, match, typed, path, suffix)
@@ -59,10 +59,10 @@ def decoded_route(route: Route) -> tuple[Endpoint, dict[str, str]] | None:
     return (api.endpoint(match.position), match.values) if match else None
 
 
-def _as_conditions(call: Call) -> str:
-    if isinstance(call.query, str):
-        return call.query.removeprefix("?")
-    given = {**(call.headers or {}), **(call.query or {})}
+def _as_conditions(options: RequestOptions) -> str:
+    if isinstance(options.query, str):
+        return options.query.removeprefix("?")
+    given = {**(options.headers or {}), **(options.query or {})}
     return "&".join(f"{escaped(name)}={escaped(text_of(value))}" for name, value in given.items())
 
 

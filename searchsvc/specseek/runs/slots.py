@@ -1,4 +1,4 @@
-"""The places for runs in one process, shared fairly among callers."""
+"""The slots for runs in one process, shared fairly among callers."""
 
 import asyncio
 import math
@@ -8,22 +8,22 @@ from collections.abc import Callable
 from specseek.access import Caller
 
 
-def has_room(held: Counter[Caller], caller: Caller, most: int) -> bool:
+def has_room(held: Counter[str], caller: Caller, most: int) -> bool:
     """What is under way cannot be taken back, so room is kept for those who may yet come.
 
     The last eighth is for callers that hold nothing. Of the rest, a caller leaves half as much free as it holds.
     """
     free = most - held.total()
-    if not held[caller] or caller.is_operator:  # the operator's process has no other caller
+    if not held[caller.id] or caller.is_operator:  # the operator's process has no other caller
         return free > 0
-    return held[caller] < 2 * (free - math.ceil(most / 8))
+    return held[caller.id] < 2 * (free - math.ceil(most / 8))
 
 
-class Places:
+class Slots:
     def __init__(self, most: Callable[[], int]) -> None:
         self._most = most
         self._line: list[tuple[Caller, asyncio.Future[None]]] = []
-        self.held: Counter[Caller] = Counter()
+        self.held: Counter[str] = Counter()  # by `Caller.id`
 
     def has_room_for(self, caller: Caller) -> bool:
         return has_room(self.held, caller, self._most())
@@ -39,12 +39,12 @@ class Places:
             raise
 
     def give_back(self, caller: Caller) -> None:
-        self.held -= Counter([caller])
+        self.held -= Counter([caller.id])
         self._admit()
 
     def _admit(self) -> None:
-        for caller, turn in sorted(self._line, key=lambda waiting: self.held[waiting[0]]):
+        for caller, turn in sorted(self._line, key=lambda waiting: self.held[waiting[0].id]):
             if not turn.done() and self.has_room_for(caller):
-                self.held[caller] += 1
+                self.held[caller.id] += 1
                 turn.set_result(None)
         self._line = [waiting for waiting in self._line if not waiting[1].done()]

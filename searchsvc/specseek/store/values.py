@@ -28,7 +28,7 @@ def apply(connection: Connection, holder: str, call: StateCall, limits: ExecuteS
     own, this = (state.c.holder == holder) & (state.c.expires_at > now), state.c.handle == call.handle
     if call.action == "get":
         blob = connection.scalar(select(state.c.value).where(own, this))
-        return blob and unpack(blob)
+        return blob and unpack(blob, object)
     if call.action == "delete":
         connection.execute(state.delete().where(own, this))
         return None
@@ -42,7 +42,3 @@ def apply(connection: Connection, holder: str, call: StateCall, limits: ExecuteS
     insert = upsert(connection, state).values(holder=holder, handle=call.handle, **fields)
     connection.execute(insert.on_conflict_do_update(index_elements=["holder", "handle"], set_=fields))
     return None
-
-
-def expire(connection: Connection, now: float) -> None:
-    connection.execute(state.delete().where(state.c.expires_at <= now))

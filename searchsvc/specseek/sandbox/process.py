@@ -12,7 +12,7 @@ from specseek.errors import Failure, InputError, LimitError, SpecseekError
 from specseek.settings.execute import ExecuteSettings
 
 
-class Call(msgspec.Struct, frozen=True):
+class HostCall(msgspec.Struct, frozen=True):
     """Something that the script asks of the host. Calls are numbered from 1 in the order in which they are made."""
 
     id: int
@@ -28,7 +28,7 @@ class Ending(msgspec.Struct, frozen=True):
 class Turn(msgspec.Struct, frozen=True):
     """What the script did after one event. `timer` is when, on the run's own clock, it wants the next one."""
 
-    calls: list[Call]
+    calls: list[HostCall]
     logs: list[str]
     timer: float | None = None
     end: Ending | None = None
@@ -42,7 +42,7 @@ def unreadable(error: Exception) -> InputError:
     return InputError("script_error", reason, "Return plain data, and leave the built-ins as they are.")
 
 
-class Child:
+class Sandbox:
     def __init__(
         self,
         reader: asyncio.StreamReader,
@@ -50,7 +50,7 @@ class Child:
         kill: Callable[[], None],
         limits: ExecuteSettings,
     ) -> None:
-        self._reader, self._writer, self._kill, self._limits = reader, writer, kill, limits
+        self._reader, self._writer, self._kill, self.limits = reader, writer, kill, limits
         self._busy_seconds = 0.0
 
     @property
@@ -68,14 +68,14 @@ class Child:
         except asyncio.LimitOverrunError:
             raise LimitError(
                 "output_limit",
-                f"The script's result, or the requests that it made at once, pass {self._limits.max_result_mb} MB.",
+                f"The script's result, or the requests that it made at once, pass {self.limits.max_result_mb} MB.",
                 "Return only the fields that you need, and upload less at a time: bytes count as their base64.",
             ) from None
         except (msgspec.DecodeError, RecursionError) as error:
             raise unreadable(error) from None
         except (asyncio.IncompleteReadError, OSError, RuntimeError):
-            # The system kills a child that is stuck where the engine cannot interrupt it.
-            if self._busy_seconds + time.monotonic() - started >= self._limits.cpu_seconds:
+            # The system kills a sandbox that is stuck where the engine cannot interrupt it.
+            if self._busy_seconds + time.monotonic() - started >= self.limits.cpu_seconds:
                 return Turn([], [], end=Ending(error=self._explained(Failure("cpu_limit", "", ""))))
             raise SpecseekError(
                 "sandbox_crashed", "The script's process ended without an answer.", "Use less memory, and try again."
@@ -93,9 +93,9 @@ class Child:
         if not re.fullmatch(r"[a-z_]{1,40}", failure.code):
             return Failure("script_error", "The script has tampered with how it reports errors.", "Leave built-ins be.")
         if failure.code == "cpu_limit":
-            reason = f"The script used up its {self._limits.cpu_seconds:g} s of CPU time."
+            reason = f"The script used up its {self.limits.cpu_seconds:g} s of CPU time."
             return Failure(failure.code, reason, "Look for an endless loop. To wait, await sleep(ms).")
         if failure.code == "memory_limit":
-            reason = f"The script used up its {self._limits.memory_mb} MB of memory."
+            reason = f"The script used up its {self.limits.memory_mb} MB of memory."
             return Failure(failure.code, reason, "Keep only the fields that you need from each page.", failure.line)
         return msgspec.structs.replace(failure, reason=failure.reason[:4000], action=failure.action[:4000])

@@ -8,8 +8,7 @@ from typing import Any
 
 import webencodings
 
-from specseek.gateway.connections import Incoming
-from specseek.gateway.records import BYTES, Prepared, Reply, SentError
+from specseek.gateway.messages import BYTES, ApiResponse, HttpResponse, PreparedRequest, SentError
 from specseek.gateway.redaction import Secrets
 from specseek.spec import Operation, Response, Schema
 from specseek.spec.exact_json import decode_exact, with_doubles
@@ -34,39 +33,41 @@ _ESCAPE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.I
 _UNSHOWN_HEADERS = frozenset({"set-cookie", "set-cookie2", "connection", "keep-alive", "transfer-encoding"})
 
 
-def reply_of(prepared: Prepared, incoming: Incoming, credentials: Secrets, note: str, *, checked: bool) -> Reply:
-    status, content = incoming.status, incoming.content
+def read_response(
+    prepared: PreparedRequest, received: HttpResponse, credentials: Secrets, note: str, *, checked: bool
+) -> ApiResponse:
+    status, content = received.status, received.content
     schema = json_schema_of(prepared.operation, status)
-    body, kind = _decoded(prepared, incoming, schema)
+    body, kind = _decoded(prepared, received, schema)
     is_binary = kind != "json" and isinstance(body, dict)
     if is_binary and credentials.occur_in(content):
         reason = f"{prepared.api} answered {status} with binary data that holds the credential, so it is withheld."
         raise SentError("credential_in_answer", reason, "Make this call outside execute.", status)
-    drift = _drift(prepared, incoming, schema, body, kind) if checked else []
-    headers = {name: value for name, value in incoming.headers.items() if name not in _UNSHOWN_HEADERS}
+    drift = _drift(prepared, received, schema, body, kind) if checked else []
+    headers = {name: value for name, value in received.headers.items() if name not in _UNSHOWN_HEADERS}
     try:
         shown = body if is_binary else credentials.scrub(body)
     except RecursionError:
         raise SentError("response_too_deep", "The answer is nested too deeply.", "Ask for less.", status) from None
     shown_headers, note, drift = credentials.scrub([headers, note, drift])
     scrubbed = shown_headers != headers or (shown is not body and shown != body)
-    return Reply(status, shown_headers, shown, note, tuple(drift), len(content), kind == "broken", scrubbed)
+    return ApiResponse(status, shown_headers, shown, note, tuple(drift), len(content), kind == "broken", scrubbed)
 
 
 def response_for(operation: Operation, status: int) -> Response | None:
-    by_status = {response.status.upper(): response for response in operation.responses}
+    by_status = {declared.status.upper(): declared for declared in operation.responses}
     return by_status.get(str(status)) or by_status.get(f"{status // 100}XX") or by_status.get("DEFAULT")
 
 
 def json_schema_of(operation: Operation, status: int) -> Schema | None:
-    response = response_for(operation, status)
-    contents = response.contents if response else ()
+    declared = response_for(operation, status)
+    contents = declared.contents if declared else ()
     return next((one.schema for one in contents if is_json(one.media_type) or one.media_type == "*/*"), None)
 
 
-def _decoded(prepared: Prepared, incoming: Incoming, schema: Schema | None) -> tuple[Any, str]:
+def _decoded(prepared: PreparedRequest, received: HttpResponse, schema: Schema | None) -> tuple[Any, str]:
     """The body, and its kind: empty, json, text, binary, or broken where it was meant as JSON and is none."""
-    content, media_type = incoming.content, incoming.headers.get("content-type", "").lower()
+    content, media_type = received.content, received.headers.get("content-type", "").lower()
     if not content or (is_json(media_type) and content.isspace()):
         return None, "empty"
     is_textual = bool(_TEXTUAL.search(media_type)) and bool(media_type or b"\0" not in content)
@@ -90,7 +91,7 @@ def _decoded(prepared: Prepared, incoming: Incoming, schema: Schema | None) -> t
         is_broken = (
             mislabelled and "string" not in types and bool((_CONTAINER if is_structured else _RECORD).match(start))
         )
-    return body, "broken" if is_broken and incoming.status != 206 else "text" if text else "binary"
+    return body, "broken" if is_broken and received.status != 206 else "text" if text else "binary"
 
 
 def _parsed(text: str) -> Any:
@@ -128,18 +129,18 @@ def _byte_as_whatwg_has_it(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error(_WHATWG, _byte_as_whatwg_has_it)
 
 
-def _drift(prepared: Prepared, incoming: Incoming, schema: Schema | None, body: Any, kind: str) -> list[str]:
+def _drift(prepared: PreparedRequest, received: HttpResponse, schema: Schema | None, body: Any, kind: str) -> list[str]:
     """Of successes only, since few specs list their errors. It names places and never values, which may be secret."""
-    operation, status = prepared.operation, incoming.status
+    operation, status = prepared.operation, received.status
     if not 200 <= status < 300 or status == 206:
         return []
     if operation.responses and response_for(operation, status) is None:
         return [f"the status {status} is not in the spec"]
     if kind == "broken":
         return ["the body is not the JSON that it claims to be"]
-    if kind != "json" or schema is None or len(incoming.content) > _MAX_CHECKED_BYTES:
+    if kind != "json" or schema is None or len(received.content) > _MAX_CHECKED_BYTES:
         return []
-    sample = _sample(body) if len(incoming.content) > _CHECKED_WHOLE_BYTES else body
+    sample = _sample(body) if len(received.content) > _CHECKED_WHOLE_BYTES else body
     problems = prepared.indexed.checker.problems(schema, with_doubles(sample), side="response")
     problems = [one for one in problems if sample is body or one.keyword not in ("minItems", "contains")]
     places = (f"body{re.sub(r'/[0-9]+(?=/|$)', '/*', one.pointer)[:200]} breaks `{one.keyword}`" for one in problems)

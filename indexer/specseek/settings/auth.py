@@ -1,0 +1,97 @@
+"""The credentials of the config. Each says where its secret is kept, never what it is."""
+
+import re
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+
+from specseek.settings.section import Section
+
+# Without `type`, the first of these keys that a credential has decides, and else it is a bearer token.
+_IMPLIED_TYPES = dict.fromkeys(("header", "query", "cookie", "prefix"), "key") | {
+    "client_id": "oauth2",
+    "username": "basic",
+}
+
+
+class SpecAuth(Section, frozen=True):
+    """The header that fetches a private spec. Only the variable's name is ever stored."""
+
+    env: str
+    header: str = "Authorization"
+    prefix: str = ""
+
+    def __post_init__(self) -> None:
+        _check_variable(self.env)
+
+
+class SecretAuth(Section, frozen=True, kw_only=True, tag_field="type"):
+    """A credential that is made from one stored secret."""
+
+    env: str | None = None
+    file: str | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.env) == bool(self.file):
+            raise ValueError("Give either `env` or `file`, which says where the secret is")
+        _check_variable(self.env or "")
+
+
+class BearerAuth(SecretAuth, frozen=True, kw_only=True, tag="bearer"):
+    pass
+
+
+class BasicAuth(SecretAuth, frozen=True, kw_only=True, tag="basic"):
+    username: str | None = None
+
+
+class KeyAuth(SecretAuth, frozen=True, kw_only=True, tag="key"):
+    header: str | None = None
+    query: str | None = None
+    cookie: str | None = None
+    prefix: str = ""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if sum(bool(place) for place in (self.header, self.query, self.cookie)) != 1:
+            raise ValueError("An API key, and its `prefix`, take one of `header`, `query` and `cookie`")
+
+
+class OAuth2Auth(SecretAuth, frozen=True, kw_only=True, tag="oauth2"):
+    client_id: str
+    token_url: str | None = None
+    scopes: tuple[str, ...] = ()
+    token_params: dict[str, str] = msgspec.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.client_id:
+            raise ValueError("`client_id` is empty")
+        check_url("token_url", self.token_url)
+
+
+Auth = BearerAuth | BasicAuth | KeyAuth | OAuth2Auth
+Auths = Auth | tuple[Auth, ...]
+
+
+def with_types(auths: Any) -> Any:
+    """The table of a credential, or a list of such tables, each with its `type`."""
+    if isinstance(auths, dict):
+        return {"type": next((kind for key, kind in _IMPLIED_TYPES.items() if key in auths), "bearer"), **auths}
+    return [with_types(auth) for auth in auths] if isinstance(auths, list) else auths
+
+
+def _check_variable(name: str) -> None:
+    if re.search(r"[$%=\s]", name):
+        raise ValueError('`env` is the bare name of a variable, such as "API_TOKEN"')
+
+
+def check_url(key: str, url: str | None) -> None:
+    if url is None:
+        return
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError(f"`{key}` must start with http:// or https:// and a host")
+    if parts.username is not None or parts.fragment or (parts.query and key == "base_url"):
+        raise ValueError(f"`{key}` cannot hold a user name, password, query or fragment; see `auth` and `pin`")

@@ -1,0 +1,112 @@
+"""What a script can call, apart from `request`: `search`, `describe`, `recipes` and `state`."""
+
+import asyncio
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import msgspec
+
+from specseek.access import Caller
+from specseek.errors import InputError, SpecseekError
+from specseek.execute.recipes import Recipe, load_recipes, start_recipe
+from specseek.gateway import Gateway
+from specseek.search import Answer, Searcher
+from specseek.snippets import js_global
+from specseek.store import values
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+OnSearch = Callable[[str, Answer], None]  # hears the caller's name
+
+
+class _SearchArguments(msgspec.Struct, forbid_unknown_fields=True):
+    query: str
+    api: str | None = None
+    apis: tuple[str, ...] = ()
+    limit: int = 5
+    max_tokens: int = 1500
+    methods: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    offset: int = 0
+
+
+class _DescribeArguments(msgspec.Struct, forbid_unknown_fields=True):
+    api: str
+    method: str
+    path: str
+    part: str | None = None
+    max_tokens: int = 3000
+
+
+class _RecipeArguments(msgspec.Struct):
+    name: str
+    args: Any
+
+
+class ScriptApi:
+    def __init__(self, searcher: Searcher, gateway: Gateway, on_search: OnSearch | None) -> None:
+        self._searcher, self._apis, self._database, self._on_search = (
+            searcher,
+            gateway.apis,
+            gateway.database,
+            on_search,
+        )
+        self._recipes = load_recipes(self._apis.config)
+        self._searching: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    def reload_recipes(self, caller: Caller) -> None:
+        """Only a process that follows the config's file follows the recipes' too."""
+        try:
+            if self._apis.watch:
+                self._recipes = load_recipes(self._apis.config)
+        except SpecseekError as error:
+            logger.warning("%s", error)
+            raise self._apis.permissions(caller).told(error) from None
+
+    def recipes(self, caller: Caller) -> dict[str, Recipe]:
+        """Those whose APIs the caller can reach."""
+        reachable = set(self._apis.names(caller)) if self._recipes else set()
+        return {name: recipe for name, recipe in self._recipes.items() if reachable.issuperset(recipe.apis)}
+
+    def names(self, caller: Caller, code: str) -> dict[str, Any]:
+        apis, recipes = self._apis.names(caller), self.recipes(caller)
+        # Thousands of globals would cost milliseconds, so a large index defines only those that the code mentions.
+        sources = " ".join([code, *(recipe.code for recipe in recipes.values())])
+        mentioned = apis if len(apis) <= 100 else sorted(set(re.findall(r"[\w$]+", sources)).intersection(apis))
+        return {"apis": "\n".join(apis), "globals": list(filter(js_global, mentioned)), "recipes": "\n".join(recipes)}
+
+    async def answer(self, caller: Caller, kind: str, arguments: bytes) -> Any:
+        def read(shape: type[T]) -> T:
+            try:
+                return msgspec.json.decode(arguments, type=shape)
+            except msgspec.ValidationError as error:
+                reason = f"{kind}: {str(error).replace('$.', '')}."
+                raise InputError("invalid_call", reason, "See docs/execute.md for the arguments.") from None
+
+        if kind == "search":
+            return await self._search(caller, read(_SearchArguments))
+        if kind == "describe":
+            return await self._in_turn(
+                caller, self._searcher.describe, msgspec.structs.asdict(read(_DescribeArguments))
+            )
+        if kind == "recipe":
+            return start_recipe(self.recipes(caller), *msgspec.structs.astuple(read(_RecipeArguments)))
+        return await self._database.write(values.apply, caller.id, read(values.StateCall), self._apis.config.execute)
+
+    async def _search(self, caller: Caller, asked: _SearchArguments) -> Answer:
+        options = msgspec.structs.asdict(asked)
+        if api := options.pop("api"):
+            options["apis"] += (api,)
+        found = await self._in_turn(caller, self._searcher.search, options)
+        if self._on_search:
+            self._on_search(caller.name, found)
+        return found
+
+    async def _in_turn(self, caller: Caller, work: Callable[..., T], options: dict[str, Any]) -> T:
+        """One at a time, or a script could take every thread."""
+        async with self._searching[caller.id]:
+            return await asyncio.to_thread(work, **options, visible=self._apis.permissions(caller).visible)

@@ -1,0 +1,13 @@
+"""A token in `Authorization: Bearer`."""
+
+from specseek.gateway.auth.base import Authenticator, read_secret
+from specseek.gateway.messages import HttpRequest, PreparedRequest
+from specseek.settings.auth import BearerAuth
+
+
+class Bearer(Authenticator[BearerAuth]):
+    def load(self) -> str:
+        return read_secret(self.settings, self.context).removeprefix("Bearer ")  # which people often keep with it
+
+    async def apply(self, request: HttpRequest, prepared: PreparedRequest) -> HttpRequest:
+        return request.with_header("Authorization", f"Bearer {self.load()}")

@@ -1,0 +1,49 @@
+"""The authenticators of one gateway, and the secrets that they have met."""
+
+import contextlib
+import os
+from collections import defaultdict
+from typing import Any
+
+import msgspec
+
+from specseek.errors import SpecseekError
+from specseek.gateway.auth.base import AuthContext, Authenticator
+from specseek.gateway.auth.basic import Basic
+from specseek.gateway.auth.bearer import Bearer
+from specseek.gateway.auth.key import Key
+from specseek.gateway.auth.oauth2 import OAuth2
+from specseek.gateway.redaction import Secrets
+from specseek.gateway.transport import Transport
+from specseek.settings import Config
+from specseek.settings.auth import Auths, BasicAuth, BearerAuth, KeyAuth, OAuth2Auth
+
+_KINDS: dict[type, type[Authenticator[Any]]] = {BasicAuth: Basic, BearerAuth: Bearer, KeyAuth: Key, OAuth2Auth: OAuth2}
+
+
+class Credentials:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._authenticators: dict[bytes, Authenticator[Any]] = {}
+        self.everywhere = Secrets()
+        self.by_api: defaultdict[str, Secrets] = defaultdict(lambda: Secrets(part_of=self.everywhere))
+
+    def follow(self, config: Config) -> None:
+        """Learn this config's secrets. Those of earlier ones stay known, since a response may still repeat them."""
+        self._locate = config.locate
+        tables = [{name: api.auth for name, api in config.apis.items()}, *(role.auth for role in config.roles.values())]
+        for authenticator in (one for table in tables for api in table for one in self.authenticators(api, table[api])):
+            with contextlib.suppress(SpecseekError):  # reported to the request that needs it
+                authenticator.load()
+        for api, settings in config.apis.items():
+            if settings.spec_auth:
+                self.by_api[api].add_credential(os.environ.get(settings.spec_auth.env, "").strip())
+
+    def authenticators(self, api: str, auths: Auths) -> list[Authenticator[Any]]:
+        found = []
+        for auth in auths if isinstance(auths, tuple) else [auths]:
+            if (key := msgspec.json.encode([api, auth])) not in self._authenticators:
+                context = AuthContext(api, self.by_api[api], self._transport, self._locate)
+                self._authenticators[key] = _KINDS[type(auth)](auth, context)
+            found.append(self._authenticators[key])
+        return found

@@ -1,0 +1,134 @@
+"""A request on its way through the gateway, and its response on the way back.
+
+RequestOptions -> PreparedRequest -> HttpRequest -> the API -> HttpResponse -> ApiResponse
+"""
+
+from typing import Any, NamedTuple
+
+import httpx2
+import msgspec
+from msgspec import UNSET
+
+from specseek.access import Caller, Decision
+from specseek.errors import InputError, UnavailableError
+from specseek.gateway.endpoints import IndexedApi
+from specseek.settings.auth import Auth
+from specseek.spec import Operation, Schema
+
+BYTES = "$bytes"  # binary data crosses JSON as {"$bytes": "<base64>"}
+
+
+class RequestOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The argument of `request()`, as a script gives it."""
+
+    path: str
+    method: str = "GET"
+    params: dict[str, Any] | None = None
+    query: dict[str, Any] | str | None = None
+    headers: dict[str, Any] | None = None
+    cookies: dict[str, Any] | None = None
+    body: Any = UNSET
+    full: bool = False
+
+
+def read_options(given: object) -> RequestOptions:
+    try:
+        options = given if isinstance(given, RequestOptions) else msgspec.convert(given, RequestOptions)
+    except msgspec.ValidationError as error:
+        raise InputError(
+            "invalid_request",
+            f"request() cannot take this argument: {str(error).replace('$.', '')[:300]}.",
+            "Give one object: {method, path, query, headers, body}, and if needed params, cookies and full.",
+        ) from None
+    return msgspec.structs.replace(options, method=options.method.strip().upper())
+
+
+class PreparedRequest(msgspec.Struct, frozen=True, kw_only=True):
+    """A request that is matched, checked, serialised and judged. It holds no credential's secret."""
+
+    caller: Caller
+    credentials: tuple[Auth, ...]  # of the same config as the address, so that no later one's goes there
+    api: str
+    operation: Operation
+    decision: Decision
+    fingerprint: str
+    shown: dict[str, Any]  # for an approver and the audit, without secret fields
+    secret_values: frozenset[str]  # what `shown` leaves out
+    body: Any  # as a value, with its secrets, and with bytes described
+    body_schema: Schema | None
+    base_url: str
+    public_only: bool  # the host's name must not lead to a private address
+    path: str
+    query: str
+    headers: dict[str, str]
+    content: bytes | None
+    indexed: IndexedApi
+    options: RequestOptions
+
+    @property
+    def method(self) -> str:
+        return self.operation.method
+
+    @property
+    def is_write(self) -> bool:
+        return self.decision.effect != "read"
+
+    @property
+    def destructive(self) -> bool:
+        return self.decision.effect == "destructive"
+
+    @property
+    def url(self) -> str:
+        """With secret parameters as they are: records take `shown["url"]`."""
+        return self.base_url + self.path + (self.query and f"?{self.query}")
+
+
+class HttpRequest(NamedTuple):
+    method: str
+    url: str
+    headers: dict[str, str]
+    content: bytes | None
+
+    def with_header(self, name: str, value: str) -> "HttpRequest":
+        return self._replace(headers=self.headers | {name.lower(): value})
+
+
+class HttpResponse(NamedTuple):
+    status: int
+    headers: httpx2.Headers
+    content: bytes
+
+
+class ApiResponse(msgspec.Struct, frozen=True):
+    status: int
+    headers: dict[str, str]
+    body: Any  # parsed JSON, text, {"$bytes", "type"} or None
+    note: str = ""  # what the gateway has to add, such as why it did not follow a redirect
+    drift: tuple[str, ...] = ()  # how the answer contradicts the spec
+    size: int = 0
+    malformed: bool = False  # it was meant as JSON and is none, so `body` is its text or bytes
+    scrubbed: bool = False  # it held the credential
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+
+class SentError(UnavailableError):
+    """The request may have reached the API, but no usable answer came. After any other error, nothing was sent."""
+
+    def __init__(self, code: str, reason: str, action: str, status: int | None = None) -> None:
+        super().__init__(code, reason, action)
+        self.status = status
+
+
+class RequestEvent(msgspec.Struct, frozen=True):
+    """A request that was really sent, never one that was replayed. `status` is None where no answer came."""
+
+    caller: str
+    api: str
+    method: str
+    path: str
+    status: int | None
+    drift: bool
+    seconds: float

@@ -1,0 +1,65 @@
+"""Follows a redirect only where the script could have sent that read itself."""
+
+from collections.abc import Awaitable, Callable
+from urllib.parse import parse_qsl, urljoin, urlsplit
+
+from specseek.access import Permissions
+from specseek.errors import SpecseekError
+from specseek.gateway.messages import HttpRequest, HttpResponse, PreparedRequest, SentError
+from specseek.spec import origin_of
+
+_MAX_REDIRECTS = 5
+_REDIRECTS = frozenset({301, 302, 303, 307, 308})
+
+
+async def following_redirects(
+    prepared: PreparedRequest,
+    permissions: Permissions,
+    exchange: Callable[[HttpRequest, bool], Awaitable[HttpResponse]],
+) -> tuple[HttpResponse, int, str]:
+    """The last response, how many redirects it took, and a note for the caller. `exchange` hears if it may retry."""
+    request = HttpRequest(prepared.method, prepared.url, prepared.headers, prepared.content)
+    received, hops = await exchange(request, not prepared.is_write), 0
+    while received.status in _REDIRECTS and "location" in received.headers:
+        request, hops = _redirected(request, received), hops + 1
+        try:
+            if objection := _objection(prepared, permissions, request, hops, received.status):
+                return received, hops, objection
+            received = await exchange(request, True)
+        except SpecseekError as error:  # the request itself has been answered
+            raise SentError(error.code, error.reason, error.action, received.status) from None
+    note = "The write itself was answered with a redirect, so it may have taken effect. Do not just repeat it."
+    return received, hops, note if prepared.is_write and hops and received.status >= 400 else ""
+
+
+def _redirected(request: HttpRequest, received: HttpResponse) -> HttpRequest:
+    try:
+        url = urljoin(request.url, received.headers["location"]).partition("#")[0]
+    except ValueError:
+        url = ""
+    if received.status in (307, 308) or request.method in ("GET", "HEAD"):
+        return request._replace(url=url)
+    return HttpRequest(
+        "GET", url, {name: text for name, text in request.headers.items() if name != "content-type"}, None
+    )
+
+
+def _objection(
+    prepared: PreparedRequest, permissions: Permissions, request: HttpRequest, hops: int, status: int
+) -> str:
+    """Why a redirect is not followed. Empty if it is."""
+    origin = origin_of(request.url)
+    if origin != origin_of(prepared.base_url):
+        return f"The redirect to {origin or 'another place'} was not followed: it leaves the API's own origin."
+    if hops > _MAX_REDIRECTS:
+        return f"The API redirected more than {_MAX_REDIRECTS} times."
+    # After a write, only 302 and 303 say "done, now look there". The others ask for it to be sent again.
+    if prepared.is_write and hops == 1 and (status not in (302, 303) or prepared.method == "GET"):
+        return f"The redirect to {request.url[:500]} was not followed, since a write is sent only once."
+    api, target = prepared.indexed, urlsplit(request.url)
+    path = target.path.removeprefix(urlsplit(prepared.base_url).path)
+    if match := api.matcher.match(request.method, f"{path}?{target.query}"):
+        decision = permissions.for_request(api, match.position, match.values, parse_qsl(target.query))
+        if (decision.effect, decision.policy) != ("read", "allow"):
+            return f"The redirect was not followed: {decision.reason}"
+    return ""

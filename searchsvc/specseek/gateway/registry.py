@@ -1,0 +1,100 @@
+"""The APIs that requests may go to, as the config and the index have them now."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+
+from specseek.access import Caller, Permissions, unknown_role
+from specseek.errors import SpecseekError, UnavailableError
+from specseek.gateway.endpoints import IndexedApi
+from specseek.index.snapshot import unknown_api
+from specseek.search import Searcher
+from specseek.settings import Config
+from specseek.settings.watch import ConfigWatch
+from specseek.spec import as_source
+
+_MAX_APIS_KEPT = 128
+
+
+class ApiRegistry:
+    """It has the APIs that the searcher offers. Given a `ConfigWatch`, it follows the config's file."""
+
+    def __init__(self, searcher: Searcher, config: Config | ConfigWatch, on_config: Callable[[Config], None]) -> None:
+        self.watch = config if isinstance(config, ConfigWatch) else None
+        self.config = config.config if isinstance(config, ConfigWatch) else config
+        if mistake := unknown_role(self.config):
+            raise mistake
+        self._searcher, self._on_config = searcher, on_config
+        self._opened: dict[str, IndexedApi] = {}
+        self._generation = ""
+        self._moved: set[str] = set()  # APIs whose `spec` has changed since the start
+        self._redirected: set[str] = set()  # APIs that have had a `base_url`
+        on_config(self.config)
+
+    @property
+    def config_error(self) -> SpecseekError | None:
+        return self.watch.error if self.watch else None
+
+    def permissions(self, caller: Caller) -> Permissions:
+        return Permissions(self.config, caller)
+
+    def names(self, caller: Caller) -> list[str]:
+        return self._searcher.api_names(self.permissions(caller).visible)
+
+    def require_config(self, caller: Caller) -> None:
+        if self.config_error:
+            raise self.permissions(caller).told(self.config_error)
+
+    def open(self, caller: Caller, name: str) -> IndexedApi:
+        """The same object, until the config or the index changes. Raises where nothing may be sent to this API."""
+        self.require_config(caller)
+        index = self._searcher.index
+        if name not in (names := self.names(caller)) or name not in index.apis:
+            raise unknown_api(name, names)
+        if index.generation != self._generation:
+            self._generation, self._opened = index.generation, {}
+        if (api := self._opened.pop(name, None)) is None:
+            self._check_paired(name, index.apis[name].source.location)
+            api = IndexedApi(index, name, self.config.api(name))
+        self._opened[name] = api
+        if len(self._opened) > _MAX_APIS_KEPT:
+            del self._opened[next(iter(self._opened))]
+        if mistake := self.permissions(caller).mistake_for(index, name):
+            raise mistake
+        return api
+
+    async def refresh(self) -> None:
+        """The config is read last, so it is never older than the index."""
+        try:
+            await self._refresh_index()
+        finally:
+            if self.watch and await self.watch.settled() is not self.config:
+                before, self.config, self._opened = self.config, self.watch.config, {}
+                self._moved |= {name for name, api in self.config.apis.items() if api.spec != before.api(name).spec}
+                self._redirected |= {name for name, api in before.apis.items() if api.base_url}
+                self._on_config(self.config)
+                await self._refresh_index()  # an API may have left the index together with its table
+
+    async def catch_up(self) -> None:
+        """As `refresh`, for what is under way, which goes on with the last index that opened."""
+        with contextlib.suppress(SpecseekError):
+            await self.refresh()
+
+    async def _refresh_index(self) -> None:
+        if not self._searcher.index.is_current():
+            await asyncio.to_thread(self._searcher.refresh)
+
+    def _check_paired(self, name: str, indexed_from: str) -> None:
+        """The config and the index change one after the other. In between, a request could go to the wrong server."""
+        config, settings = self.config, self.config.api(name)
+        if name in self._redirected and name not in config.apis:
+            reason = f"[apis.{name}] has left the config, and its requests would now go to the spec's own server."
+            action = "The operator puts the table back, without `base_url` if that is meant."
+            raise UnavailableError("config_invalid", reason, action)
+        has_secret = settings.auth or any(role.auth.get(name) for role in config.roles.values())
+        if not (settings.spec and (name in self._moved or (has_secret and not settings.base_url))):
+            return
+        if not indexed_from.startswith(as_source(config.locate(settings.spec)).location):  # which may be a folder
+            reason = f"The config names another spec for {name} than the index has so far."
+            action = f"Try again shortly. If this lasts, the operator runs `specseek index {name}`, or mends `spec`."
+            raise UnavailableError("not_ready", reason, action)

@@ -1,0 +1,25 @@
+"""What `specseek remove` does."""
+
+from pathlib import Path
+
+from specseek.errors import InputError
+from specseek.index import Index, remove_api
+from specseek.index.naming import configured_sources
+from specseek.index.snapshot import IndexPlace
+from specseek.onboarding.config_entry import write_entry
+from specseek.settings import load_config
+
+
+def withdraw_api(name: str, *, index: IndexPlace = None, config_file: Path | None = None) -> Path | None:
+    """Take an API out of the index for good. The config's path, if that had to be told not to bring it back."""
+    config = load_config(config_file)
+    is_configured = name in configured_sources(config)
+    if is_configured:  # first, or a running service would index it again
+        try:
+            write_entry(Path(config.file), name, {"auto_index": False})
+        except OSError as error:
+            reason = f"{name} would come back from {config.file}, which cannot be changed: {error.strerror}."
+            raise InputError("config_not_written", reason, f"Set auto_index = false under [apis.{name}].") from None
+    if name in Index.open(index).apis or not is_configured:
+        remove_api(name, index)
+    return Path(config.file) if is_configured else None

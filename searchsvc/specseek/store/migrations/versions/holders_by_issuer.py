@@ -1,0 +1,20 @@
+"""Runs and saved values belong to [issuer, subject], where they belonged to [name, role]."""
+
+import msgspec
+from alembic import op
+from sqlalchemy import text
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    connection = op.get_bind()
+    for table in ("runs", "state"):
+        # Each new holder is marked until all are done, since it may be spelt as another's old one.
+        for old in connection.scalars(text(f"SELECT DISTINCT holder FROM {table} WHERE holder LIKE '[%'")).all():
+            name, role = msgspec.json.decode(old)
+            new = msgspec.json.encode(["local" if role is None else "specseek", name]).decode()
+            change = text(f"UPDATE {table} SET holder = :new WHERE holder = :old")
+            connection.execute(change, {"old": old, "new": f"*{new}"})
+        connection.execute(text(f"UPDATE {table} SET holder = substr(holder, 2) WHERE holder LIKE '*%'"))
