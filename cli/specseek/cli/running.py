@@ -24,7 +24,7 @@ from specseek.execute import Executor
 from specseek.runs import FOR_A_DIFF, RunDetail, RunResult, RunSummary, outcome_unknown, sweep
 from specseek.search import Searcher
 from specseek.settings import load_config
-from specseek.settings.text_files import decoded
+from specseek.settings.files import decode_text
 
 T = TypeVar("T")
 
@@ -113,7 +113,7 @@ def read_script(file: str, max_bytes: int) -> str:
     with contextlib.nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as stream:
         data = stream.read(enough)
     try:
-        return decoded(data, "replace" if len(data) == enough else "strict")
+        return decode_text(data, "replace" if len(data) == enough else "strict")
     except UnicodeDecodeError:
         raise InputError("code_unreadable", f"{file} is not UTF-8 text.", "Save it as UTF-8.") from None
 

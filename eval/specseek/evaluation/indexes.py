@@ -13,6 +13,7 @@ from specseek.index import Index, Progress, build_index
 from specseek.index.manifest import SEGMENTS, changing, segment_path
 from specseek.labels import LabelledQuery
 from specseek.settings import Config, cache_dir
+from specseek.settings.files import read_text
 from specseek.spec import as_source, discover
 
 OnProgress = Callable[[Progress], None] | None
@@ -66,7 +67,7 @@ def sources_in(specs: Path, wanted: set[str] | None) -> dict[str, str]:
             raise InputError("name_collision", reason, "Map names to files in a JSON file, and give that to --specs.")
         return sources
     try:
-        mapped = msgspec.json.decode(specs.read_text(encoding="utf-8-sig"), type=dict[str, str])
+        mapped = msgspec.json.decode(read_text(specs), type=dict[str, str])
     except ValueError as error:
         action = 'Give a folder of specs, or a JSON file such as {"github": "specs/github.json"}.'
         raise InputError("bad_specs_map", f"{specs} does not map API names to files ({error}).", action) from error

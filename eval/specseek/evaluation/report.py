@@ -1,6 +1,5 @@
 """The result of an evaluation. As JSON it is also the saved run that a later one is compared with."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
@@ -13,6 +12,7 @@ from specseek.errors import InputError
 from specseek.evaluation.measures import CONFIDENCE, RANKING, Estimate, Scores, Summary, estimate, paired_p_value
 from specseek.evaluation.runs import DEFAULT, Found, Outcome, step_ranks
 from specseek.labels import Label, LabelledQuery
+from specseek.settings.files import decode_text
 
 FORMAT = 1
 HEADLINE = "recall@5"
@@ -101,7 +101,7 @@ def read_report(path: Path) -> Report:
     data = path.read_bytes()
     action = "Save a run with `specseek eval QUERIES --report FILE.json`."
     try:
-        text = data.decode(json.detect_encoding(data))
+        text = decode_text(data)
         if (found := msgspec.json.decode(text, type=Versioned).format) != FORMAT:
             raise InputError("bad_saved_run", f"{path} has format {found}, and this release reads {FORMAT}.", action)
         return msgspec.json.decode(text, type=Report)

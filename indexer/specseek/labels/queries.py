@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from specseek.errors import InputError, LimitError
+from specseek.settings.files import decode_text
 
 MAX_FILE_BYTES = 100 * 2**20
 
@@ -109,7 +110,7 @@ def _read_text(file: Path) -> str:
     if len(data) > MAX_FILE_BYTES:
         raise LimitError("too_large", f"{file.name} is over {MAX_FILE_BYTES >> 20} MB.", "Split it, or take a sample.")
     try:
-        return data.decode(json.detect_encoding(data))
+        return decode_text(data)
     except UnicodeDecodeError as error:
         action = 'Save it as UTF-8; a spreadsheet calls that "CSV UTF-8".'
         line = data.count(b"\n", 0, error.start) + 1

@@ -1,7 +1,9 @@
-"""Writes files so that a kill or a full disk leaves each one as it was, or whole."""
+"""Reads text as people save it, and writes files so that a kill or a full disk leaves each as it was, or whole."""
 
 import errno
+import json
 import os
+import re
 import stat
 import uuid
 from collections.abc import Iterator, Mapping
@@ -10,6 +12,15 @@ from functools import partial
 from pathlib import Path
 
 Data = bytes | memoryview
+
+
+def decode_text(data: bytes, errors: str = "strict") -> str:
+    """UTF-8 or UTF-16: Notepad may add a byte order mark, and PowerShell's `>` writes UTF-16."""
+    return data.decode(json.detect_encoding(data), errors)
+
+
+def read_text(path: Path) -> str:
+    return re.sub("\r\n?", "\n", decode_text(path.read_bytes()))
 
 
 def write_atomically(path: Path, data: Data, *, mode: int = 0o666) -> None:

@@ -3,7 +3,7 @@
 from typing import Any
 from urllib.parse import quote
 
-from specseek.spec.documents import Documents, Note
+from specseek.spec.documents import DocumentSet, Note
 from specseek.spec.pointers import Keys, pointer_to
 from specseek.spec.raw import is_ref
 
@@ -20,7 +20,7 @@ _DATA = frozenset(("example", "default", "enum", "const", "value", "dataValue"))
 class Bundle:
     """A target in another file is copied in where it is first used; later refs point there. Broken refs are noted."""
 
-    def __init__(self, documents: Documents) -> None:
+    def __init__(self, documents: DocumentSet) -> None:
         self._documents = documents
         self._swagger = "swagger" in documents.root.data
         self._originals: dict[int, Any] = {}

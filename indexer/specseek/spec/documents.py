@@ -48,7 +48,7 @@ class _Scope(NamedTuple):
     identifier: str = ""
 
 
-class Documents:
+class DocumentSet:
     """Files are read when a ref first leads into them."""
 
     def __init__(self, source: Source, fetcher: Fetcher) -> None:

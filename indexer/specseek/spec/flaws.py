@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from specseek.spec.documents import Document, Documents, Note
+from specseek.spec.documents import Document, DocumentSet, Note
 from specseek.spec.lines import lines_of
 from specseek.spec.model import Flaw
 from specseek.spec.pointers import Keys, containers, pointer_to
@@ -13,7 +13,7 @@ def distinct(notes: Iterable[Note]) -> list[Note]:
     return list({(note.message, id(note.node), note.key): note for note in notes}.values())
 
 
-def placed(notes: Sequence[Note], documents: Documents) -> list[Flaw]:
+def placed(notes: Sequence[Note], documents: DocumentSet) -> list[Flaw]:
     found = _places({id(note.node) for note in notes}, documents.loaded.values())
     places = []
     wanted: dict[str, set[Keys]] = {}

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from msgspec.structs import replace
 
 from specseek.errors import InputError
-from specseek.spec.documents import Document, Documents
+from specseek.spec.documents import Document, DocumentSet
 from specseek.spec.fetching import Fetcher, ReadFile
 from specseek.spec.flaws import distinct, placed
 from specseek.spec.limits import MAX_WARNINGS
@@ -55,7 +55,7 @@ def load_spec(source: Source | str | os.PathLike[str], *, validate: bool = True,
 
 
 @contextmanager
-def opened(given: Source | str | os.PathLike[str], read: ReadFile | None = None) -> Iterator[Documents]:
+def opened(given: Source | str | os.PathLike[str], read: ReadFile | None = None) -> Iterator[DocumentSet]:
     """The files of one spec. A folder will do where it holds just one."""
     source, *others = [as_source(given)] if read else discover(given)
     if others:
@@ -66,7 +66,7 @@ def opened(given: Source | str | os.PathLike[str], read: ReadFile | None = None)
     gc.disable()
     try:
         with closing(Fetcher(source, read)) as fetcher:
-            yield Documents(source, fetcher)
+            yield DocumentSet(source, fetcher)
     finally:
         if collecting:
             gc.enable()
@@ -95,7 +95,7 @@ def dialect_of(document: Document) -> str:
     raise InputError("not_a_spec", f"{name} is not an OpenAPI spec: {cause}.", _SUPPORTED)
 
 
-def _warnings(documents: Documents) -> tuple[Flaw, ...]:
+def _warnings(documents: DocumentSet) -> tuple[Flaw, ...]:
     notes = distinct(documents.notes)
     flaws = placed(notes[:MAX_WARNINGS], documents)
     if len(notes) > MAX_WARNINGS:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast, get_args
 
 from msgspec.structs import replace
 
-from specseek.spec.documents import Documents
+from specseek.spec.documents import DocumentSet
 from specseek.spec.lifecycle import LIFECYCLE_KEYS, stability_of, sunset_of
 from specseek.spec.model import (
     Body,
@@ -41,7 +41,7 @@ _HTTP_METHOD = re.compile(r"[A-Za-z][\w-]*", re.ASCII)
 
 
 class OpenApiReader:
-    def __init__(self, documents: Documents) -> None:
+    def __init__(self, documents: DocumentSet) -> None:
         self.documents = documents
         self.root: Raw = documents.root.data
         self.schemas = SchemaReader(documents)

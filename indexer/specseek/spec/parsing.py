@@ -1,35 +1,20 @@
 """Bytes to plain JSON data, from JSON or YAML. Whatever comes out can be written as JSON again."""
 
 import json
-import math
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 import orjson
 
 from specseek.errors import InputError
+from specseek.settings.files import decode_text
 from specseek.spec.limits import MAX_DEPTH, too_deep
+from specseek.spec.syntax import Parsed, number, put_again, syntax_error
 
 _ORJSON_DEPTH = 254
 _MARKUP = re.compile(r"\s*<(?:[!?]|[A-Za-z])")
 _JSON_START = re.compile(r"\s*[{\[]")
 _JSON_COMMENT = re.compile(r"\s*/[/*]")
-# What a parser's own words leave unsaid: the language, a sign at or just before the error, and the remedy.
-_SLIPS = (
-    ("JSON", r",(?:\s*[}\]])?\Z", "Remove the comma that nothing follows."),
-    ("JSON", r"/\Z", "JSON has no comments; remove it."),
-    ("JSON", r"[“”‘’']\Z", "Use straight double quotes."),
-    ("JSON YAML", r"^(?:<{7}|={7}|<\Z)", "Resolve the merge conflict."),
-    ("JSON YAML", r"^`", "Remove the Markdown fence around the spec."),
-    ("JSON YAML", r"[\xa0\u3000]", "Replace the no-break or wide space on that line or the one before."),
-    ("YAML", r"^ *\t", "Indent with spaces, not tabs."),
-)
-
-
-class Parsed(NamedTuple):
-    data: Any
-    repeated: list[tuple[dict[str, Any], str]]  # each mapping that had a key twice, with that key
-    version: str = ""  # `info.version` as typed in YAML, where 1.10 would otherwise read as 1.1
 
 
 def parse(content: bytes, name: str) -> Parsed:
@@ -44,7 +29,7 @@ def parse(content: bytes, name: str) -> Parsed:
             if not name.lower().endswith((".yaml", ".yml")):
                 raise syntax_error(name, text, "JSON", error.msg, error.lineno, error.colno) from None
 
-    from specseek.spec.yaml_parsing import parse_yaml
+    from specseek.spec.yaml_parsing import parse_yaml  # PyYAML is slow to import
 
     parsed = parse_yaml(text, name)
     _written_within_depth(parsed.data, name)
@@ -53,34 +38,11 @@ def parse(content: bytes, name: str) -> Parsed:
 
 def decode(content: bytes, name: str) -> str:
     try:
-        return content.decode(json.detect_encoding(content))
+        return decode_text(content)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         reason = f"{name} is not UTF-8 text (line {line})."
         raise InputError("spec_unreadable", reason, "Save it as UTF-8; unpack it first if it is an archive.") from None
-
-
-def syntax_error(name: str, text: str, language: str, problem: str, line: int, column: int) -> InputError:
-    reason = f"{name} is not valid {language} at line {line}, column {column}: {problem}."
-    before, at = ["", *re.split(r"\r\n?|\n", text, maxsplit=line)[:line]][-2:]
-    near = f"{before}\n{at[:column]}"[-1000:]
-    remedies = (remedy for kinds, sign, remedy in _SLIPS if language in kinds and re.search(sign, near, re.MULTILINE))
-    return InputError("spec_syntax", reason, next(remedies, "Mend the file at that place."))
-
-
-def put_again(mapping: dict[str, Any], key: str, value: Any) -> None:
-    """The last value of a key wins, except that a path written twice keeps the operations of both."""
-    if key.startswith("/") and isinstance(value, dict) and isinstance(mapping[key], dict):
-        value = mapping[key] | value
-    mapping[key] = value
-
-
-def number(text: str) -> int | float | None:
-    """A numeral as orjson reads it: past 64 bits it is a float. JSON has no place for infinity."""
-    if len(text) <= 20 and text.lstrip("+-").isdigit() and -(2**63) <= int(text) < 2**64:
-        return int(text)
-    value = float(text)
-    return value if math.isfinite(value) else None
 
 
 def _parse_json(text: str, name: str) -> Parsed:

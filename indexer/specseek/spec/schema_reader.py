@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from specseek.spec.documents import Documents, Target
+from specseek.spec.documents import DocumentSet, Target
 from specseek.spec.lifecycle import LIFECYCLE_KEYS, stability_of, sunset_of
 from specseek.spec.pointers import keys_of
 from specseek.spec.raw import Raw, flag, is_ref, sequence, table, text, texts
@@ -46,7 +46,7 @@ def _count(value: Any) -> int | None:
 
 
 class SchemaReader:
-    def __init__(self, documents: Documents) -> None:
+    def __init__(self, documents: DocumentSet) -> None:
         self._documents = documents
         self._root = documents.root
         root = table(self._root.data)

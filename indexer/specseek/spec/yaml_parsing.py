@@ -12,7 +12,7 @@ import yaml
 
 from specseek.errors import LimitError
 from specseek.spec.limits import MAX_ALIAS_BYTES, MAX_DEPTH, too_deep
-from specseek.spec.parsing import Parsed, number, put_again, syntax_error
+from specseek.spec.syntax import Parsed, number, put_again, syntax_error
 
 _WORDS = {
     **dict.fromkeys(("true", "True", "TRUE"), True),

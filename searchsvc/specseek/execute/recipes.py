@@ -15,7 +15,7 @@ import msgspec
 from specseek.errors import InputError, NotFoundError, nearest
 from specseek.index.arrays import file_stamp
 from specseek.settings import Config
-from specseek.settings.text_files import read_text
+from specseek.settings.files import read_text
 
 _HEADER = re.compile(r"\s*/\*---[ \t]*\n(.*?)^[ \t]*---\*/", re.DOTALL | re.MULTILINE)
 

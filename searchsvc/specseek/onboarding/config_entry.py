@@ -1,6 +1,5 @@
 """Writes one `[apis.NAME]` table into the config, and leaves the rest of the file as its owner wrote it."""
 
-import json
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -26,19 +25,18 @@ def write_entry(path: Path, name: str, entry: dict[str, Any]) -> None:
     with FileLock(make_private(home_dir()) / "config.lock"):
         exists = path.exists()
         meant = with_entry(read_tables(path) if exists else {}, name, entry)
-        before = path.read_bytes() if exists else b""
-        encoding = json.detect_encoding(before)
+        old = path.read_bytes().decode() if exists else ""
+        mark = "\ufeff" * old.startswith("\ufeff")
+        line_end = next((end for end in ("\r\n", "\r") if end in old), "\n")
         try:
-            old = before.decode(encoding)
-            line_end = next((end for end in ("\r\n", "\r") if end in old), "\n")
-            text = _edited(old.replace(line_end, "\n"), name, entry)
+            text = _edited(old.removeprefix(mark).replace(line_end, "\n"), name, entry)
             faithful = tomllib.loads(text) == meant
         except (TOMLKitError, ValueError):
             faithful = False
         if not faithful:
             action = f"Add this by hand:\n{tomlkit.dumps({'apis': {name: entry}})}"
             raise InputError("config_not_written", f"{path} is laid out in a way that cannot be edited safely.", action)
-        write_atomically(path, text.replace("\n", line_end).encode(encoding), mode=0o600)
+        write_atomically(path, (mark + text.replace("\n", line_end)).encode(), mode=0o600)
 
 
 def _edited(text: str, name: str, entry: dict[str, Any]) -> str:

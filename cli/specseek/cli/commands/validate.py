@@ -30,23 +30,26 @@ def validate(
 
     auth = SpecAuth(env=auth_env, header=auth_header, prefix=auth_prefix) if auth_env else None
     sources = discover(as_source(source, auth=auth, allow_refs=allow_refs or ()))
-    verdicts, failed = [], []
+    validations, failed = [], []
     for found in sources:
         try:
-            verdict = validate_spec(found)
+            validation = validate_spec(found)
         except SpecseekError as error:
             if len(sources) == 1:
                 raise
             failed.append({"source": found.location, "error": error.as_dict()})
             tell(f"error: {error}")
             continue
-        verdicts.append(verdict)
+        validations.append(validation)
         if not as_json:
-            show("\n".join([*map(str, verdict.errors), verdict.summary()]))
-    valid = not failed and all(verdict.valid for verdict in verdicts)
+            show("\n".join([*map(str, validation.errors), validation.summary()]))
+    valid = not failed and all(validation.valid for validation in validations)
     if as_json:
-        errors = [asdict(error) for verdict in verdicts for error in verdict.errors]
-        specs = [{"source": verdict.source, "dialect": verdict.dialect, "valid": verdict.valid} for verdict in verdicts]
+        errors = [asdict(error) for validation in validations for error in validation.errors]
+        specs = [
+            {"source": validation.source, "dialect": validation.dialect, "valid": validation.valid}
+            for validation in validations
+        ]
         show_json({"valid": valid, "errors": errors, "specs": specs, "failed": failed})
     if not valid:
         raise typer.Exit(COULD_NOT_RUN if failed else FOUND_SOMETHING)

@@ -11,7 +11,7 @@ from specseek.gateway.messages import HttpRequest, PreparedRequest
 from specseek.gateway.redaction import Secrets
 from specseek.gateway.transport import Transport
 from specseek.settings.auth import SecretAuth
-from specseek.settings.text_files import read_text
+from specseek.settings.files import read_text
 from specseek.settings.variables import is_unfilled
 
 Settings = TypeVar("Settings")
