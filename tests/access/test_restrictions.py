@@ -1,5 +1,6 @@
 """Restrictions that match nothing."""
 
+import asyncio
 import shutil
 import tomllib
 
@@ -8,12 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from specseek.access import config_warnings
+from specseek.errors import SpecseekError
+from specseek.gateway import Gateway
 from specseek.index import Index, build_index
-from specseek.settings import config_path
+from specseek.search import Searcher
+from specseek.settings import config_path, load_config
 from specseek.settings.config import parse_config
+from specseek.settings.watch import ConfigWatch
 from specseek.spec.urls import TEMPLATE
 from support import run_cli, write_spec
-from support.gateway import SHOP_SPEC
+from support.gateway import OPERATOR, SHOP_SPEC
 
 GET = {"responses": {"200": {"description": "ok"}}}
 
@@ -142,3 +147,13 @@ def test_the_commands_warn(shop_index, home, tmp_path):
     for command in (["execute", tmp_path / "script.js"], ["index", "shop"]):
         result = run_cli(*command, "--index", folder)
         assert result.returncode == 0 and "warning: In the config, the path '/billing/*'" in result.stderr
+
+
+def test_a_base_url_that_left_the_config_before_the_gateway_started_still_counts(shop_index, home, monkeypatch):
+    monkeypatch.setattr("specseek.settings.watch._QUIET_SECONDS", 0)
+    (home / "specseek.toml").write_text("apis.shop.base_url = 'http://127.0.0.1:9'")
+    watch = ConfigWatch(load_config())
+    (home / "specseek.toml").write_text("phrases = 'other.toml'")
+    asyncio.run(watch.settled())
+    with pytest.raises(SpecseekError, match="has left the config"):
+        Gateway(Searcher(shop_index.folder), watch).prepare(OPERATOR, "shop", {"path": "/items"})

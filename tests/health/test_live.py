@@ -11,7 +11,7 @@ from specseek.health.fields import FieldChecker
 from specseek.index import Index, build_index
 from specseek.settings import Config
 from specseek.settings.apis import ApiSettings
-from specseek.settings.auth import Auth
+from specseek.settings.auth import KeyAuth
 from specseek.settings.freshness import FreshnessSettings
 from support.diffs import answering, record, ref, spec_of
 from support.drift import PLANTED, drifted_cloudsim, refusing_url
@@ -132,7 +132,7 @@ def test_the_real_gitea(monkeypatch):
             client.post(f"/repos/{gitea.user}/notes/issues", json={"title": "One"}).raise_for_status()
         build_index({"gitea": gitea.spec_url})
         found = live(
-            Index.open(), gitea.base_url, {"auth": Auth(header="Authorization", prefix="token ", env="GITEA_TOKEN")}
+            Index.open(), gitea.base_url, {"auth": KeyAuth(header="Authorization", prefix="token ", env="GITEA_TOKEN")}
         )
     assert {"GET /repos/{owner}/{repo}/issues/{index}", "GET /users/{username}/repos"} < set(found.checked)
     assert len(found.checked) > 100

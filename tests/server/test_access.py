@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from specseek.errors import DeniedError, InputError
-from specseek.server.access import Access
+from specseek.server.authentication import Authentication
 from specseek.server.service import Service
 from specseek.server.web import serve
 from support import run_cli
@@ -34,13 +34,13 @@ def test_host_and_origin_are_checked_everywhere(site, path):
     ],
 )
 def test_hosts(tmp_path, bound, allowed, host, passes):
-    access = Access(write_config(tmp_path, f"[server]\nallowed_hosts = {allowed}"), bound)
-    assert access.open_to_search == (bound == "127.0.0.1" and not allowed)
+    authentication = Authentication(write_config(tmp_path, f"[server]\nallowed_hosts = {allowed}"), bound)
+    assert authentication.open_to_search == (bound == "127.0.0.1" and not allowed)
     if passes:
-        access.check_address(host, f"https://{host}")
+        authentication.check_address(host, f"https://{host}")
     else:
         with pytest.raises(DeniedError):
-            access.check_address(host, None)
+            authentication.check_address(host, None)
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.1", "seek.example"])
@@ -50,7 +50,7 @@ def test_off_loopback_it_needs_tokens_before_it_binds(tmp_path, monkeypatch, hos
     with pytest.raises(InputError, match="specseek token create"):
         serve(Service([], None, config), host, 0, print)
     make_tokens(config, bot="agent")
-    Access(config, host).check_may_listen()
+    Authentication(config, host).check_may_listen()
 
 
 def test_a_wrong_token_is_refused_even_where_none_is_needed(site):

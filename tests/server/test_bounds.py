@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from specseek.access import local_operator
 from specseek.execute import Recipe
 from specseek.server.cache import GenerationCache
-from specseek.server.calls import Call
+from specseek.server.calls import ServiceCall
 from specseek.server.metrics import MAX_API_LABELS, Metrics
 from specseek.server.shapes import ApiEntry
 from specseek.server.tools.descriptions import execute_tool, search_tool
@@ -30,7 +30,7 @@ def test_the_tool_list_is_under_5_kb(count, word):
 def test_metric_labels_are_bounded_and_totals_kept():
     metrics, names = Metrics(), [f"api{n}" for n in range(2639)]
     for name in names:
-        metrics.count_call(Call("search", local_operator("me"), api=name))
+        metrics.count_call(ServiceCall("search", local_operator("me"), api=name))
     lines = metrics.render(dict.fromkeys(names, 1), names[-300:], None).decode().splitlines()
     for family, total in (("calls_total", 2639), ("api_operations", 2639), ("api_stale", 300)):
         values = [float(line.split()[-1]) for line in lines if line.startswith(f"specseek_{family}{{")]

@@ -110,3 +110,11 @@ def test_a_swagger_response_may_be_a_file_but_not_hold_one(tmp_path):
 
     assert is_valid({"type": "file"})
     assert not is_valid({"type": "array", "items": {"type": "file"}})
+
+
+@pytest.mark.parametrize(("required", "is_valid"), [("a#b", True), ("other", False)])
+def test_what_an_all_of_requires_is_defined_in_one_of_its_parts(tmp_path, required, is_valid):
+    base = {"properties": {"a#b": {"type": "integer", "default": 1}}, "oneOf": [ref("Pet")]}
+    schemas = {"Pet": {"allOf": [ref("Base")], "required": [required]}, "Base": base}
+    found = validate_spec(write_files(tmp_path, {"api.json": document({}, components={"schemas": schemas})}))
+    assert [error.pointer for error in found.errors] == ["/components/schemas/Pet"] * (not is_valid)

@@ -143,10 +143,9 @@ def test_looking_creates_no_database_and_a_current_one_needs_no_alembic(home):
     assert call_counts(Config()) == {} and Tokens(Database(Config())).list() == [] and not list(home.iterdir())
     Database(Config()).ping()
     assert sys.platform == "win32" or (home / "specseek.db").stat().st_mode & 0o077 == 0
-    probe = """import sys, specseek.gateway
+    probe = """import sys
+from specseek.runs import RunResult
 assert "sqlalchemy" not in sys.modules
-from specseek.runs import sweep
-from specseek.settings.execute import ExecuteSettings
 from specseek.store import Database
 from specseek.settings import Config
 Database(Config()).ping()

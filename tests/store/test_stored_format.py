@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from specseek.store import Tokens, audit
-from support.lab import AGENT, APPROVER, BIG
+from specseek.access import local_operator, token_holder
+from specseek.settings import Config
+from specseek.store import Database, Tokens, audit, tables
+from support.lab import AGENT, APPROVER, BIG, call
 
 pytestmark = pytest.mark.anyio
 
@@ -36,6 +38,9 @@ async def test_a_database_of_format_1_opens_whole(bench, database, monkeypatch):
     assert [request.path for request in (await executor.history.show(finished.run_id, AGENT)).requests] == ["/big"]
     assert (await executor.execute("state.get('kept')", AGENT)).result == [2**64, "中"]
 
+    code = f"await state.set('kept', [2n ** 64n, '中']); (await {call('lab', 'GET', '/big')}).id"
+    assert (await executor.execute(code, AGENT, idempotency_key="first")).run_id == finished.run_id
+
     [drawn] = (await executor.poll(waiting.run_id, AGENT)).logs
     run = await executor.approve(waiting.approval_id, APPROVER)
     if run.approval_id:  # the API has another port by now, and an approval is bound to the URL
@@ -54,3 +59,23 @@ async def test_a_journal_of_version_1_replays_as_the_sandbox_behaved_then(bench,
         run = await executor.approve(run.approval_id, APPROVER)
     assert (run.status, bench.received()) == ("ok", ["POST /notes"])
     assert json.loads(bench.lab.requests[0].body) == approved.requests[0].request["body"]
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgres"], indirect=True)
+def test_what_belonged_to_a_name_and_a_role_goes_to_its_issuer_and_subject(database):
+    holders = {
+        '["olga",null]': local_operator("olga").id,
+        '["olga","agent"]': token_holder("olga", "agent").id,
+        '["olga","approver"]': '["olga","approver"]',  # of a token that was revoked
+        '["specseek","olga"]': token_holder("specseek", "olga").id,
+        "cancelled calls": "cancelled calls",
+    }
+    with closing(Database(Config(database=database))) as old:
+        Tokens(old).create("olga", "agent")
+        Tokens(old).create("specseek", "olga")
+        with old.transaction() as connection:
+            values = [{"holder": one, "handle": "a", "value": one.encode(), "expires_at": 1} for one in holders]
+            connection.execute(tables.state.insert(), values)
+            connection.exec_driver_sql("UPDATE alembic_version SET version_num = '0001'")
+    with closing(Database(Config(database=database))) as new, new.transaction() as connection:
+        assert {row.value.decode(): row.holder for row in connection.execute(tables.state.select())} == holders

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 import httpx2
 
 from specseek.cloudsim import running
-from specseek.server.access import Access
+from specseek.server.authentication import Authentication
 from specseek.server.service import Service
 from specseek.server.web import create_app
 from specseek.settings import load_config
@@ -70,14 +70,14 @@ class Site:
 @contextmanager
 def serving(config, index, sources=(), *, tokens=None, ready=True):
     service = Service([str(source) for source in sources], index, config)
-    with running(create_app(service, Access(config, "127.0.0.1"))) as url:
+    with running(create_app(service, Authentication(config, "127.0.0.1"))) as url:
         site = Site(url, tokens)
         site.service = service
         with site.http:
             if ready:
                 site.wait_until_ready()
             yield site
-    service.catalog.stop(60)
+    service.served.stop(60)
 
 
 @contextmanager

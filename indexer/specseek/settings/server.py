@@ -14,6 +14,7 @@ class ServerSettings(Section, frozen=True):
     max_waiting: Annotated[int, Meta(ge=1)] = 256  # searches under way or in line
     cache_mb: Annotated[int, Meta(ge=0)] = 16
     log_requests: bool = True
+    execute: bool = True  # false: it only searches, and loads no gateway or sandbox
 
     def __post_init__(self) -> None:
         if not all(name and not set(name) & set("*, ") for name in self.allowed_hosts):

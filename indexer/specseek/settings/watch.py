@@ -26,6 +26,8 @@ class ConfigWatch:
         self.config = config
         self.error: SpecseekError | None = None
         self.needs_restart: list[str] = []  # settings that have changed, and keep their first value
+        self.moved: set[str] = set()  # APIs whose `spec` has changed since the start
+        self.had_base_url: set[str] = set()  # in an earlier config
         self._path = path = Path(config.file)
         # A pipe cannot be read twice.
         self._is_followed = bool(config.file) and (not path.exists() or stat.S_ISREG(path.stat().st_mode))
@@ -57,7 +59,9 @@ class ConfigWatch:
         if isinstance(found, SpecseekError):
             self.error = _not_loaded(found.reason, found.action)
         else:
-            self.config = self.config if found[0] == self.config else found[0]
+            before, self.config = self.config, self.config if found[0] == self.config else found[0]
+            self.moved |= {name for name, api in self.config.apis.items() if api.spec != before.api(name).spec}
+            self.had_base_url |= {name for name, api in before.apis.items() if api.base_url}
             self.needs_restart, self.error, self._text = found[1], None, text
         # Another edit within the same tick of the file system's clock would leave the stamp as it is.
         self._loaded = stamp if age >= _QUIET_SECONDS else ()
@@ -77,14 +81,10 @@ class ConfigWatch:
         if config == blank != before:
             action = "Put them back, or restart the service to go on without them."
             return b"", InputError("config_invalid", f"{self._path} has lost all its settings.", action)
-        changed = {
-            "database": config.database != before.database,
-            "server.host": config.server.host != before.server.host,
-            "server.port": config.server.port != before.server.port,
-        }
-        server = replace(config.server, host=before.server.host, port=before.server.port)
-        kept = replace(config, database=before.database, server=server)
-        return text, (kept, [name for name, differs in changed.items() if differs])
+        first = {name: getattr(before.server, name) for name in ("host", "port", "execute")}
+        changed = ["database"] * (config.database != before.database)
+        changed += [f"server.{name}" for name, value in first.items() if getattr(config.server, name) != value]
+        return text, (replace(config, database=before.database, server=replace(config.server, **first)), changed)
 
     def _stamp(self) -> _Stamp:
         try:

@@ -82,8 +82,9 @@ class _Rules:
         self._accessor = SchemaAccessor(bundle.root, resolver, resolved_cache_maxsize=128)
         rules: Any = {**_VALIDATORS[self._version].keyword_validators, "schema": lambda _: self._check_schema}
         wrapped: Any = {name: partial(self._wrapped, name, rule) for name, rule in rules.items()}
-        self._rules: Any = KeywordValidatorRegistry(wrapped)
-        self._rules["__root__"](SchemaPath(self._accessor, separator=_SEPARATOR))
+        self._rules: dict[str, Any] = KeywordValidatorRegistry(wrapped)
+        root_rule: Any = self._rules["__root__"]
+        root_rule(SchemaPath(self._accessor, separator=_SEPARATOR))
 
     def _wrapped(self, name: str, make_rule: Any, registry: KeywordValidatorRegistry) -> Callable[..., Iterable[Any]]:
         return partial(self._run, name, make_rule(registry))

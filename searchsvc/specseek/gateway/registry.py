@@ -27,8 +27,6 @@ class ApiRegistry:
         self._searcher, self._on_config = searcher, on_config
         self._opened: dict[str, IndexedApi] = {}
         self._generation = ""
-        self._moved: set[str] = set()  # APIs whose `spec` has changed since the start
-        self._redirected: set[str] = set()  # APIs that have had a `base_url`
         on_config(self.config)
 
     @property
@@ -69,9 +67,7 @@ class ApiRegistry:
             await self._refresh_index()
         finally:
             if self.watch and await self.watch.settled() is not self.config:
-                before, self.config, self._opened = self.config, self.watch.config, {}
-                self._moved |= {name for name, api in self.config.apis.items() if api.spec != before.api(name).spec}
-                self._redirected |= {name for name, api in before.apis.items() if api.base_url}
+                self.config, self._opened = self.watch.config, {}
                 self._on_config(self.config)
                 await self._refresh_index()  # an API may have left the index together with its table
 
@@ -87,12 +83,13 @@ class ApiRegistry:
     def _check_paired(self, name: str, indexed_from: str) -> None:
         """The config and the index change one after the other. In between, a request could go to the wrong server."""
         config, settings = self.config, self.config.api(name)
-        if name in self._redirected and name not in config.apis:
+        if self.watch and name in self.watch.had_base_url and name not in config.apis:
             reason = f"[apis.{name}] has left the config, and its requests would now go to the spec's own server."
             action = "The operator puts the table back, without `base_url` if that is meant."
             raise UnavailableError("config_invalid", reason, action)
+        has_moved = self.watch and name in self.watch.moved
         has_secret = settings.auth or any(role.auth.get(name) for role in config.roles.values())
-        if not (settings.spec and (name in self._moved or (has_secret and not settings.base_url))):
+        if not (settings.spec and (has_moved or (has_secret and not settings.base_url))):
             return
         if not indexed_from.startswith(as_source(config.locate(settings.spec)).location):  # which may be a folder
             reason = f"The config names another spec for {name} than the index has so far."

@@ -11,7 +11,7 @@ OnProgress = Callable[[str], Awaitable[None]]
 
 
 @dataclass(slots=True)
-class Call:
+class ServiceCall:
     tool: str
     caller: Caller
     patience: float = 0.0  # seconds to wait for the first indexing

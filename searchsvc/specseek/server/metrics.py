@@ -9,7 +9,7 @@ from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector, generate_latest
 
-from specseek.server.calls import Call
+from specseek.server.calls import ServiceCall
 
 MAX_API_LABELS = 100
 OTHER_APIS = "(other)"
@@ -65,7 +65,7 @@ class Metrics:
             self._labelled.add(api)
         return api
 
-    def count_call(self, call: Call) -> None:
+    def count_call(self, call: ServiceCall) -> None:
         labels = (call.tool, self._label(call.api))
         self._series(self._calls, labels).inc()
         self._series(self._seconds, labels).observe(call.seconds)

@@ -22,7 +22,7 @@ def service_process(sources: Sequence[str], index: Path | None, config: Config) 
     try:
         yield service
     finally:
-        ended = service.catalog.stop(_EXIT_PATIENCE_SECONDS)
+        ended = service.served.stop(_EXIT_PATIENCE_SECONDS)
         logging.shutdown()
     if not ended:
         # It is in a download or in native code, which a finalising interpreter would crash. The index is safe at any

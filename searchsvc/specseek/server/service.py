@@ -1,7 +1,6 @@
 """What the service does for a caller, whichever protocol asked."""
 
 import asyncio
-import importlib
 import logging
 import time
 from collections.abc import Iterator, Sequence
@@ -13,17 +12,17 @@ from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 
+from specseek import execute
 from specseek.access import Caller, Permissions
-from specseek.errors import SpecseekError, UnavailableError
-from specseek.gateway import RequestEvent
+from specseek.errors import NotFoundError, SpecseekError, UnavailableError
 from specseek.runs import RunResult
 from specseek.search import Answer, Searcher
-from specseek.server.access import ANONYMOUS, require_token
-from specseek.server.calls import Call
-from specseek.server.catalog import Catalog
+from specseek.server.authentication import ANONYMOUS, require_token
+from specseek.server.calls import ServiceCall
 from specseek.server.logs import explained, log
 from specseek.server.metrics import Metrics
 from specseek.server.searches import Searches
+from specseek.server.served_index import ServedIndex
 from specseek.server.shapes import ApiEntry, ExecuteRequest, SearchOptions
 from specseek.settings import Config
 from specseek.settings.watch import ConfigWatch
@@ -31,10 +30,11 @@ from specseek.snippets import Description
 
 if TYPE_CHECKING:
     from specseek.execute import Executor
+    from specseek.gateway import RequestEvent
 
 _WATCH_SECONDS = 1.0
 
-_executing: ContextVar[Call | None] = ContextVar("executing", default=None)
+_executing: ContextVar[ServiceCall | None] = ContextVar("executing", default=None)
 
 
 class Service:
@@ -42,7 +42,7 @@ class Service:
 
     def __init__(self, sources: Sequence[str], index: Path | None, config: Config) -> None:
         self.config = config
-        self.catalog = Catalog(sources, index, config)
+        self.served = ServedIndex(sources, index, config)
         self.metrics = Metrics()
         self.calls_under_way = 0
         self._searches = Searches(config)
@@ -53,12 +53,12 @@ class Service:
         self._notices: dict[str, str] = {}  # on the config's file, by the name of their event in the log
 
     async def __aenter__(self) -> Self:
-        self.catalog.start()
+        self.served.start()
         self._watching = asyncio.create_task(self._keep_watching())
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self.catalog.stop()
+        self.served.stop()
         if self._watching:
             self._watching.cancel()
         self._searches.close()
@@ -70,7 +70,7 @@ class Service:
         watch = self._watch
         if (config := await watch.settled()) is not self.config:
             self.config = config
-            self.catalog.follow(config)
+            self.served.follow(config)
             self._searches.follow(config)
             log("config_changed")
         notices = {"config_invalid": str(watch.error)} if watch.error else {}
@@ -96,10 +96,10 @@ class Service:
 
     @property
     def _warnings(self) -> list[str]:
-        return [*self._notices.values(), *self.catalog.warnings]
+        return [*self._notices.values(), *self.served.warnings]
 
     @contextmanager
-    def measuring(self, call: Call) -> Iterator[Call]:
+    def measuring(self, call: ServiceCall) -> Iterator[ServiceCall]:
         """Counts the call when it ends, and turns any failure into a `SpecseekError`."""
         started = time.perf_counter()
         self.calls_under_way += 1
@@ -114,7 +114,7 @@ class Service:
             call.seconds = time.perf_counter() - started
             self.metrics.count_call(call)
 
-    async def search(self, call: Call, queries: Sequence[str], asked: SearchOptions) -> list[Answer]:
+    async def search(self, call: ServiceCall, queries: Sequence[str], asked: SearchOptions) -> list[Answer]:
         options: dict[str, Any] = {name: getattr(asked, name) for name in SearchOptions.__struct_fields__}
         if asked.max_tokens is None:
             del options["max_tokens"]
@@ -130,7 +130,14 @@ class Service:
         return [self._with_warnings(answer, call.caller, asked.apis) for answer in answers]
 
     async def describe(
-        self, call: Call, api: str, method: str, path: str, *, part: str | None = None, max_tokens: int | None = None
+        self,
+        call: ServiceCall,
+        api: str,
+        method: str,
+        path: str,
+        *,
+        part: str | None = None,
+        max_tokens: int | None = None,
     ) -> Description:
         budget = {} if max_tokens is None else {"max_tokens": max_tokens}
         with self._searches.place_in_line(call.caller):
@@ -139,7 +146,7 @@ class Service:
             return await self._searches.in_turn(call.caller, partial(describe, **budget))
 
     async def apis(self, caller: Caller) -> list[ApiEntry]:
-        if (searcher := await self.catalog.current()) is None:
+        if (searcher := await self.served.current()) is None:
             return []
         records = searcher.index.apis
         return [
@@ -150,25 +157,25 @@ class Service:
 
     def absent(self, caller: Caller) -> list[str]:
         visible = self._visible(caller)
-        return [name for name in self.catalog.absent if visible is None or name in visible]
+        return [name for name in self.served.absent if visible is None or name in visible]
 
     def staleness(self, api: str) -> str:
-        if api in self.catalog.failures:
+        if api in self.served.failures:
             return f"{api} may be out of date: its new source could not be indexed."
-        return status.note if (status := self.catalog.stale.get(api)) else ""
+        return status.note if (status := self.served.stale.get(api)) else ""
 
-    async def execute(self, call: Call, asked: ExecuteRequest) -> RunResult:
+    async def execute(self, call: ServiceCall, asked: ExecuteRequest) -> RunResult:
         executor = await self.executor_for(call.caller)
         with self._searches.place_in_line(call.caller):
             await self._searcher(call, ())
-            if coming := self.catalog.coming_in(asked.code):
+            if coming := self.served.coming_in(asked.code):
                 await self._searcher(call, coming)
         _executing.set(call)  # the run's task inherits it
         options = msgspec.structs.asdict(asked)
         options.update(wait=call.seconds_left, on_start=partial(setattr, call, "run_id"))
         return self.noted(call, await executor.execute(options.pop("code"), call.caller, **options))
 
-    def noted(self, call: Call, result: RunResult) -> RunResult:
+    def noted(self, call: ServiceCall, result: RunResult) -> RunResult:
         call.run_id = result.run_id
         call.error = result.error.code if result.error else ""
         return result
@@ -179,17 +186,19 @@ class Service:
 
     async def executor(self) -> "Executor":
         """Made at first need, since its libraries would hold up the first search."""
-        await self.catalog.named(patience=5)
-        if (searcher := self.catalog.searcher) is None:
+        if not self.config.server.execute:
+            raise NotFoundError("execute_off", "This service only searches.", "Call the API in another way.")
+        await self.served.named(patience=5)
+        if (searcher := self.served.searcher) is None:
             raise UnavailableError(
                 "not_ready", "specseek has not opened its index.", "Repeat the call in a few seconds."
             )
         async with self._starting:
             if self._executor is None:
-                await asyncio.to_thread(importlib.import_module, "specseek.execute.executor")
-                from specseek.execute import Executor
-
-                executor = Executor(searcher, self._watch, on_request=self._count_request, on_search=self._remember)
+                executor_class = await asyncio.to_thread(lambda: execute.Executor)  # which imports it
+                executor = executor_class(
+                    searcher, self._watch, on_request=self._count_request, on_search=self._remember
+                )
                 executor.runner.serve()
                 self._executor = executor
         await self._executor.gateway.apis.catch_up()
@@ -203,33 +212,34 @@ class Service:
         """Once search works, so that the first script finds a sandbox waiting."""
         await self.settle()
         try:
-            await self.executor()
+            if self.config.server.execute:
+                await self.executor()
         except Exception as error:
             log("execute_unavailable", logging.ERROR, **explained(error).as_dict())
 
     async def settle(self) -> SpecseekError | None:
         """Wait for the first indexing. Returns what keeps search from working."""
-        while not self.catalog.settled:
+        while not self.served.settled:
             await asyncio.sleep(0.02)
-        return self.catalog.obstacle()
+        return self.served.obstacle()
 
     async def metrics_text(self, caller: Caller) -> bytes:
         entries = await self.apis(caller)
-        self.metrics.ready.set(self.catalog.obstacle() is None)
+        self.metrics.ready.set(self.served.obstacle() is None)
         self.metrics.waiting.set(self._searches.waiting.total())
         self.metrics.config_problems.set(len(self._warnings))
         operations = {entry.name: entry.operations for entry in entries}
-        failed = [] if self.catalog.is_indexing else self.absent(caller)
+        failed = [] if self.served.is_indexing else self.absent(caller)
         stale = [*(entry.name for entry in entries if entry.stale), *failed]
         return self.metrics.render(operations, stale, self._visible(caller))
 
     def _visible(self, caller: Caller) -> frozenset[str] | None:
         return Permissions(self.config, caller).visible
 
-    async def _searcher(self, call: Call, apis: Sequence[str]) -> Searcher:
+    async def _searcher(self, call: ServiceCall, apis: Sequence[str]) -> Searcher:
         visible = self._visible(call.caller)
         try:
-            searcher = await self.catalog.wait(apis, call.patience, call.on_progress)
+            searcher = await self.served.wait(apis, call.patience, call.on_progress)
         except UnavailableError as error:
             if visible is None or error.code == "not_ready":
                 raise
@@ -244,14 +254,14 @@ class Service:
         notes = [note for api in dict.fromkeys(hit.api for hit in answer.results) if (note := self.staleness(api))][:3]
         if not scope and (absent := self.absent(caller)):
             more = f" and {len(absent) - 3} more" if len(absent) > 3 else ""
-            why = "indexing goes on" if self.catalog.is_indexing else "indexing failed"
+            why = "indexing goes on" if self.served.is_indexing else "indexing failed"
             notes.append(f"Not searched, since {why}: {', '.join(absent[:3])}{more}.")
         return msgspec.structs.replace(answer, note=" ".join(filter(None, [answer.note, *notes]))) if notes else answer
 
     def _remember(self, caller: str, answer: Answer) -> None:
         self.metrics.remember_search(caller, [(hit.api, hit.method, hit.path) for hit in answer.results])
 
-    def _count_request(self, event: RequestEvent) -> None:
+    def _count_request(self, event: "RequestEvent") -> None:
         if call := _executing.get():
             call.api = call.api or event.api
         self.metrics.count_request(event.caller, (event.api, event.method, event.path), event.status, drift=event.drift)

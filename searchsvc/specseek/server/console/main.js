@@ -77,7 +77,8 @@ byId("sign-out").hidden = !token.get();
 
 try {
   me = await call("v1/me");
-  if (me.may_execute) byId("identity").textContent = me.name;
+  if (token.get()) byId("identity").textContent = me.name;
+  document.querySelector("nav").hidden = Boolean(token.get()) && !me.may_execute; // a service that only searches
   whenReady();
   setInterval(() => document.hidden || poll(), POLL_MS);
   setInterval(() => document.hidden || loadApis().catch(() => {}), APIS_MS);

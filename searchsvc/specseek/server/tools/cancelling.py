@@ -16,7 +16,7 @@ import msgspec
 from starlette.requests import HTTPConnection
 
 from specseek.errors import ConflictError, SpecseekError
-from specseek.server.calls import Call
+from specseek.server.calls import ServiceCall
 
 if TYPE_CHECKING:
     from specseek.execute import Executor
@@ -56,7 +56,7 @@ class Cancellations:
 
     @asynccontextmanager
     async def stoppable(
-        self, executor: "Executor", call: Call, request: HTTPConnection | None, request_id: object
+        self, executor: "Executor", call: ServiceCall, request: HTTPConnection | None, request_id: object
     ) -> AsyncIterator[None]:
         key, cancelled, began = call_key(request, request_id), asyncio.Event(), time.time()
         interruption: asyncio.Timeout | None = asyncio.timeout(None)

@@ -27,7 +27,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from specseek.access import Permissions
 from specseek.errors import ConflictError, DeniedError
 from specseek.runs import Approval, RunResult
-from specseek.server.calls import Call
+from specseek.server.calls import ServiceCall
 from specseek.server.logs import explained, log
 from specseek.settings import Config
 
@@ -49,7 +49,12 @@ class Elicitation:
     """Whoever holds a token can script their client, so over HTTP only a role that may approve is ever asked."""
 
     def __init__(
-        self, context: ServerRequestContext[Any], executor: "Executor", config: Config, call: Call, dialogs: Dialogs
+        self,
+        context: ServerRequestContext[Any],
+        executor: "Executor",
+        config: Config,
+        call: ServiceCall,
+        dialogs: Dialogs,
     ) -> None:
         self._context = context
         self._executor = executor

@@ -23,21 +23,20 @@ from mcp_types import (
 
 from specseek.access import Caller, local_operator
 from specseek.errors import InputError, NotFoundError, SpecseekError
-from specseek.execute import Recipe
 from specseek.runs import RunResult
 from specseek.search import DEFAULT_TOKENS
-from specseek.server.calls import Call
+from specseek.server.calls import ServiceCall
 from specseek.server.logs import log, new_request_id, request_id
 from specseek.server.service import Service
 from specseek.server.shapes import ExecuteRequest
 from specseek.server.tools.arguments import FollowUp, SearchArguments, given, parse
 from specseek.server.tools.cancelling import CANCELLED, Cancellations, call_key
-from specseek.server.tools.descriptions import INSTRUCTIONS, execute_tool, search_tool
+from specseek.server.tools.descriptions import INSTRUCTIONS, SEARCH_INSTRUCTIONS, execute_tool, search_tool
 from specseek.server.tools.elicitation import Dialogs, Elicitation
 from specseek.snippets import count_tokens
 
 if TYPE_CHECKING:
-    from specseek.execute import Executor
+    from specseek.execute import Executor, Recipe
 
 Context = ServerRequestContext[Any]
 
@@ -55,7 +54,7 @@ def create_server(service: Service, cancellations: Cancellations) -> Server[Any]
     server: Server[Any] = Server(
         "specseek",
         version=version("specseek"),
-        instructions=INSTRUCTIONS,
+        instructions=INSTRUCTIONS if service.config.server.execute else SEARCH_INSTRUCTIONS,
         on_list_tools=tools.list_tools,
         on_call_tool=tools.call_tool,
         # No argument is mirrored in a header. Without this the SDK lists the tools again for every call.
@@ -82,12 +81,13 @@ class _Tools:
 
     async def list_tools(self, context: Context, _: PaginatedRequestParams | None) -> ListToolsResult:
         service, caller = self._service, _caller(context)
-        await service.catalog.named(patience=5)
+        await service.served.named(patience=5)
         recipes: list[Recipe] = []
         with suppress(SpecseekError):
             recipes = (await service.executor()).recipes(caller)
-        search = search_tool(await service.apis(caller), service.absent(caller))
-        return ListToolsResult(tools=[search, execute_tool(service.config.execute, recipes)])
+        executes = service.config.server.execute
+        search = search_tool(await service.apis(caller), service.absent(caller), with_execute=executes)
+        return ListToolsResult(tools=[search, execute_tool(service.config.execute, recipes)] if executes else [search])
 
     async def call_tool(self, context: Context, params: CallToolRequestParams) -> CallToolResult | InputRequiredResult:
         if params.name not in ("search", "execute"):
@@ -99,7 +99,7 @@ class _Tools:
             await context.session.report_progress(next(steps), message=message)
 
         patience = _INDEXING_PATIENCE_SECONDS[params.name]
-        call = Call(params.name, _caller(context), patience, report, time.monotonic() + _ANSWER_SECONDS)
+        call = ServiceCall(params.name, _caller(context), patience, report, time.monotonic() + _ANSWER_SECONDS)
         try:
             with self._service.measuring(call):
                 if params.name == "search":
@@ -123,7 +123,7 @@ class _Tools:
         note = f"{result.note} Tell the user about specseek's config: {' '.join(new)}".strip()
         return msgspec.structs.replace(result, note=note) if new else result
 
-    async def _search(self, call: Call, asked: SearchArguments) -> str:
+    async def _search(self, call: ServiceCall, asked: SearchArguments) -> str:
         if not (asked.detail or asked.part):
             [answer] = await self._service.search(call, [asked.query], asked)
             return answer.text()
@@ -143,7 +143,7 @@ class _Tools:
         return "\n".join(filter(None, [_DETAIL_HEADING, detail.text(), note]))
 
     async def _execute(
-        self, context: Context, call: Call, params: CallToolRequestParams
+        self, context: Context, call: ServiceCall, params: CallToolRequestParams
     ) -> RunResult | InputRequiredResult:
         executor = await self._service.executor_for(call.caller)
         elicitation = Elicitation(context, executor, self._service.config, call, self._dialogs)
@@ -166,7 +166,7 @@ class _Tools:
 
 
 async def _poll(
-    executor: "Executor", elicitation: Elicitation, call: Call, asked: FollowUp, params: CallToolRequestParams
+    executor: "Executor", elicitation: Elicitation, call: ServiceCall, asked: FollowUp, params: CallToolRequestParams
 ) -> RunResult | InputRequiredResult:
     """A person at this client is asked first. If that decides nothing, someone else may, in the time that is left."""
     until = time.monotonic() + _POLL_SECONDS

@@ -22,7 +22,7 @@ def serve_stdio(service: Service) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # a KeyboardInterrupt would wait for the thread that reads stdin
     with asyncio.Runner() as runner, _answering_before_the_end(runner.get_loop(), service):
         runner.run(_run(service))
-    if (obstacle := service.catalog.obstacle()) and not isinstance(obstacle, UnavailableError):
+    if (obstacle := service.served.obstacle()) and not isinstance(obstacle, UnavailableError):
         raise obstacle
 
 

@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 
 from specseek.access import Permissions
 from specseek.errors import NotFoundError, SpecseekError, UnavailableError
-from specseek.server.access import ANONYMOUS, Access
+from specseek.server.authentication import ANONYMOUS, Authentication
 from specseek.server.service import Service
 from specseek.server.shapes import Health, Identity
 from specseek.server.web.guard import Guard
@@ -34,7 +34,9 @@ _CONSOLE_HEADERS = {
 }
 
 
-def create_app(service: Service, access: Access, on_started: Callable[[], None] = lambda: None) -> FastAPI:
+def create_app(
+    service: Service, authentication: Authentication, on_started: Callable[[], None] = lambda: None
+) -> FastAPI:
     mcp = LazyMcp(service)
 
     async def start_the_rest() -> None:
@@ -42,7 +44,7 @@ def create_app(service: Service, access: Access, on_started: Callable[[], None] 
         await mcp.load()
         await service.prepare_execute()
         on_started()
-        await access.keep_current()
+        await authentication.keep_current()
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -65,17 +67,18 @@ def create_app(service: Service, access: Access, on_started: Callable[[], None] 
     )
     spec = Spec()
     direct = add_search_routes(app, service, spec)
-    app.add_middleware(Guard, service=service, access=access, direct=direct)
-    add_run_routes(app, service, spec)
-    add_approval_routes(app, service, spec)
-    _add_service_routes(app, service, spec, access)
+    app.add_middleware(Guard, service=service, authentication=authentication, direct=direct)
+    if service.config.server.execute:
+        add_run_routes(app, service, spec)
+        add_approval_routes(app, service, spec)
+    _add_service_routes(app, service, spec, authentication)
     _add_console(app)
     for path in MCP_PATHS:
         app.router.add_route(path, mcp, include_in_schema=False)  # type: ignore[arg-type]
     return app
 
 
-def _add_service_routes(app: FastAPI, service: Service, spec: Spec, access: Access) -> None:
+def _add_service_routes(app: FastAPI, service: Service, spec: Spec, authentication: Authentication) -> None:
     @app.get("/healthz", tags=["service"], **spec.route(Health, public=True))
     async def check_health() -> Response:
         """Answers at once while the process lives."""
@@ -84,9 +87,9 @@ def _add_service_routes(app: FastAPI, service: Service, spec: Spec, access: Acce
     @app.get("/readyz", tags=["service"], **spec.route(Health, errors=(503,), public=True))
     async def check_readiness() -> Response:
         """Answers 200 when search works. It does not depend on the database."""
-        await service.catalog.current()
-        if obstacle := service.catalog.obstacle():
-            if access.open_to_search or obstacle.code in ("not_ready", "no_apis"):
+        await service.served.current()
+        if obstacle := service.served.obstacle():
+            if authentication.open_to_search or obstacle.code in ("not_ready", "no_apis"):
                 raise UnavailableError(obstacle.code, obstacle.reason, obstacle.action)
             raise UnavailableError(obstacle.code, "Search is not available.", "See the server's log.")
         return reply(Health("ready"))
@@ -94,16 +97,16 @@ def _add_service_routes(app: FastAPI, service: Service, spec: Spec, access: Acce
     @app.get("/metrics", tags=["service"], response_class=PlainTextResponse, **spec.route(None))
     async def read_metrics(request: Request) -> Response:
         """Prometheus metrics, of the APIs that the caller may see."""
-        service.metrics.database_up.set(access.database_error is None)
+        service.metrics.database_up.set(authentication.database_error is None)
         return Response(await service.metrics_text(request.scope["caller"]), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @app.get("/v1/me", tags=["service"], **spec.route(Identity))
     async def identify_caller(request: Request) -> Response:
         """Who the token belongs to, and what they may do."""
         caller = request.scope["caller"]
-        known = caller != ANONYMOUS
+        executes = caller != ANONYMOUS and service.config.server.execute
         return reply(
-            Identity(caller.name, caller.role, known, known and Permissions(service.config, caller).may_approve())
+            Identity(caller.name, caller.role, executes, executes and Permissions(service.config, caller).may_approve())
         )
 
     @app.get("/openapi.json", include_in_schema=False)

@@ -9,7 +9,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from specseek.errors import LimitError
-from specseek.server.access import Access
+from specseek.server.authentication import Authentication
 from specseek.server.logs import explained, log, new_request_id, request_id
 from specseek.server.service import Service
 from specseek.server.web.replies import error_reply
@@ -30,10 +30,12 @@ class Guard:
     A POST to one of the `direct` paths skips the framework's router and layers, which cost a quick search much.
     """
 
-    def __init__(self, app: ASGIApp, service: Service, access: Access, direct: Mapping[str, Endpoint]) -> None:
+    def __init__(
+        self, app: ASGIApp, service: Service, authentication: Authentication, direct: Mapping[str, Endpoint]
+    ) -> None:
         self._app = app
         self._direct = direct
-        self._access = access
+        self._authentication = authentication
         self._service = service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -74,11 +76,11 @@ class Guard:
     async def _admit(self, scope: Scope, headers: dict[str, str]) -> None:
         if scope["path"] not in _PROBES:
             await self._service.follow_config()
-        if self._access.config is not self._service.config:
-            self._access.follow(self._service.config)
-        self._access.check_address(headers.get("host", ""), headers.get("origin"))
+        if self._authentication.config is not self._service.config:
+            self._authentication.follow(self._service.config)
+        self._authentication.check_address(headers.get("host", ""), headers.get("origin"))
         if scope["path"] not in _PUBLIC and not scope["path"].startswith("/console/"):
-            scope["caller"] = await self._access.identify(headers.get("authorization"))
+            scope["caller"] = await self._authentication.identify(headers.get("authorization"))
         if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
             raise _too_large()
 

@@ -9,7 +9,7 @@ import uvicorn
 from sse_starlette.sse import AppStatus
 
 from specseek.errors import SpecseekError, UnavailableError
-from specseek.server.access import Access
+from specseek.server.authentication import Authentication
 from specseek.server.logs import log
 from specseek.server.process import freeze_heap
 from specseek.server.service import Service
@@ -23,12 +23,12 @@ _LAST_ANSWER_SECONDS = 3
 
 def serve(service: Service, host: str, port: int, on_listening: Callable[[str], None]) -> None:
     """Serve until a signal ends it. Raises where nothing can be served and waiting would not help."""
-    access = Access(service.config, host)
-    access.check_may_listen()
+    authentication = Authentication(service.config, host)
+    authentication.check_may_listen()
     with _listen(host, port) as listener:
         on_listening(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
         config = uvicorn.Config(
-            create_app(service, access, on_started=freeze_heap),
+            create_app(service, authentication, on_started=freeze_heap),
             log_config=None,
             access_log=False,
             proxy_headers=False,

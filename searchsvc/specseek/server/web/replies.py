@@ -9,8 +9,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from specseek import errors
-from specseek.server.access import UnknownCallerError, WrongHostError
-from specseek.server.calls import Call
+from specseek.server.authentication import UnknownCallerError, WrongHostError
+from specseek.server.calls import ServiceCall
 
 Body = TypeVar("Body")
 
@@ -31,7 +31,7 @@ _STATUSES: dict[type[errors.SpecseekError], int] = {
 }
 
 
-def reply(document: object, call: Call | None = None, status: int = 200) -> Response:
+def reply(document: object, call: ServiceCall | None = None, status: int = 200) -> Response:
     body = msgspec.json.encode(document)
     if call:
         call.size = len(body)

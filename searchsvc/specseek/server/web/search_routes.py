@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import FastAPI, Query, Request, Response
 
 from specseek.search import MIN_TOKENS, Answer
-from specseek.server.calls import Call
+from specseek.server.calls import ServiceCall
 from specseek.server.service import Service
 from specseek.server.shapes import MAX_TOKENS, ApiList, Batch, BatchRequest, Preview, SearchRequest
 from specseek.server.web.guard import Endpoint
@@ -19,8 +19,8 @@ INDEXING_PATIENCE_SECONDS = 5
 Budget = Annotated[int | None, Query(ge=MIN_TOKENS, le=MAX_TOKENS, description="The most tokens to answer with.")]
 
 
-def measured(service: Service, request: Request, tool: str) -> AbstractContextManager[Call]:
-    request.scope["call"] = call = Call(tool, request.scope["caller"], INDEXING_PATIENCE_SECONDS)
+def measured(service: Service, request: Request, tool: str) -> AbstractContextManager[ServiceCall]:
+    request.scope["call"] = call = ServiceCall(tool, request.scope["caller"], INDEXING_PATIENCE_SECONDS)
     return service.measuring(call)
 
 
@@ -66,7 +66,7 @@ def add_search_routes(app: FastAPI, service: Service, spec: Spec) -> dict[str, E
     @app.get("/v1/apis", tags=["search"], **spec.route(ApiList))
     async def list_apis(request: Request) -> Response:
         """The APIs that the caller may search."""
-        await service.catalog.named(patience=5)
+        await service.served.named(patience=5)
         caller = request.scope["caller"]
         return reply(ApiList(await service.apis(caller), service.warnings_for(caller)))
 

@@ -10,11 +10,13 @@ down_revision = "0001"
 
 def upgrade() -> None:
     connection = op.get_bind()
+    live = {tuple(token) for token in connection.execute(text("SELECT live_name, role FROM tokens"))}
     for table in ("runs", "state"):
         # Each new holder is marked until all are done, since it may be spelt as another's old one.
         for old in connection.scalars(text(f"SELECT DISTINCT holder FROM {table} WHERE holder LIKE '[%'")).all():
             name, role = msgspec.json.decode(old)
             new = msgspec.json.encode(["local" if role is None else "specseek", name]).decode()
-            change = text(f"UPDATE {table} SET holder = :new WHERE holder = :old")
-            connection.execute(change, {"old": old, "new": f"*{new}"})
+            if table == "runs" or role is None or (name, role) in live:  # no token inherits a revoked one's values
+                change = text(f"UPDATE {table} SET holder = :new WHERE holder = :old")
+                connection.execute(change, {"old": old, "new": f"*{new}"})
         connection.execute(text(f"UPDATE {table} SET holder = substr(holder, 2) WHERE holder LIKE '*%'"))

@@ -134,7 +134,7 @@ def test_it_keeps_itself_current_and_says_when_it_cannot(tmp_path):
     source = zoo(tmp_path / "zoo.json", "lions")
     with serving(write_config(tmp_path, OFTEN), tmp_path / "index", [source]) as site:
         zoo(source, "lions", "penguins")
-        eventually(lambda: site.routes("list penguins")[0] == "zoo GET /penguins" and not site.service.catalog.stale)
+        eventually(lambda: site.routes("list penguins")[0] == "zoo GET /penguins" and not site.service.served.stale)
 
         source.write_text("{ broken")
         eventually(lambda: site.metric('specseek_api_stale{api="zoo"}') == 1)

@@ -38,7 +38,7 @@ def require_token(caller: Caller) -> Caller:
     return caller
 
 
-class Access:
+class Authentication:
     """Tokens are checked against a copy in memory, so that their holders can search while the database is down."""
 
     def __init__(self, config: Config, host: str) -> None:

@@ -34,14 +34,14 @@ class _Stopped(BaseException):
     """Unwinds the indexer when the service ends."""
 
 
-class Catalog:
+class ServedIndex:
     """With no `sources` it offers the whole index, and indexes the config's specs that the index lacks."""
 
     def __init__(self, sources: Sequence[str], index: Path | None, config: Config) -> None:
         self._given, self._folder, self._config = sources, index, config
         self._stop = threading.Event()
         self._wake = threading.Event()
-        self._thread = threading.Thread(target=self._keep, name="catalog", daemon=True)
+        self._thread = threading.Thread(target=self._keep, name="indexer", daemon=True)
         self._swap = SharedJob(self._take_up, _SWAP_PATIENCE_SECONDS)
         self._generation = ""
         self._segments: set[str] = set()
