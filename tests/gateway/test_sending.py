@@ -120,8 +120,8 @@ def test_the_size_limit_counts_what_is_unpacked(shop, api):
 @pytest.fixture
 def waits(monkeypatch):
     waits, sleep = [], asyncio.sleep
-    fake = type("asyncio", (), {"sleep": lambda seconds: waits.append(seconds) or sleep(0)})
-    monkeypatch.setattr("specseek.gateway.retries.asyncio", fake)
+    fake = type("asyncio", (), vars(asyncio) | {"sleep": lambda seconds: waits.append(seconds) or sleep(0)})
+    monkeypatch.setattr("specseek.gateway.transport.asyncio", fake)
     return waits
 
 

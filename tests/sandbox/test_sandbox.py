@@ -316,10 +316,10 @@ async def test_a_service_for_some_apis_cannot_call_the_others(bench):
 
 async def test_observers_hear_of_real_requests_and_not_of_replayed_ones(bench):
     events = []
-    executor = bench.executor(observers={"on_request": events.append})
+    executor = bench.executor(observers={"on_request": lambda *event: events.append(event)})
     code = f"await {call('lab', 'GET', '/slow/1')}; await {call('lab', 'POST', '/notes', '{}')}"
     await executor.approve((await executor.execute(code, AGENT)).approval_id, OPERATOR)
-    seen = [(event.caller, event.method, event.path, event.status) for event in events]
+    seen = [(caller.name, record.method, record.path, record.status) for caller, record, _ in events]
     assert seen == [("bot", "GET", "/slow/{ms}", 200), ("bot", "POST", "/notes", 201)]
 
 

@@ -127,6 +127,11 @@ async def test_old_records_expire_and_the_chain_still_holds(bench):
             assert audit.verify(connection).intact
 
 
+def connect(database):
+    with database.transaction(write=False):
+        pass
+
+
 @on_both
 def test_the_migrations_give_the_current_schema_and_a_newer_one_is_refused(database):
     opened = Database(Config(database=database))
@@ -136,19 +141,20 @@ def test_the_migrations_give_the_current_schema_and_a_newer_one_is_refused(datab
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     opened.close()
     with pytest.raises(UnavailableError, match="newer"):
-        Database(Config(database=database)).ping()
+        connect(Database(Config(database=database)))
 
 
 def test_looking_creates_no_database_and_a_current_one_needs_no_alembic(home):
     assert call_counts(Config()) == {} and Tokens(Database(Config())).list() == [] and not list(home.iterdir())
-    Database(Config()).ping()
+    connect(Database(Config()))
     assert sys.platform == "win32" or (home / "specseek.db").stat().st_mode & 0o077 == 0
     probe = """import sys
 from specseek.runs import RunResult
 assert "sqlalchemy" not in sys.modules
 from specseek.store import Database
 from specseek.settings import Config
-Database(Config()).ping()
+with Database(Config()).transaction():
+    pass
 assert "alembic" not in sys.modules"""
     subprocess.run([sys.executable, "-c", probe], check=True)
 
@@ -156,12 +162,12 @@ assert "alembic" not in sys.modules"""
 def test_an_unusable_database_is_named_without_its_password(home, cluster, monkeypatch):
     (home / "specseek.db").write_text("not a database, but long enough to have a header of one")
     with pytest.raises(UnavailableError, match=r"specseek\.db"):
-        Database(Config()).ping()
+        connect(Database(Config()))
     with pytest.raises(InputError):
         Database(Config(database="mysql://localhost/x"))
     with pytest.raises(InputError, match="%40"):
         Database(Config(database="postgresql://specseek:p@ss@127.0.0.1/x"))
     monkeypatch.setenv("SPECSEEK_DATABASE", f"postgres://specseek:hunter2@127.0.0.1:{cluster.port}/none")
     with pytest.raises(UnavailableError, match="none") as caught:
-        Database(Config()).ping()
+        connect(Database(Config()))
     assert "hunter2" not in str(caught.value)

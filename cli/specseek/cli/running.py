@@ -23,8 +23,7 @@ from specseek.errors import Failure, InputError, SpecseekError
 from specseek.execute import Executor
 from specseek.runs import FOR_A_DIFF, RunDetail, RunResult, RunSummary, outcome_unknown, sweep
 from specseek.search import Searcher
-from specseek.settings import load_config
-from specseek.settings.files import decode_text
+from specseek.settings import decode_text, load_config
 
 T = TypeVar("T")
 

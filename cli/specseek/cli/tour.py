@@ -17,8 +17,7 @@ from specseek.execute import Executor
 from specseek.index import build_index
 from specseek.runs import RunResult
 from specseek.search import Hit, Searcher
-from specseek.settings import Config
-from specseek.settings.apis import ApiSettings
+from specseek.settings import ApiSettings, Config
 
 QUERIES = ("take a snapshot of the orders database", "is the frontend healthy?", "查看应用的错误日志")
 TASK = "列出所有应用，并把 backend-api 扩容到5个副本"

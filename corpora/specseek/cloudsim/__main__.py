@@ -6,7 +6,7 @@ import uvicorn
 
 from specseek.cloudsim import DEFAULT_PORT, SPEC_PATH, create_app
 from specseek.cloudsim.app import bundled_spec
-from specseek.settings.files import write_texts
+from specseek.settings import write_texts
 
 parser = argparse.ArgumentParser(prog="python -m specseek.cloudsim", description="Serve CloudSim on 127.0.0.1.")
 parser.add_argument("--port", type=int, default=DEFAULT_PORT)

@@ -1,1 +1,5 @@
-"""How well search finds the right operations: measures and reports. `harness.evaluate` runs an evaluation."""
+"""How well search finds the right operations: measures and reports. `evaluate` runs an evaluation."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

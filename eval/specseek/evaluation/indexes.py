@@ -9,11 +9,9 @@ import msgspec
 
 from specseek.corpus import corpus_dir
 from specseek.errors import InputError, UnavailableError
-from specseek.index import Index, Progress, build_index
-from specseek.index.manifest import SEGMENTS, changing, segment_path
+from specseek.index import SEGMENTS, Index, Progress, build_index, changing, segment_path
 from specseek.labels import LabelledQuery
-from specseek.settings import Config, cache_dir
-from specseek.settings.files import read_text
+from specseek.settings import Config, cache_dir, read_text
 from specseek.spec import as_source, discover
 
 OnProgress = Callable[[Progress], None] | None

@@ -12,7 +12,7 @@ from specseek.errors import InputError
 from specseek.evaluation.measures import CONFIDENCE, RANKING, Estimate, Scores, Summary, estimate, paired_p_value
 from specseek.evaluation.runs import DEFAULT, Found, Outcome, step_ranks
 from specseek.labels import Label, LabelledQuery
-from specseek.settings.files import decode_text
+from specseek.settings import decode_text
 
 FORMAT = 1
 HEADLINE = "recall@5"

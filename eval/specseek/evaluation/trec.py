@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from specseek.evaluation.runs import Outcome, step_ranks
 from specseek.labels import Label, LabelledQuery
-from specseek.settings.files import write_texts
+from specseek.settings import write_texts
 
 
 def judged(query: LabelledQuery) -> list[str]:

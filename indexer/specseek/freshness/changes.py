@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from specseek.errors import InputError, nearest
 from specseek.freshness.rules import LEVELS, RULES, Level, Side
-from specseek.spec.parsing import decode
+from specseek.spec import decode
 
 FINGERPRINT_CHARS = 10
 

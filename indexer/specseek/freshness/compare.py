@@ -10,8 +10,7 @@ from specseek.freshness.messages import compare_messages
 from specseek.freshness.pairing import Pairing
 from specseek.freshness.rules import LEVELS, Context, Finding, Side
 from specseek.freshness.walker import Judged, Spot, Walker
-from specseek.spec import Operation, SecurityScheme, Source, Spec, SpecInfo, server_urls
-from specseek.spec.urls import TEMPLATE
+from specseek.spec import TEMPLATE, Operation, SecurityScheme, Source, Spec, SpecInfo, server_urls
 
 _Access = dict[str, frozenset[str]]  # one way in: each credential that it needs -> its scopes
 _WHOLE = "operation"

@@ -7,9 +7,7 @@ from specseek.freshness import keywords, lifecycle
 from specseek.freshness.pairing import Pairing
 from specseek.freshness.rules import Finding
 from specseek.freshness.walker import Spot, Walker
-from specseek.spec import Body, Content, Operation, Parameter, Response, Schema
-from specseek.spec.urls import TEMPLATE
-from specseek.spec.wire import is_json
+from specseek.spec import TEMPLATE, Body, Content, Operation, Parameter, Response, Schema, is_json
 
 _Keyed = dict[Hashable, Parameter]
 

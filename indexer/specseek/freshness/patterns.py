@@ -35,7 +35,7 @@ def pattern_changes(was: Schema, now: Schema) -> Iterator[Finding]:
 
 
 def _refuses_format(pattern: str, format: str) -> bool:
-    from specseek.snippets.strings import string_fits, string_for
+    from specseek.snippets import string_fits, string_for
 
     sample = string_for(Schema(format=format), "")
     is_known = sample != string_for(Schema(), "")

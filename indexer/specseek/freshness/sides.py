@@ -7,10 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from specseek.errors import InputError, NotFoundError, UnavailableError
-from specseek.settings import Config
-from specseek.settings.auth import SpecAuth
-from specseek.spec import Source, Spec, as_source, is_url, load_spec, origin_of
-from specseek.spec.limits import MAX_BYTES, too_large
+from specseek.settings import Config, SpecAuth
+from specseek.spec import MAX_BYTES, Source, Spec, as_source, is_url, load_spec, origin_of, too_large
 
 
 def load_sides(

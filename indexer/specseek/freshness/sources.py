@@ -16,11 +16,16 @@ from specseek.freshness.formats import summary
 from specseek.freshness.lifecycle import sunset_date
 from specseek.freshness.pairing import unordered_text
 from specseek.freshness.statuses import SourceStatus, State, read_statuses, store_statuses
-from specseek.index import ApiRecord, Index, build_index
-from specseek.index.manifest import segment_path
-from specseek.index.naming import configured_sources
-from specseek.index.segment import Segment
-from specseek.index.snapshot import IndexPlace, unknown_api
+from specseek.index import (
+    ApiRecord,
+    Index,
+    IndexPlace,
+    Segment,
+    build_index,
+    configured_sources,
+    segment_path,
+    unknown_api,
+)
 from specseek.settings import Config
 from specseek.spec import (
     Operation,

@@ -63,7 +63,7 @@ def store_statuses(folder: Path, statuses: list[SourceStatus]) -> None:
     """Other APIs keep theirs. An index that may not be written to goes without."""
     from filelock import FileLock
 
-    from specseek.settings.files import write_atomically
+    from specseek.settings import write_atomically
 
     with suppress(OSError), FileLock(folder / "sources.lock"):
         merged = {each.api: each for each in (*read_statuses(folder), *statuses) if each.state != "unchecked"}

@@ -16,8 +16,7 @@ from specseek.freshness import keywords, lifecycle, unions
 from specseek.freshness.pairing import Pairing, unordered_text
 from specseek.freshness.rules import Context, Finding, Level, Side, judge
 from specseek.freshness.shapes import ANYTHING, Shape, identity, lead, lineage, shape_of
-from specseek.spec import Schema, Schemas
-from specseek.spec.schema import CLAUSES, clauses_of
+from specseek.spec import CLAUSES, Schema, Schemas, clauses_of
 
 _STRING = re.compile(rb'"(?:[^"\\]|\\.)*"')
 _REF = re.compile(rb'"ref":(%s)' % _STRING.pattern)

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from specseek.settings.config import convert_table, read_tables
-from specseek.settings.section import Section
+from specseek.settings import Section, convert_table, read_tables
 
 
 class ApiPhrases(Section, frozen=True):

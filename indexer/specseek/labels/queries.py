@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from specseek.errors import InputError, LimitError
-from specseek.settings.files import decode_text
+from specseek.settings import decode_text
 
 MAX_FILE_BYTES = 100 * 2**20
 

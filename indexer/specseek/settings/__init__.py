@@ -1,6 +1,5 @@
 """Where things are kept, and what `specseek.toml` says."""
 
-from specseek.settings.config import Config, load_config
-from specseek.settings.places import cache_dir, config_path, home_dir, index_dir
+import lazy_loader
 
-__all__ = ["Config", "cache_dir", "config_path", "home_dir", "index_dir", "load_config"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

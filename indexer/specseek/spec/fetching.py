@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote
 
 from specseek.errors import DeniedError, InputError, NotFoundError, UnavailableError
-from specseek.settings.variables import is_unfilled
+from specseek.settings import is_unfilled
 from specseek.spec.limits import MAX_BYTES, MAX_FETCH_SECONDS, MAX_REDIRECTS, too_large
 from specseek.spec.model import Source, SourceFile
 from specseek.spec.urls import is_url, origin_of, shown_location

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from specseek.settings.auth import SpecAuth
+from specseek.settings import SpecAuth
 from specseek.spec.resolver import Schemas
 from specseek.spec.schema import Record, Schema
 

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from specseek.errors import InputError
-from specseek.settings.files import decode_text
+from specseek.settings import decode_text
 from specseek.spec.limits import MAX_DEPTH, too_deep
 from specseek.spec.syntax import Parsed, number, put_again, syntax_error
 

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from specseek.errors import InputError, NotFoundError, SpecseekError, UnavailableError
-from specseek.settings.auth import SpecAuth
+from specseek.settings import SpecAuth
 from specseek.spec.fetching import Fetcher
 from specseek.spec.limits import MAX_BYTES
 from specseek.spec.model import Source, SourceFile

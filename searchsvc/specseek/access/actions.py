@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from specseek.index.effects import SAFE_METHODS, Assessment, effect_of_action, gravest
-from specseek.index.effects.wording import said_by
+from specseek.index import SAFE_METHODS, Assessment, effect_of_action, gravest, said_by
 from specseek.spec import Operation
 
 _ACTION_PARAMETERS = frozenset({"act", "action", "cmd", "command", "do", "method", "op", "operation"})

@@ -5,7 +5,7 @@ from functools import cached_property
 from urllib.parse import urlsplit
 
 from specseek.index import Index
-from specseek.settings.apis import ApiSettings
+from specseek.settings import ApiSettings
 from specseek.snippets import words_of
 from specseek.spec import Parameter, Spec, server_urls
 
@@ -38,9 +38,8 @@ class ConfiguredApi:
         return {"", *(urlsplit(url).path.rstrip("/") for url in self.base_urls(at))}
 
     def path_parameter(self, at: int, name: str) -> Parameter | None:
-        return next(
-            (one for one in self.spec.operations[at].parameters if (one.location, one.name) == ("path", name)), None
-        )
+        parameters = self.spec.operations[at].parameters
+        return next((one for one in parameters if one.location == "path" and one.name == name), None)
 
 
 def may_hold_slashes(parameter: Parameter | None) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from specseek.access.pins import loose
 from specseek.access.rules import path_matches
-from specseek.spec.urls import TEMPLATE
+from specseek.spec import TEMPLATE
 
 _ENDING = re.compile(r"(?:ies|es|[esy])$")
 _PREFIX = re.compile(r"api|rest|v\d[\w.]*", re.IGNORECASE)

@@ -14,12 +14,8 @@ from specseek.access.policy import Decision, judge, rules_for, strictest, strict
 from specseek.access.rules import ANY_VALUE, covered_templates, values_matching
 from specseek.errors import SpecseekError
 from specseek.index import Index
-from specseek.settings import Config
-from specseek.settings.auth import Auth
-from specseek.settings.roles import BUILT_IN_ROLES, Role, listed
-from specseek.spec import PathMatcher
-from specseek.spec.urls import TEMPLATE
-from specseek.spec.wire import text_of
+from specseek.settings import BUILT_IN_ROLES, Auth, Config, Role, listed
+from specseek.spec import TEMPLATE, PathMatcher, text_of
 
 _OPERATOR = Role(approve=True)
 _NOBODY = Role(apis=())

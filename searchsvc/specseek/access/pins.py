@@ -3,8 +3,8 @@
 from typing import Any
 
 from specseek.errors import DeniedError
-from specseek.settings.apis import Pins
-from specseek.spec.wire import text_of
+from specseek.settings import Pins
+from specseek.spec import text_of
 
 
 class Pinned:

@@ -9,10 +9,8 @@ from specseek.access.apis import ConfiguredApi
 from specseek.access.callers import Caller
 from specseek.access.rules import covers, is_named, rule_label
 from specseek.errors import DeniedError
-from specseek.index.effects import Assessment, Effect, gravest
-from specseek.settings import Config
-from specseek.settings.apis import Policy
-from specseek.settings.roles import Rule, listed
+from specseek.index import Assessment, Effect, gravest
+from specseek.settings import Config, Policy, Rule, listed
 
 strictness = get_args(Policy).index
 
@@ -30,10 +28,8 @@ class Decision(msgspec.Struct, frozen=True):
 
 def rules_for(config: Config, caller: Caller, api: str) -> list[tuple[int, Rule]]:
     """Each with its number in the config."""
-    numbered = enumerate(config.rules, 1)
-    return [
-        (at, rule) for at, rule in numbered if is_named(rule.api, [api]) and is_named(rule.role, [caller.role or ""])
-    ]
+    numbered, role = enumerate(config.rules, 1), caller.role or ""
+    return [(at, rule) for at, rule in numbered if is_named(rule.api, [api]) and is_named(rule.role, [role])]
 
 
 def judge(
@@ -47,9 +43,8 @@ def judge(
 
     policy: Policy = "allow" if effect == "read" else api.settings.writes
     why = "" if effect == "read" else f', and {api.name} has writes = "{policy}"'
-    remedy = (
-        f'sets writes = "allow" or "ask" under {table} in {(caller.is_operator and config.file) or "specseek.toml"}'
-    )
+    file = config.file if config.file and caller.is_operator else "specseek.toml"
+    remedy = f'sets writes = "allow" or "ask" under {table} in {file}'
     if card.method == "GET":
         remedy += ', or adds a rule with effect = "read" if the call changes nothing'
     floor = (api.settings.destructive or "ask") if effect == "destructive" else "allow"

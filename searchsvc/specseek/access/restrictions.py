@@ -21,9 +21,8 @@ from specseek.access.pins import loose
 from specseek.access.rules import is_named, path_matches, restricts, rule_label
 from specseek.errors import InputError, nearest
 from specseek.index import Index
-from specseek.settings import Config
-from specseek.settings.roles import BUILT_IN_ROLES, Rule, listed
-from specseek.spec.urls import TEMPLATE
+from specseek.settings import BUILT_IN_ROLES, Config, Rule, listed
+from specseek.spec import TEMPLATE
 
 _METHODS = [*HTTPMethod.__members__, "QUERY", "PURGE", "LINK", "UNLINK", "COPY", "MOVE", "LOCK", "UNLOCK", "MKCOL"]
 _MANY_APIS = 20

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
 from specseek.access.apis import ConfiguredApi
-from specseek.settings.roles import Names, Rule, listed
-from specseek.spec.urls import TEMPLATE
+from specseek.settings import Names, Rule, listed
+from specseek.spec import TEMPLATE
 
 ANY_VALUE = "\x03"  # stands for a path's value, or a part of one, that no rule spells out
 

@@ -13,12 +13,10 @@ from specseek.access import Caller
 from specseek.errors import InputError, LimitError
 from specseek.execute.recipes import Recipe
 from specseek.execute.script_api import OnSearch, ScriptApi
-from specseek.gateway import Gateway, RequestEvent
+from specseek.gateway import Gateway, OnRequest
 from specseek.runs import CANCELLED, POLL_SECONDS, Run, Runner, RunResult, RunState
 from specseek.search import Searcher
-from specseek.settings import Config
-from specseek.settings.execute import MIN_RESULT_TOKENS
-from specseek.settings.watch import ConfigWatch
+from specseek.settings import MIN_RESULT_TOKENS, Config, ConfigWatch
 from specseek.store import fit, fits, read_on, run_of
 
 _CANCEL_SECONDS = 5
@@ -35,7 +33,7 @@ class Executor:
         searcher: Searcher,
         config: Config | ConfigWatch,
         *,
-        on_request: Callable[[RequestEvent], None] | None = None,
+        on_request: OnRequest | None = None,
         on_search: OnSearch | None = None,
     ) -> None:
         self.gateway = Gateway(searcher, config, on_request=on_request)

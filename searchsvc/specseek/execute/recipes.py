@@ -13,9 +13,8 @@ import jsonschema_rs
 import msgspec
 
 from specseek.errors import InputError, NotFoundError, nearest
-from specseek.index.arrays import file_stamp
-from specseek.settings import Config
-from specseek.settings.files import read_text
+from specseek.index import file_stamp
+from specseek.settings import Config, read_text
 
 _HEADER = re.compile(r"\s*/\*---[ \t]*\n(.*?)^[ \t]*---\*/", re.DOTALL | re.MULTILINE)
 

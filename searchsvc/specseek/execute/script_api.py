@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import asdict, astuple
 
 from specseek.access import Caller
 from specseek.errors import InputError, SpecseekError
@@ -49,12 +50,8 @@ class _RecipeArguments(msgspec.Struct):
 
 class ScriptApi:
     def __init__(self, searcher: Searcher, gateway: Gateway, on_search: OnSearch | None) -> None:
-        self._searcher, self._apis, self._database, self._on_search = (
-            searcher,
-            gateway.apis,
-            gateway.database,
-            on_search,
-        )
+        self._searcher, self._on_search = searcher, on_search
+        self._apis, self._database = gateway.apis, gateway.database
         self._recipes = load_recipes(self._apis.config)
         self._searching: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -90,15 +87,13 @@ class ScriptApi:
         if kind == "search":
             return await self._search(caller, read(_SearchArguments))
         if kind == "describe":
-            return await self._in_turn(
-                caller, self._searcher.describe, msgspec.structs.asdict(read(_DescribeArguments))
-            )
+            return await self._in_turn(caller, self._searcher.describe, asdict(read(_DescribeArguments)))
         if kind == "recipe":
-            return start_recipe(self.recipes(caller), *msgspec.structs.astuple(read(_RecipeArguments)))
+            return start_recipe(self.recipes(caller), *astuple(read(_RecipeArguments)))
         return await self._database.write(values.apply, caller.id, read(values.StateCall), self._apis.config.execute)
 
     async def _search(self, caller: Caller, asked: _SearchArguments) -> Answer:
-        options = msgspec.structs.asdict(asked)
+        options = asdict(asked)
         if api := options.pop("api"):
             options["apis"] += (api,)
         found = await self._in_turn(caller, self._searcher.search, options)

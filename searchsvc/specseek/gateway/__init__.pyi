@@ -3,11 +3,11 @@ from .audit import content_of as content_of
 from .gateway import LARGE_BYTES as LARGE_BYTES
 from .gateway import WRITE_RECEIVED as WRITE_RECEIVED
 from .gateway import Gateway as Gateway
+from .gateway import OnRequest as OnRequest
 from .gateway import operator_gateway as operator_gateway
 from .messages import BYTES as BYTES
 from .messages import ApiResponse as ApiResponse
 from .messages import PreparedRequest as PreparedRequest
-from .messages import RequestEvent as RequestEvent
 from .messages import SentError as SentError
 from .redaction import WITHHELD as WITHHELD
 from .redaction import is_secret_name as is_secret_name

@@ -23,8 +23,9 @@ class AuditTrail:
 
     def describe(self, prepared: PreparedRequest, outcome: Outcome = "unknown") -> RequestRecord:
         shown, decision = self.redactor.request(prepared), prepared.decision
+        basics = self.next_number(), prepared.api, prepared.method, prepared.operation.path, outcome, shown["url"]
         return RequestRecord(
-            *(self.next_number(), prepared.api, prepared.method, prepared.operation.path, outcome, shown["url"]),
+            *basics,
             write=prepared.is_write,
             destructive=prepared.destructive,
             decision=decision.policy,

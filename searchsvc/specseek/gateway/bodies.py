@@ -17,8 +17,7 @@ from specseek.gateway.endpoints import Endpoint
 from specseek.gateway.messages import BYTES
 from specseek.gateway.parameters import refuse_method_override
 from specseek.gateway.validation import Problems, fields_of, nested, parsed_or_kept
-from specseek.spec import Body, Content, Encoding, Schema, Schemas
-from specseek.spec.wire import form_pairs, is_json, query_pairs, styled_field, text_of
+from specseek.spec import Body, Content, Encoding, Schema, Schemas, is_json, text_of, wire
 
 FORM = "application/x-www-form-urlencoded"
 OCTETS = "application/octet-stream"
@@ -67,17 +66,15 @@ def encode_body(endpoint: Endpoint, value: Any, asked: str, pinned: Pinned, prob
 
 def described(value: Any) -> Any:
     """With binary data as its size and hash, for a person to read."""
-    if isinstance(value, list):
-        return [described(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if not isinstance(text := value.get(BYTES), str):
-        return {name: described(item) for name, item in value.items()}
-    try:
-        data = base64.b64decode(text, validate=True)
-    except ValueError:
-        return value
-    return value | {BYTES: f"{len(data)} bytes, SHA-256 {hashlib.sha256(data).hexdigest()}"}
+
+    def summary(file: dict[str, Any]) -> Any:
+        try:
+            data = base64.b64decode(file[BYTES], validate=True)
+        except (KeyError, TypeError, ValueError):
+            return file
+        return file | {BYTES: f"{len(data)} bytes, SHA-256 {hashlib.sha256(data).hexdigest()}"}
+
+    return _replacing_files(value, summary)
 
 
 def _needs_fields(schemas: Schemas, body: Body, pinned: Pinned, problems: Problems) -> bool:
@@ -162,7 +159,7 @@ def _as_fields(
     problems.check("body", content.schema, nested(checked, properties), as_text=True)
     if is_form:
         plain = _replacing_files(fields, lambda file: file.get(BYTES, file))
-        text = "&".join(form_pairs(Content(FORM, _ANYTHING) if spelt else content, plain))
+        text = "&".join(wire.form_pairs(Content(FORM, _ANYTHING) if spelt else content, plain))
         _guard_fields(list(fields_of(text).items()), pinned)
         return Encoded(media_type, text.encode(), fields, content.schema)
     parts = [part for name, item in fields.items() for part in _parts(schemas, content, name, item, problems)]
@@ -187,8 +184,8 @@ def _parts(schemas: Schemas, content: Content, name: str, value: Any, problems: 
     stated = "" if "*" in stated else stated
     wants_file = _wants_file(schemas, schemas.properties(content.schema).get(name))
     items = value if isinstance(value, list) and not is_json(stated) else [value]
-    if (styled := styled_field(name, encoding)) and not wants_file and not any(map(_is_bytes, items)):
-        for key, _, text in (pair.partition("=") for pair in query_pairs(styled, value)):
+    if (styled := wire.styled_field(name, encoding)) and not wants_file and not any(map(_is_bytes, items)):
+        for key, _, text in (pair.partition("=") for pair in wire.query_pairs(styled, value)):
             yield unquote(key), (None, unquote(text).encode(), None)
         return
     for item in (item for item in items if item is not None):

@@ -7,10 +7,9 @@ from specseek.errors import InputError
 from specseek.gateway.origins import chosen_server, names_private_address, private_address
 from specseek.gateway.redaction import Marks
 from specseek.index import Index
-from specseek.settings.apis import ApiSettings
+from specseek.settings import ApiSettings
 from specseek.snippets import own_parameters
-from specseek.spec import Parameter, PathMatcher, Schema, SchemaChecker, is_url, origin_of
-from specseek.spec.wire import is_json
+from specseek.spec import Parameter, PathMatcher, Schema, SchemaChecker, is_json, is_url, origin_of
 
 
 class IndexedApi(ConfiguredApi):

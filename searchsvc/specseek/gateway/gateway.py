@@ -1,9 +1,8 @@
 """The pipeline. `prepare` matches, validates, serialises and judges. `send` records, authenticates, sends, redacts."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 
 import httpx2
 from msgspec.structs import replace
@@ -12,27 +11,19 @@ from specseek.access import Caller, local_operator
 from specseek.errors import ConflictError, Failure, InputError, LimitError, SpecseekError
 from specseek.gateway.audit import AuditTrail
 from specseek.gateway.auth.credentials import Credentials
-from specseek.gateway.messages import (
-    ApiResponse,
-    HttpRequest,
-    HttpResponse,
-    PreparedRequest,
-    RequestEvent,
-    SentError,
-    read_options,
-)
+from specseek.gateway.messages import ApiResponse, HttpRequest, HttpResponse, PreparedRequest, SentError, read_options
 from specseek.gateway.preparing import prepare
 from specseek.gateway.redactor import RESPONSE_TOKENS, Redactor, bounded
 from specseek.gateway.redirects import following_redirects
 from specseek.gateway.registry import ApiRegistry
 from specseek.gateway.responses import read_response
-from specseek.gateway.retries import retrying
-from specseek.gateway.transport import Resolver, Transport, resolve
+from specseek.gateway.transport import Resolver, Transport, resolve, retrying
 from specseek.index import Index
 from specseek.search import Searcher
-from specseek.settings import Config
-from specseek.settings.watch import ConfigWatch
+from specseek.settings import Config, ConfigWatch
 from specseek.store import Database, Outcome, RateLimiter, RequestRecord, new_id
+
+OnRequest = Callable[[Caller, RequestRecord, bool], None]  # of each that was sent, and if the response broke its spec
 
 WRITE_RECEIVED = "The API has received this write, and `status` is its verdict: do not repeat it."
 LARGE_BYTES = 50_000  # redacting more than this would hold up the event loop
@@ -46,7 +37,7 @@ class Gateway:
         searcher: Searcher,
         config: Config | ConfigWatch,
         *,
-        on_request: Callable[[RequestEvent], None] | None = None,
+        on_request: OnRequest | None = None,
         transport: httpx2.AsyncBaseTransport | None = None,
         resolver: Resolver = resolve,
     ) -> None:
@@ -88,23 +79,20 @@ class Gateway:
 
         A status outside 2xx is a response too. A write is sent once, whatever happens.
         """
-        record, redactor, started = record or trail.describe(prepared), trail.redactor, 0.0
+        record, redactor = record or trail.describe(prepared), trail.redactor
         try:
             await trail.before_sending(record)
-            started = time.perf_counter()
             response = await self._deliver(await self._judged_again(prepared, record), max_mb << 20)
-            self._observe(trail.caller, record, response.status, bool(response.drift), started)
 
             def kept() -> object:
                 return bounded(redactor.response(prepared, response), RESPONSE_TOKENS)
 
             body = await asyncio.to_thread(kept) if response.size > LARGE_BYTES else kept()
         except SentError as error:
-            self._observe(trail.caller, record, error.status, False, started)
             error.action = WRITE_RECEIVED if record.write and error.status else error.action
-            record = replace(record, status=error.status, error=redactor.failure(Failure.of(error)))
             outcome: Outcome = "failed" if not record.write else "answered" if error.status else "unknown"
-            trail.add(replace(record, outcome=outcome), sent=True)
+            failure = redactor.failure(Failure.of(error))
+            self._record_sent(trail, replace(record, outcome=outcome, status=error.status, error=failure))
             raise
         except SpecseekError as error:
             trail.add(replace(record, outcome="refused", error=redactor.failure(Failure.of(error))))
@@ -113,8 +101,14 @@ class Gateway:
             if not record.write:
                 trail.add(replace(record, outcome="failed", error=_ABANDONED), sent=True)
             raise
-        trail.add(replace(record, outcome="answered", status=response.status, response=body), sent=True)
+        record = replace(record, outcome="answered", status=response.status, response=body)
+        self._record_sent(trail, record, has_drift=bool(response.drift))
         return response
+
+    def _record_sent(self, trail: AuditTrail, record: RequestRecord, *, has_drift: bool = False) -> None:
+        trail.add(record, sent=True)
+        if self._on_request:
+            self._on_request(trail.caller, record, has_drift)
 
     async def _judged_again(self, prepared: PreparedRequest, record: RequestRecord) -> PreparedRequest:
         """The config or the index may have changed while the request waited for its turn."""
@@ -151,21 +145,13 @@ class Gateway:
             note = f"No credential is configured for {api}. The operator sets auth under [apis.{api}]."
         return read_response(prepared, received, self._credentials.by_api[api], note, checked=not hops)
 
-    def _observe(self, caller: Caller, record: RequestRecord, status: int | None, drift: bool, started: float) -> None:
-        if self._on_request:
-            seconds = time.perf_counter() - started
-            self._on_request(RequestEvent(caller.name, record.api, record.method, record.path, status, drift, seconds))
-
 
 @asynccontextmanager
 async def operator_gateway(command: str, index: Index, config: Config) -> AsyncIterator[tuple[Gateway, AuditTrail]]:
     """For a command that sends requests of its own. In the audit, its name starts their `run_id`."""
-    gateway = Gateway(Searcher(index.folder, config=config), config)
-    trail = AuditTrail(gateway.database, new_id(command), local_operator(), gateway.redactor())
-    try:
-        yield gateway, trail
-    finally:
+    async with aclosing(Gateway(Searcher(index.folder, config=config), config)) as gateway:
+        trail = AuditTrail(gateway.database, new_id(command), local_operator(), gateway.redactor())
         try:
-            await trail.save()
+            yield gateway, trail
         finally:
-            await gateway.aclose()
+            await trail.save()

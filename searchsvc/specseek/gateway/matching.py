@@ -8,9 +8,7 @@ from specseek.access import Pinned, may_hold_slashes, spans_segments
 from specseek.errors import InputError, NotFoundError, nearest
 from specseek.gateway.endpoints import Endpoint, IndexedApi
 from specseek.gateway.messages import RequestOptions
-from specseek.spec import Match, Parameter, Schema, is_url, origin_of
-from specseek.spec.urls import TEMPLATE
-from specseek.spec.wire import escaped, escaped_but, path_text, text_of
+from specseek.spec import TEMPLATE, Match, Parameter, Schema, is_url, origin_of, text_of, wire
 
 MAX_PATH_CHARS = 8000
 
@@ -63,7 +61,7 @@ def _as_conditions(options: RequestOptions) -> str:
     if isinstance(options.query, str):
         return options.query.removeprefix("?")
     given = {**(options.headers or {}), **(options.query or {})}
-    return "&".join(f"{escaped(name)}={escaped(text_of(value))}" for name, value in given.items())
+    return "&".join(f"{wire.escaped(name)}={wire.escaped(text_of(value))}" for name, value in given.items())
 
 
 def _first_match(api: IndexedApi, method: str, written: str, suffix: str) -> tuple[str, Match]:
@@ -145,7 +143,7 @@ def _filled(
         parameter = (
             declared.get(name) or declared.get(name.strip("+*")) or Parameter(name, "path", Schema(), "simple", False)
         )
-        if not (text := "" if value is None else path_text(parameter, value)):
+        if not (text := "" if value is None else wire.path_text(parameter, value)):
             action = f"Put the value in the path, or give params: {{{name}: ...}}."
             raise _bad_path(
                 f"The path parameter {placeholder[0][:100]} of {endpoint.operation.route} has no value.", action
@@ -188,7 +186,7 @@ def _as_sent(path: str, endpoint: Endpoint) -> str:
         raise _bad_path(reason, "Add the id, or leave the slash out.")
     # Some servers drop what follows a semicolon, and would see another path than the rules did.
     matrix = ";" in template or any(parameter.style == "matrix" for parameter in endpoint.declared["path"].values())
-    sent = escaped_but(path.removesuffix("/"), "/:@!$&'()*+,=" + ";" * matrix)
+    sent = wire.escaped_but(path.removesuffix("/"), "/:@!$&'()*+,=" + ";" * matrix)
     if len(sent) > 3 * MAX_PATH_CHARS:
         raise _bad_path(f"The path is longer than {MAX_PATH_CHARS:,} characters.", "Shorten it.")
     return sent + "/" * template.endswith("/")

@@ -12,7 +12,7 @@ from msgspec import UNSET
 from specseek.access import Caller, Decision
 from specseek.errors import InputError, UnavailableError
 from specseek.gateway.endpoints import IndexedApi
-from specseek.settings.auth import Auth
+from specseek.settings import Auth
 from specseek.spec import Operation, Schema
 
 BYTES = "$bytes"  # binary data crosses JSON as {"$bytes": "<base64>"}
@@ -120,15 +120,3 @@ class SentError(UnavailableError):
     def __init__(self, code: str, reason: str, action: str, status: int | None = None) -> None:
         super().__init__(code, reason, action)
         self.status = status
-
-
-class RequestEvent(msgspec.Struct, frozen=True):
-    """A request that was really sent, never one that was replayed. `status` is None where no answer came."""
-
-    caller: str
-    api: str
-    method: str
-    path: str
-    status: int | None
-    drift: bool
-    seconds: float

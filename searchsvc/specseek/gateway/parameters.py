@@ -11,19 +11,9 @@ from specseek.gateway.matching import Route
 from specseek.gateway.messages import RequestOptions
 from specseek.gateway.redaction import WITHHELD, is_secret_name
 from specseek.gateway.validation import Problems, as_declared, fields_of, nested
-from specseek.settings.auth import Auth, KeyAuth
-from specseek.snippets.inputs import RESERVED_HEADER
-from specseek.spec import Content, Location, Parameter, Schema
-from specseek.spec.wire import (
-    cookie_pairs,
-    escaped,
-    escaped_but,
-    form_pairs,
-    header_text,
-    is_json,
-    query_pairs,
-    text_of,
-)
+from specseek.settings import Auth, KeyAuth
+from specseek.snippets import RESERVED_HEADER
+from specseek.spec import Content, Location, Parameter, Schema, is_json, text_of, wire
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9a-z-]+")
 _BREAKS_A_HEADER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
@@ -52,26 +42,20 @@ class Parameters:
     def check_path(self) -> None:
         # Nothing says where one value ends in `{id}{extension}`.
         for name, text in self._route.values.items() if "}{" not in self._endpoint.operation.path else ():
-            parameter = self._endpoint.declared["path"].get(name)
-            if name not in self._route.typed and _SLIP.fullmatch(text):
+            parameter, typed = self._endpoint.declared["path"].get(name), self._route.typed
+            if name not in typed and _SLIP.fullmatch(text):
                 cause = "as from a missing field or `await` (if you mean it, give it in `params`)"
                 self._problems.add(f"the path parameter {name} is {text!r}, {cause}")
-            elif parameter and name in self._route.typed:
-                self._problems.check_parameter(
-                    parameter, as_declared(self._schemas, parameter, self._route.typed[name])
-                )
-            elif parameter and parameter.style == "simple" and "object" not in self._schemas.types(parameter.schema):
-                self._problems.check_parameter(parameter, as_declared(self._schemas, parameter, text))
+            elif parameter and (
+                name in typed or (parameter.style == "simple" and "object" not in self._schemas.types(parameter.schema))
+            ):
+                self._problems.check_parameter(parameter, as_declared(self._schemas, parameter, typed.get(name, text)))
 
     def query(self) -> str:
-        options, declared = self._options, self._endpoint.declared["query"]
-        given = self._by_declared_names(
-            self._route.spare_params | (options.query if isinstance(options.query, dict) else {})
-        )
-        inline = (
-            f"{self._route.inline_query}&{options.query.removeprefix('?') if isinstance(options.query, str) else ''}"
-        )
-        pairs = [escaped_but(pair, "=+:/?@!$'()*,") for pair in inline.split("&") if pair]
+        query, declared = self._options.query, self._endpoint.declared["query"]
+        given = self._by_declared_names(self._route.spare_params | (query if isinstance(query, dict) else {}))
+        inline = f"{self._route.inline_query}&{query.removeprefix('?') if isinstance(query, str) else ''}"
+        pairs = [wire.escaped_but(pair, "=+:/?@!$'()*,") for pair in inline.split("&") if pair]
         # A link to the next page may repeat the API key, which is added again when the request is sent.
         pairs = [pair for pair in pairs if _name_in(pair) not in given and not self._is_withheld_key(pair)]
         values = {
@@ -82,12 +66,12 @@ class Parameters:
         if whole:
             pairs += self._as_a_whole(whole, given, values)
         else:
-            pairs += [pair for name in given for pair in query_pairs(self._parameter(name, "query"), values[name])]
+            pairs += [pair for name in given for pair in wire.query_pairs(self._parameter(name, "query"), values[name])]
         sent = fields_of("&".join(pairs))
         self._guard_query(sent)
         for name, value in self._supplied_to_query(sent).items():
             values[name] = value
-            pairs += [escaped(name)] if value == "" else query_pairs(self._parameter(name, "query"), value)
+            pairs += [wire.escaped(name)] if value == "" else wire.query_pairs(self._parameter(name, "query"), value)
         if not whole:
             self._check_query(nested(values, [*declared, *self._suffix]))
         return "&".join(pairs)
@@ -102,7 +86,9 @@ class Parameters:
             self._guard_header(name, value, fixed)
         values |= {name: value for name in declared if (value := self._pinned.get(name)) is not None} | fixed
         self._check_all("header", values)
-        headers = {name: header_text(self._parameter(name, "header"), value).strip() for name, value in values.items()}
+        headers = {
+            name: wire.header_text(self._parameter(name, "header"), value).strip() for name, value in values.items()
+        }
         if cookies:
             headers["cookie"] = "; ".join(filter(None, [headers.get("cookie"), cookies]))
         headers.setdefault("accept", self._endpoint.accept)
@@ -134,8 +120,8 @@ class Parameters:
         if values or parameter.required:
             self._problems.check("query", parameter.schema, values, as_text=True)
         if is_json(parameter.media_type):
-            return [escaped(text_of(given))] if given else []
-        return form_pairs(Content(parameter.media_type, parameter.schema), given)
+            return [wire.escaped(text_of(given))] if given else []
+        return wire.form_pairs(Content(parameter.media_type, parameter.schema), given)
 
     def _guard_query(self, sent: dict[str, Any]) -> None:
         """On what goes on the wire, since an exploded object can bring any name there."""
@@ -182,17 +168,19 @@ class Parameters:
         elif is_credential or RESERVED_HEADER.fullmatch(plain) or (is_secret_name(name) and not declared):
             raise _refused("header", name)
         if not _HEADER_NAME.fullmatch(name) or _BREAKS_A_HEADER.search(
-            header_text(self._parameter(name, "header"), value)
+            wire.header_text(self._parameter(name, "header"), value)
         ):
             raise self._problems.error(f"the header {name[:100]!r} has a character that no header can hold")
         self._pinned.guard(name, value)
 
     def _cookies(self, header: str) -> str:
         declared = self._endpoint.declared["cookie"]
-        written = [escaped_but(pair.strip(), "!#$&'()*+,/:<=>?@[]^`{|}") for pair in header.split(";") if pair.strip()]
+        written = [
+            wire.escaped_but(pair.strip(), "!#$&'()*+,/:<=>?@[]^`{|}") for pair in header.split(";") if pair.strip()
+        ]
         given = self._options.cookies or {}
         pairs = written + [
-            pair for name in given for pair in cookie_pairs(self._parameter(name, "cookie"), given[name])
+            pair for name in given for pair in wire.cookie_pairs(self._parameter(name, "cookie"), given[name])
         ]
         sent = {_name_in(pair): unquote(pair.partition("=")[2]) for pair in pairs}
         properties = {key for one in declared.values() if one.explode for key in self._schemas.properties(one.schema)}
@@ -208,7 +196,9 @@ class Parameters:
             for name, one in declared.items()
         }
         self._check_all("cookie", objects | sent | given | pins)
-        return "; ".join(pairs + [pair for name, pin in pins.items() for pair in cookie_pairs(declared[name], pin)])
+        return "; ".join(
+            pairs + [pair for name, pin in pins.items() for pair in wire.cookie_pairs(declared[name], pin)]
+        )
 
     def _check_all(self, location: Location, values: dict[str, Any]) -> None:
         for parameter in self._endpoint.own:

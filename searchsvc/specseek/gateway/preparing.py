@@ -15,8 +15,7 @@ from specseek.gateway.messages import PreparedRequest, RequestOptions
 from specseek.gateway.parameters import Parameters
 from specseek.gateway.redaction import REDACTED, WITHHELD, Redaction, hidden, is_secret_name
 from specseek.gateway.validation import Problems
-from specseek.spec import Operation
-from specseek.spec.urls import TEMPLATE
+from specseek.spec import TEMPLATE, Operation
 
 MAX_URL_CHARS = 60_000
 

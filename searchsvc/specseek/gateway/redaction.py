@@ -12,11 +12,8 @@ from urllib.parse import quote, quote_plus
 
 import msgspec
 
-from specseek.snippets.text import words_of
-from specseek.spec.exact_json import decode_exact
-from specseek.spec.schema import Schema
-from specseek.spec.urls import TEMPLATE
-from specseek.spec.wire import text_of
+from specseek.snippets import words_of
+from specseek.spec import TEMPLATE, Schema, decode_exact, text_of
 
 REDACTED = "[redacted]"
 # Scripts see this one, so it is told apart: written back to the API, it would replace the real value.

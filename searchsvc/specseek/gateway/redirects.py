@@ -39,9 +39,8 @@ def _redirected(request: HttpRequest, received: HttpResponse) -> HttpRequest:
         url = ""
     if received.status in (307, 308) or request.method in ("GET", "HEAD"):
         return request._replace(url=url)
-    return HttpRequest(
-        "GET", url, {name: text for name, text in request.headers.items() if name != "content-type"}, None
-    )
+    headers = {name: text for name, text in request.headers.items() if name != "content-type"}
+    return HttpRequest("GET", url, headers, None)
 
 
 def _objection(

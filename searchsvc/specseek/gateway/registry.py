@@ -7,10 +7,9 @@ from collections.abc import Callable
 from specseek.access import Caller, Permissions, unknown_role
 from specseek.errors import SpecseekError, UnavailableError
 from specseek.gateway.endpoints import IndexedApi
-from specseek.index.snapshot import unknown_api
+from specseek.index import unknown_api
 from specseek.search import Searcher
-from specseek.settings import Config
-from specseek.settings.watch import ConfigWatch
+from specseek.settings import Config, ConfigWatch
 from specseek.spec import as_source
 
 _MAX_APIS_KEPT = 128

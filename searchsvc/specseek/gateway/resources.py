@@ -5,7 +5,7 @@ from urllib.parse import unquote_plus
 
 from specseek.gateway.endpoints import Endpoint, IndexedApi
 from specseek.gateway.messages import PreparedRequest
-from specseek.spec.urls import TEMPLATE
+from specseek.spec import TEMPLATE
 
 
 def read_back(prepared: PreparedRequest) -> dict[str, Any] | None:

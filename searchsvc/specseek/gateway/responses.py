@@ -10,9 +10,7 @@ import webencodings
 
 from specseek.gateway.messages import BYTES, ApiResponse, HttpResponse, PreparedRequest, SentError
 from specseek.gateway.redaction import Secrets
-from specseek.spec import Operation, Response, Schema
-from specseek.spec.exact_json import decode_exact, with_doubles
-from specseek.spec.wire import is_json
+from specseek.spec import Operation, Response, Schema, decode_exact, is_json, with_doubles
 
 # Checking costs time in proportion to size, and the first entries of a long list show its drift as well as all do.
 _CHECKED_WHOLE_BYTES = 16 * 1024

@@ -1,29 +1,35 @@
-"""One HTTP exchange, on a connection that is kept alive.
+"""One HTTP exchange, on a connection that is kept alive, and its retries.
 
 This uses httpx2's transport and not its client, so there is no cookie jar, and no redirect is followed unseen.
 """
 
 import asyncio
 import functools
+import random
 import socket
 import ssl
 import time
 from collections.abc import Awaitable, Callable
+from email.utils import mktime_tz, parsedate_tz
 from importlib.metadata import version
 from typing import Any
 
 import httpx2
 
-from specseek.errors import InputError, UnavailableError
+from specseek.errors import InputError, SpecseekError, UnavailableError
 from specseek.gateway.messages import HttpRequest, HttpResponse, SentError
 from specseek.gateway.origins import is_public, private_address
-from specseek.spec.proxies import proxy_for
+from specseek.spec import proxy_for
 
 Resolver = Callable[[str], Awaitable[list[str]]]
 
+PASSING = frozenset({408, 429, 500, 502, 503, 504})  # statuses that are worth a retry
+
+_FIRST_BACKOFF, _MAX_RETRY_WAIT = 0.2, 10
 # Many servers close a connection that is idle for five seconds. Losing that race would leave a write in doubt.
 _LIMITS = httpx2.Limits(max_connections=100, max_keepalive_connections=20, keepalive_expiry=4)
 _ADDRESS_SECONDS = 30
+_BROKEN = (httpx2.ReadError, httpx2.WriteError, httpx2.CloseError, httpx2.ProtocolError, httpx2.DecodingError)
 
 
 async def resolve(host: str) -> list[str]:
@@ -125,13 +131,7 @@ async def _exchange(
         ) from None
     except httpx2.LocalProtocolError:
         raise InputError("invalid_request", "A header cannot be sent as it is.", "Check the headers.") from None
-    except (
-        httpx2.ReadError,
-        httpx2.WriteError,
-        httpx2.CloseError,
-        httpx2.ProtocolError,
-        httpx2.DecodingError,
-    ) as error:
+    except _BROKEN as error:
         reason = f"The answer from {origin} broke off or was malformed ({type(error).__name__})."
         raise SentError(
             "api_disconnected", reason, "Check whether the call took effect before you repeat it.", status
@@ -152,3 +152,31 @@ def _trusted() -> ssl.SSLContext:
 @functools.cache
 def _default_headers() -> dict[str, str]:
     return {"user-agent": f"specseek/{version('specseek')}", "accept-encoding": "gzip, deflate"}
+
+
+async def retrying(exchange: Callable[[], Awaitable[HttpResponse]], retries: int) -> HttpResponse:
+    attempt = 0
+    while True:
+        wait = _FIRST_BACKOFF * 2**attempt * random.uniform(1, 1.5)
+        try:
+            received = await exchange()
+        except SpecseekError as error:
+            if attempt >= retries or error.code not in ("api_unreachable", "api_disconnected"):
+                raise
+        else:
+            if attempt >= retries or received.status not in PASSING:
+                return received
+            if (wait := _retry_after(received.headers.get("retry-after", ""), wait)) > _MAX_RETRY_WAIT:
+                return received
+        attempt += 1
+        await asyncio.sleep(min(wait, _MAX_RETRY_WAIT))
+
+
+def _retry_after(header: str, otherwise: float) -> float:
+    if header.isdecimal():
+        return float(header[:12])
+    try:
+        date = parsedate_tz(header)
+        return max(0, mktime_tz(date) - time.time()) if date else otherwise
+    except (ValueError, OverflowError):
+        return otherwise

@@ -8,9 +8,7 @@ from urllib.parse import parse_qsl
 from specseek.errors import InputError, nearest
 from specseek.gateway.endpoints import Endpoint
 from specseek.snippets import signature
-from specseek.spec import Parameter, Schema, Schemas
-from specseek.spec.exact_json import decode_exact, with_doubles
-from specseek.spec.wire import is_json, text_of
+from specseek.spec import Parameter, Schema, Schemas, decode_exact, is_json, text_of, with_doubles
 
 _MAX_PROBLEMS = 5
 _SCALAR = re.compile(r"-?\d{1,100}(?:\.\d{1,100})?(?:[eE][-+]?\d{1,2})?|true|false")
@@ -110,21 +108,19 @@ def nested(fields: dict[str, Any], literal: Iterable[str]) -> dict[str, Any]:
 
 def _read_as(schemas: Schemas, schema: Schema, value: Any) -> Any:
     """The value as a server that knows `schema` reads its text."""
-    types = schemas.types(schema)
+    types, shapes = schemas.types(schema), schemas.shapes(schema)
     if isinstance(value, str) and types and "string" not in types and value.startswith(("{", "[")):
         value = parsed_or_kept(value)
     if isinstance(value, dict) and not ("array" in types and all(key.isdecimal() for key in value)):
         properties = schemas.properties(schema)
-        others = next(
-            (shape.additional for shape in schemas.shapes(schema) if isinstance(shape.additional, Schema)), None
-        )
+        others = next((shape.additional for shape in shapes if isinstance(shape.additional, Schema)), None)
         pairs = ((name, item, properties.get(name, others)) for name, item in value.items() if item is not None)
         return {name: _read_as(schemas, inner, item) if inner else item for name, item, inner in pairs}
     if "array" in types and (isinstance(value, list | dict) or types <= {"array", "null"}):
         items = list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else [value]
-        inner = next((shape.items for shape in schemas.shapes(schema) if shape.items), None)
+        inner = next((shape.items for shape in shapes if shape.items), None)
         return [_read_as(schemas, inner, item) if inner else item for item in items]
-    return _scalar_as(types, value, [member for shape in schemas.shapes(schema) for member in shape.enum or ()])
+    return _scalar_as(types, value, [member for shape in shapes for member in shape.enum or ()])
 
 
 def _scalar_as(types: set[str], value: Any, members: list[Any]) -> Any:

@@ -13,8 +13,7 @@ from specseek.freshness import Diff, SourceCheck, State, Sunset, check_sources
 from specseek.health.impact import HurtOperation, HurtQuery, hurt_operations, hurt_queries
 from specseek.health.live import LiveCheck, check_live
 from specseek.health.score import Health, assess
-from specseek.index import Index
-from specseek.index.naming import configured_sources
+from specseek.index import Index, configured_sources
 from specseek.labels import LabelledQuery
 from specseek.search import Searcher
 from specseek.settings import Config

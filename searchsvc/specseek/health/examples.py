@@ -4,9 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from specseek.spec import Content, Operation, Schema, SchemaChecker, Spec
-from specseek.spec.checker import Side
-from specseek.spec.wire import is_json
+from specseek.spec import Content, Operation, Schema, SchemaChecker, Side, Spec, is_json
 
 
 class _Site(NamedTuple):

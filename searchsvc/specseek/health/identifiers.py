@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from specseek.index.terms import stem
+from specseek.index import stem
 from specseek.snippets import words_of
-from specseek.spec.urls import TEMPLATE
+from specseek.spec import TEMPLATE
 
 MOST_TRIES = 3
 _ITEMS_KEPT = 5

@@ -16,15 +16,10 @@ from specseek.errors import BusyError, SpecseekError
 from specseek.gateway import BYTES, ApiResponse, AuditTrail, Gateway, json_schema_of, operator_gateway, response_for
 from specseek.health.fields import FieldChecker, FieldKind
 from specseek.health.identifiers import Binding, Identifiers, items_in, wire_path
-from specseek.index import Index
-from specseek.index.effects import assess_all
+from specseek.index import Index, assess_all
 from specseek.settings import Config
-from specseek.snippets import own_parameters
-from specseek.snippets.values import Values
-from specseek.spec import Operation
-from specseek.spec.exact_json import with_doubles
-from specseek.spec.urls import TEMPLATE
-from specseek.spec.wire import is_json
+from specseek.snippets import Values, own_parameters
+from specseek.spec import TEMPLATE, Operation, is_json, with_doubles
 
 Kind = Literal["vanished-route", "undocumented-status", "wrong-body"] | FieldKind
 

@@ -8,8 +8,7 @@ import msgspec
 import numpy as np
 
 from specseek.health.examples import broken_examples
-from specseek.index import Index
-from specseek.index.segment import Segment
+from specseek.index import Index, Segment
 from specseek.search import Searcher
 from specseek.snippets import own_parameters, words_of
 from specseek.spec import Operation, Spec

@@ -12,15 +12,9 @@ import msgspec
 
 from specseek.errors import ConflictError, InputError, SpecseekError
 from specseek.gateway import is_secret_name, operator_gateway
-from specseek.index import Index, Progress, build_index, check_name
-from specseek.index.effects import assess
-from specseek.index.naming import configured_sources
-from specseek.index.snapshot import IndexPlace
+from specseek.index import Index, IndexPlace, Progress, assess, build_index, check_name, configured_sources
 from specseek.onboarding.config_entry import with_entry, write_entry
-from specseek.settings import Config, config_path
-from specseek.settings.apis import ApiSettings
-from specseek.settings.auth import with_types
-from specseek.settings.config import parse_config, read_tables
+from specseek.settings import ApiSettings, Config, config_path, parse_config, read_tables, with_types
 from specseek.snippets import example_request, own_parameters, words_of
 from specseek.spec import Operation, SecurityScheme, Source, Spec, as_source, is_url, server_urls, shown_location
 
@@ -241,7 +235,5 @@ async def _try(config: Config, index: Index, name: str, options: dict[str, Any])
     elif response.status in (401, 403):
         action = "Give the credential with --auth-env VARIABLE, and if needed --auth-header and --auth-prefix."
     said = msgspec.json.encode(trail.redactor.response(prepared, response)).decode()[:200]
-    failure = SpecseekError(
-        "read_failed", f"The API answered {response.status}: {said} {response.note}".strip(), action
-    )
-    return Trial(False, request, response.status, failure.as_dict())
+    reason = f"The API answered {response.status}: {said} {response.note}".strip()
+    return Trial(False, request, response.status, SpecseekError("read_failed", reason, action).as_dict())

@@ -9,9 +9,7 @@ from filelock import FileLock
 from tomlkit.exceptions import TOMLKitError
 
 from specseek.errors import InputError
-from specseek.settings.config import read_tables
-from specseek.settings.files import write_atomically
-from specseek.settings.places import home_dir, make_private
+from specseek.settings import home_dir, make_private, read_tables, write_atomically
 
 
 def with_entry(tables: dict[str, Any], name: str, entry: dict[str, Any]) -> dict[str, Any]:

@@ -3,9 +3,7 @@
 from pathlib import Path
 
 from specseek.errors import InputError
-from specseek.index import Index, remove_api
-from specseek.index.naming import configured_sources
-from specseek.index.snapshot import IndexPlace
+from specseek.index import Index, IndexPlace, configured_sources, remove_api
 from specseek.onboarding.config_entry import write_entry
 from specseek.settings import load_config
 

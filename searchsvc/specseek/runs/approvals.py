@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 from specseek.errors import ConflictError, Failure, NotFoundError
 from specseek.runs import rows
 from specseek.runs.records import Approval
-from specseek.settings.execute import ExecuteSettings
+from specseek.settings import ExecuteSettings
 from specseek.store import pack, runs, tables, unpack
 
 

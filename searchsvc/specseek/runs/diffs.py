@@ -8,10 +8,9 @@ from typing import Any
 
 import msgspec
 
-from specseek.gateway import ApiResponse
-from specseek.snippets.values import Values
-from specseek.spec import Operation, Schema, Schemas
-from specseek.spec.exact_json import exact_number
+from specseek.gateway import ApiResponse, PreparedRequest
+from specseek.snippets import Values
+from specseek.spec import Schema, exact_number
 
 _MAX_LINES = 2000  # difflib is quadratic, and nobody reads more
 
@@ -61,9 +60,9 @@ def _merged(current: Any, change: Any) -> Any:
     return change
 
 
-def made_up_response(operation: Operation, schemas: Schemas, current: Any, sent: Any) -> ApiResponse:
+def made_up_response(write: PreparedRequest, current: Any) -> ApiResponse:
     """An answer in the spec's shape, so that a dry run gets past a write whose result it uses."""
-    success = operation.success
+    success, schemas, sent = write.operation.success, write.indexed.schemas, write.options.body
     status = int(success.status) if success and success.status.isdecimal() else 200
     schema = schemas.resolve(success.contents[0].schema if success and success.contents else Schema())
     if status == 204 or "array" in schema.types:

@@ -10,7 +10,7 @@ from specseek.runs.precision import Precision
 from specseek.runs.records import RunResult
 from specseek.runs.run import Run, Stop
 from specseek.sandbox import Ending
-from specseek.spec.exact_json import decode_exact
+from specseek.spec import decode_exact
 from specseek.store import fit
 
 _ERROR_BODY_TOKENS = 600
@@ -27,22 +27,20 @@ def paused(run: Run, grant: Grant, *, has_changed: bool) -> Stop:
 
 
 async def ended(run: Run, ending: Ending, precision: Precision) -> Stop:
+    error, redactor = ending.error, run.redactor
+
     def results() -> tuple[RunResult, RunResult]:
-        value, error, redactor = (
-            precision.restored(decode_exact(ending.value), strict=False),
-            ending.error,
-            run.redactor,
-        )
+        value = precision.restored(decode_exact(ending.value), strict=False)
         shown_error = error and replace(error, body=fit(error.body, _ERROR_BODY_TOKENS)[0])
         result = run.snapshot("error" if error else "ok", result=value, error=shown_error)
         redacted = {"result": bounded(redactor.output(value)), "error": error and redactor.failure(error)}
         return result, replace(result, logs=redactor.output(result.logs), **redacted)
 
-    is_large = len(ending.value) > LARGE_BYTES or (ending.error and ending.error.body)
+    is_large = len(ending.value) > LARGE_BYTES or (error and error.body)
     result, audited = await asyncio.to_thread(results) if is_large else results()
     if run.state.dry_run:
         return _planned(run, result, audited)
-    return Stop(result if ending.error else replace(result, note=_caveats(run, result)), audited)
+    return Stop(result if error else replace(result, note=_caveats(run, result)), audited)
 
 
 def _caveats(run: Run, result: RunResult) -> str:
@@ -66,7 +64,5 @@ def _planned(run: Run, result: RunResult, audited: RunResult) -> Stop:
     elif any(grant.proposal.decision == "ask" for grant in grants) and not result.error:
         approval = run.ask(grants, plan=True)
         note += f" To run it for real, a person approves the plan: `specseek approve {approval.approval_id}`."
-    result = replace(
-        result, plan=plan, note=f"{note} {result.note}".strip(), approval_id=approval and approval.approval_id
-    )
-    return Stop(result, audited, approval)
+    note, approval_id = f"{note} {result.note}".strip(), approval and approval.approval_id
+    return Stop(replace(result, plan=plan, note=note, approval_id=approval_id), audited, approval)

@@ -17,7 +17,7 @@ import msgspec
 from specseek.errors import InputError
 from specseek.gateway import parsed_or_kept
 from specseek.runs.journal import Step
-from specseek.spec.exact_json import decode_exact, exact_number
+from specseek.spec import decode_exact, exact_number
 
 _NUMERALS = bytes(48 if byte in b"0123456789." else 101 if byte in b"eE" else 32 for byte in range(256))
 _LITERAL = re.compile(

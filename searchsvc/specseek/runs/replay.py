@@ -23,7 +23,7 @@ from specseek.runs.precision import Precision
 from specseek.runs.requests import Answer, Requests
 from specseek.runs.run import Run, Stop
 from specseek.sandbox import Ending, HostCall, Sandbox, SandboxPool, unreadable
-from specseek.spec.exact_json import decode_exact
+from specseek.spec import decode_exact
 
 logger = logging.getLogger(__name__)
 
@@ -96,9 +96,8 @@ class Player:
             run.drop_grants(self._stale)
         if not run.steps:
             opening = {name: getattr(state, name) for name in ("version", "code", "seed", "dry_run")}
-            run.journal(
-                {"run": {**opening, "log_chars": run.limits.max_log_chars, **self._host.names(run.caller, state.code)}}
-            )
+            opening |= {"log_chars": run.limits.max_log_chars, **self._host.names(run.caller, state.code)}
+            run.journal({"run": opening})
         sandbox = await self._sandboxes.take(run.limits)
         try:
             if ending := await self._feed(sandbox):

@@ -108,9 +108,7 @@ class Requests:
         self._run.plan(replace(record, url=shown["url"], request=content_of(shown)), grant)
         self._run.add(record)
         known = current.response.body if current and current.response.ok else None
-        answer(
-            _for_script(made_up_response(prepared.operation, prepared.indexed.schemas, known, prepared.options.body))
-        )
+        answer(_for_script(made_up_response(prepared, known)))
 
 
 def _malformed(prepared: PreparedRequest, response: ApiResponse) -> Failure:
@@ -118,9 +116,8 @@ def _malformed(prepared: PreparedRequest, response: ApiResponse) -> Failure:
         f"The answer to {prepared.operation.route} is not valid JSON: it may be cut off, hold NaN, or be in another "
         "encoding than it says."
     )
-    action = "`body` has it as it came. " + (
-        WRITE_RECEIVED if prepared.is_write else "Ask again, or for a smaller page."
-    )
+    advice = WRITE_RECEIVED if prepared.is_write else "Ask again, or for a smaller page."
+    action = f"`body` has it as it came. {advice}"
     return Failure("response_malformed", reason, action, status=response.status, body=response.body)
 
 

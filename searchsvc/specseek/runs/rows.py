@@ -17,7 +17,7 @@ from specseek.access import Caller, token_holder
 from specseek.errors import Failure, NotFoundError
 from specseek.runs.journal import RunState, Step
 from specseek.runs.records import RunResult, Status
-from specseek.settings.execute import ExecuteSettings
+from specseek.settings import ExecuteSettings
 from specseek.store import RequestRecord, audit, journal, pack, runs, tables, unpack, upsert
 
 CANCELLED = Failure(
@@ -30,11 +30,8 @@ _EXPIRED = Failure("approval_expired", "Nobody decided on the request in time.",
 
 _PACKED = ("code", "progress", "result")
 _INSERT = runs.insert()
-_SAVE = (
-    runs.update()
-    .where(runs.c.id == bindparam("run_id"), runs.c.owner == bindparam("lease"))
-    .returning(runs.c.cancelled)
-)
+_IS_LEASED = (runs.c.id == bindparam("run_id")) & (runs.c.owner == bindparam("lease"))
+_SAVE = runs.update().where(_IS_LEASED).returning(runs.c.cancelled)
 
 
 class RunRow(msgspec.Struct, frozen=True, kw_only=True):
@@ -153,11 +150,8 @@ def writes_of(connection: Connection, run_id: str) -> list[RequestRecord]:
 
 
 def close_approval(connection: Connection, row: RunRow, status: str, approver: str | None = None, **more: Any) -> None:
-    connection.execute(
-        tables.approvals.update()
-        .where(tables.approvals.c.id == row.approval_id)
-        .values(status=status, approver=approver)
-    )
+    closing = tables.approvals.update().where(tables.approvals.c.id == row.approval_id)
+    connection.execute(closing.values(status=status, approver=approver))
     record = {"approval_id": row.approval_id, "status": status, "approver": approver, **more}
     audit.append(connection, [audit.Entry("approval", row.id, row.caller, record)])
 

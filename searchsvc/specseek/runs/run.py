@@ -212,12 +212,8 @@ class Run(AuditTrail):
             request, diff = self.redactor.for_audit(proposal.request), self.redactor.value(proposal.diff)
             return bounded(asdict(replace(proposal, url=request["url"], request=request, diff=diff)))
 
-        record = {
-            "approval_id": approval.approval_id,
-            "status": "asked",
-            "requests": [*map(audited, approval.requests)],
-        }
-        record["code_sha256"] = hashlib.sha256(code.encode()).hexdigest()
+        requests, digest = list(map(audited, approval.requests)), hashlib.sha256(code.encode()).hexdigest()
+        record = {"approval_id": approval.approval_id, "status": "asked", "requests": requests, "code_sha256": digest}
         # So that a filter by API or method also finds a request that was asked for and never sent.
         first, *others = approval.requests
         operation: dict[str, Any] = {} if others else {"api": first.api, "method": first.method, "path": first.path}

@@ -27,7 +27,7 @@ from specseek.runs.run import Run, Stop
 from specseek.runs.slots import Slots
 from specseek.runs.upkeep import sweep
 from specseek.sandbox import SandboxPool
-from specseek.settings.execute import ExecuteSettings
+from specseek.settings import ExecuteSettings
 from specseek.store import RequestRecord, new_id
 
 logger = logging.getLogger(__name__)
@@ -96,9 +96,8 @@ class Runner:
         """The run carries on here, as its requester."""
         for grant in row.state().proposed:  # a process with the wrong index, config or secrets must not use it up
             self._gateway.check_sendable(self._gateway.prepare(row.requester, grant.api, grant.options))
-        return await self._resume(
-            row, partial(approvals.approve, approval=approval, approver=approver, limits=self._limits)
-        )
+        grant_all = partial(approvals.approve, approval=approval, approver=approver, limits=self._limits)
+        return await self._resume(row, grant_all)
 
     async def deny(self, approval: Approval, approver: str, reason: str) -> None:
         await self._database.write(approvals.deny, approval, approver, reason, self._limits)

@@ -6,7 +6,7 @@ from collections.abc import Container
 from sqlalchemy import Connection, select
 
 from specseek.runs import rows
-from specseek.settings.execute import ExecuteSettings
+from specseek.settings import ExecuteSettings
 from specseek.store import Database, audit, runs, tables
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from specseek.errors import UnavailableError
 from specseek.sandbox.process import Sandbox
 from specseek.sandbox.worker import ORDER_BYTES
-from specseek.settings.execute import ExecuteSettings
+from specseek.settings import ExecuteSettings
 
 _START_SECONDS = 30
 _REPLACE_SECONDS = 0.005
@@ -101,7 +101,7 @@ class SandboxPool:
             streams = await asyncio.open_unix_connection(sock=ours, limit=limits.max_result_mb << 20)
             sandbox = Sandbox(*streams, kill, limits)
             socket.send_fds(orders, [_order(number, limits.memory_mb, limits.cpu_seconds)], [theirs.fileno()])
-            return await _when_ready(sandbox)
+            return await sandbox.ready()
 
     async def _spawn(self, limits: ExecuteSettings) -> Sandbox:
         command = _command("single", limits.memory_mb, limits.cpu_seconds)
@@ -117,7 +117,7 @@ class SandboxPool:
             self._exits.add(exited := asyncio.create_task(process.wait()))
             exited.add_done_callback(self._exits.discard)
 
-        return await _when_ready(Sandbox(process.stdout, process.stdin, kill, limits))
+        return await Sandbox(process.stdout, process.stdin, kill, limits).ready()
 
     def _orders(self) -> socket.socket:
         """The line to the fork server, which is started if it is not running."""
@@ -147,13 +147,3 @@ def _command(*arguments: object) -> list[str]:
 
 def _order(*words: float) -> bytes:
     return " ".join(map(str, words)).encode().ljust(ORDER_BYTES)
-
-
-async def _when_ready(sandbox: Sandbox) -> Sandbox:
-    try:
-        if not await sandbox.ready():
-            raise OSError("its process ended at once")
-    except BaseException:
-        sandbox.close()
-        raise
-    return sandbox

@@ -4,12 +4,12 @@ import asyncio
 import re
 import time
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, Self
 
 import msgspec
 
 from specseek.errors import Failure, InputError, LimitError, SpecseekError
-from specseek.settings.execute import ExecuteSettings
+from specseek.settings import ExecuteSettings
 
 
 class HostCall(msgspec.Struct, frozen=True):
@@ -57,8 +57,14 @@ class Sandbox:
     def alive(self) -> bool:
         return not (self._reader.at_eof() or self._reader.exception())
 
-    async def ready(self) -> bool:
-        return await self._reader.readline() == b"\n"
+    async def ready(self) -> Self:
+        try:
+            if await self._reader.readline() != b"\n":
+                raise OSError("its process ended at once")
+        except BaseException:
+            self.close()
+            raise
+        return self
 
     async def turn(self, event: bytes) -> Turn:
         started = time.monotonic()

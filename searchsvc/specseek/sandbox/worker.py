@@ -134,17 +134,15 @@ class Jail:
         """It grants nothing, and covers each right that this kernel knows: to files, ports and other processes."""
         import ctypes
 
-        rights, ruleset = (ctypes.c_uint64 * 3)(), -1
+        rights, size = (ctypes.c_uint64 * 3)(), ctypes.c_size_t(24)
         for kind in range(len(rights)):
-            for bit in range(64):
-                rights[kind] |= 1 << bit
-                if (wider := self._libc.syscall(_CREATE_RULESET, rights, ctypes.c_size_t(24), 0)) < 0:
-                    rights[kind] ^= 1 << bit
+            while True:  # the kernel refuses the first right that it does not know
+                rights[kind] = rights[kind] << 1 | 1
+                if (trial := self._libc.syscall(_CREATE_RULESET, rights, size, 0)) < 0:
                     break
-                if ruleset >= 0:
-                    os.close(ruleset)
-                ruleset = wider
-        return ruleset
+                os.close(trial)
+            rights[kind] >>= 1
+        return int(self._libc.syscall(_CREATE_RULESET, rights, size, 0))
 
     def enter(self, memory: int, cpu_seconds: float) -> None:
         if self._ruleset >= 0 and self._libc.syscall(_RESTRICT_SELF, self._ruleset, 0):

@@ -1,4 +1,5 @@
-"""The service. `web` (HTTP and the console) and `tools` (MCP) both only translate to `service.Service`.
+"""The service. `web` (HTTP and the console) and `tools` (MCP) both only translate to `Service`."""
 
-Nothing is imported here, so that MCP on stdio starts without FastAPI, and HTTP is ready before the MCP SDK is loaded.
-"""
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

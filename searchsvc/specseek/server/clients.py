@@ -13,10 +13,8 @@ import msgspec
 import platformdirs
 
 from specseek.errors import InputError
-from specseek.index import Index, name_sources
-from specseek.index.naming import split_named
-from specseek.settings import Config, cache_dir, home_dir, index_dir
-from specseek.settings.variables import DATABASE, DATABASE_REQUIRED, PLACEHOLDER
+from specseek.index import Index, name_sources, split_named
+from specseek.settings import DATABASE, DATABASE_REQUIRED, PLACEHOLDER, Config, cache_dir, home_dir, index_dir
 from specseek.spec import as_source
 
 TOKEN_VARIABLE = "SPECSEEK_TOKEN"

@@ -12,7 +12,7 @@ import msgspec
 
 from specseek.access import Caller
 from specseek.errors import BusyError
-from specseek.index.arrays import file_stamp
+from specseek.index import file_stamp
 from specseek.search import Answer, Searcher
 from specseek.server.cache import GenerationCache
 from specseek.settings import Config

@@ -14,9 +14,7 @@ from pathlib import Path
 from specseek.access import config_warnings
 from specseek.errors import SpecseekError, UnavailableError, nearest
 from specseek.freshness import SourceStatus, read_statuses, refresh_index
-from specseek.index import Failed, Index, Progress, build_index, name_sources
-from specseek.index.naming import configured_sources
-from specseek.index.segment import open_segment
+from specseek.index import Failed, Index, Progress, build_index, configured_sources, name_sources, open_segment
 from specseek.search import Searcher
 from specseek.server.background import SharedJob
 from specseek.server.calls import OnProgress

@@ -24,13 +24,12 @@ from specseek.server.metrics import Metrics
 from specseek.server.searches import Searches
 from specseek.server.served_index import ServedIndex
 from specseek.server.shapes import ApiEntry, ExecuteRequest, SearchOptions
-from specseek.settings import Config
-from specseek.settings.watch import ConfigWatch
+from specseek.settings import Config, ConfigWatch
 from specseek.snippets import Description
+from specseek.store import RequestRecord
 
 if TYPE_CHECKING:
     from specseek.execute import Executor
-    from specseek.gateway import RequestEvent
 
 _WATCH_SECONDS = 1.0
 
@@ -261,7 +260,7 @@ class Service:
     def _remember(self, caller: str, answer: Answer) -> None:
         self.metrics.remember_search(caller, [(hit.api, hit.method, hit.path) for hit in answer.results])
 
-    def _count_request(self, event: "RequestEvent") -> None:
+    def _count_request(self, caller: Caller, sent: RequestRecord, drift: bool) -> None:
         if call := _executing.get():
-            call.api = call.api or event.api
-        self.metrics.count_request(event.caller, (event.api, event.method, event.path), event.status, drift=event.drift)
+            call.api = call.api or sent.api
+        self.metrics.count_request(caller.name, (sent.api, sent.method, sent.path), sent.status, drift=drift)

@@ -1,5 +1,4 @@
 from . import audit as audit
-from . import cancellations as cancellations
 from . import tables as tables
 from . import values as values
 from .audit import Filter as Filter

@@ -3,13 +3,14 @@
 import hashlib
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from typing import Any, Literal
 
 import msgspec
 from sqlalchemy import Connection, Row, func, select
 
 from specseek.settings import Config
-from specseek.spec.exact_json import decode_exact
+from specseek.spec import decode_exact
 from specseek.store.database import Database
 from specseek.store.records import RequestRecord
 from specseek.store.tables import audit, audit_head
@@ -160,15 +161,10 @@ def _stream(connection: Connection, query: Any) -> Iterator[Row[Any]]:
 
 def call_counts(config: Config) -> dict[tuple[str, str, str], int]:
     """How often scripts called each (api, METHOD, path), as far back as the audit goes. Creates no database."""
-    database = Database(config)
-    if not database.exists:
-        return {}
     operation = (audit.c.api, audit.c.method, audit.c.path)
-    try:
+    query = select(*operation, func.count()).where(audit.c.sent, audit.c.run_id.startswith("run")).group_by(*operation)
+    with closing(Database(config)) as database:
+        if not database.exists:
+            return {}
         with database.transaction(write=False) as connection:
-            sent = select(*operation, func.count()).where(audit.c.sent, audit.c.run_id.startswith("run"))
-            return {
-                (api, method, path): count for api, method, path, count in connection.execute(sent.group_by(*operation))
-            }
-    finally:
-        database.close()
+            return {(api, method, path): count for api, method, path, count in connection.execute(query)}

@@ -1,7 +1,6 @@
 """The connection to SQLite or PostgreSQL. It is opened on first use, and never blocks the event loop."""
 
 import asyncio
-import functools
 import os
 import sqlite3
 import threading
@@ -14,9 +13,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, inspect, make_url
 
 from specseek.errors import InputError, UnavailableError
-from specseek.settings import Config, home_dir
-from specseek.settings.places import make_private
-from specseek.settings.variables import DATABASE, DATABASE_REQUIRED, is_unfilled
+from specseek.settings import DATABASE, DATABASE_REQUIRED, Config, home_dir, is_unfilled, make_private
 from specseek.store.tables import REVISION
 
 P = ParamSpec("P")
@@ -32,6 +29,7 @@ class Database:
     def __init__(self, config: Config) -> None:
         self.url = _url_of(config)
         self._file = Path(self.url.database or "") if self.url.get_backend_name() == "sqlite" else None
+        self._name = str(self._file or self.url.set(query={}))  # str() hides the password, unless the query has it
         # SQLite has one writer at a time, and a queue is quicker than its lock's sleeping.
         self._threads = ThreadPoolExecutor(1 if self._file else _POSTGRES_CONNECTIONS, "specseek-database")
         self._opening = threading.Lock()
@@ -68,10 +66,6 @@ class Database:
 
     async def write(self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         return await self.transact(lambda connection: work(connection, *args, **kwargs))
-
-    def ping(self) -> None:
-        with self.transaction(write=False) as connection:
-            connection.exec_driver_sql("SELECT 1")
 
     def close(self) -> None:
         self._closed = True
@@ -153,10 +147,6 @@ class Database:
             settings.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
             alembic.command.upgrade(settings, "head")
             connection.commit()
-
-    @functools.cached_property
-    def _name(self) -> str:
-        return str(self._file or self.url.set(query={}))  # str() hides the password, unless the query has it
 
     def _unavailable(self, cause: str) -> UnavailableError:
         first_line = cause.strip().partition("\n")[0].rstrip(".")

@@ -9,7 +9,7 @@ from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Larg
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine import Connection
 
-from specseek.spec.exact_json import decode_exact
+from specseek.spec import decode_exact
 
 T = TypeVar("T")
 

@@ -7,10 +7,12 @@ import msgspec
 from sqlalchemy import Connection, func, select
 
 from specseek.errors import InputError, LimitError
-from specseek.settings.execute import ExecuteSettings
+from specseek.settings import ExecuteSettings
 from specseek.store.tables import pack, state, unpack, upsert
 
 _MAX_HANDLE = 200
+_CANCELLED = "cancelled calls"  # they are kept as values are, under a holder that is no caller's id
+_KEPT_SECONDS = 60
 
 
 class StateCall(msgspec.Struct, frozen=True):
@@ -38,7 +40,21 @@ def apply(connection: Connection, holder: str, call: StateCall, limits: ExecuteS
     if connection.execute(select(func.count()).where(own, ~this)).scalar_one() >= limits.max_state_values:
         reason = f"You have {limits.max_state_values} saved values, which is the most."
         raise LimitError("state_limit", reason, "Use a handle again, or free one with state.delete(handle).")
-    fields = {"value": pack(call.value), "expires_at": now + limits.state_days * 86_400}
-    insert = upsert(connection, state).values(holder=holder, handle=call.handle, **fields)
-    connection.execute(insert.on_conflict_do_update(index_elements=["holder", "handle"], set_=fields))
+    _put(connection, holder, call.handle, call.value, limits.state_days * 86_400)
     return None
+
+
+def _put(connection: Connection, holder: str, handle: str, value: object, seconds: float) -> None:
+    fields = {"value": pack(value), "expires_at": time.time() + seconds}
+    insert = upsert(connection, state).values(holder=holder, handle=handle, **fields)
+    connection.execute(insert.on_conflict_do_update(index_elements=["holder", "handle"], set_=fields))
+
+
+def record_cancellation(connection: Connection, call: str) -> None:
+    """Word that a client has cancelled a call, for whichever replica is answering that call."""
+    _put(connection, _CANCELLED, call, None, _KEPT_SECONDS)
+
+
+def is_cancelled(connection: Connection, call: str, since: float) -> bool:
+    found = select(state.c.handle).where(state.c.holder == _CANCELLED, state.c.handle == call)
+    return connection.scalar(found.where(state.c.expires_at >= since + _KEPT_SECONDS)) is not None

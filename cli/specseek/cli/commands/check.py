@@ -36,8 +36,7 @@ def check(
     from specseek.health import CheckOptions, as_html, as_text, run_check
     from specseek.index import Index
     from specseek.labels import read_queries
-    from specseek.settings import load_config
-    from specseek.settings.files import write_texts
+    from specseek.settings import load_config, write_texts
 
     labelled = [query for path in queries or () for query in read_queries(path)]
     options = CheckOptions(apis or (), offline, live, health, min_score, labelled)

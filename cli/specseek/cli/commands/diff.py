@@ -38,8 +38,7 @@ def diff(
 ) -> None:
     """Compare two specs, and tell which changes break clients."""
     from specseek.freshness import diff_specs, formats, load_sides, read_ignore_file
-    from specseek.settings import load_config
-    from specseek.settings.auth import SpecAuth
+    from specseek.settings import SpecAuth, load_config
 
     settings = load_config(config)
     entries = [*settings.freshness.ignore, *(ignore or ()), *(read_ignore_file(ignore_file) if ignore_file else ())]

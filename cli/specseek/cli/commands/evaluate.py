@@ -44,14 +44,19 @@ def evaluate_queries(
     """Measure how well search finds the operations that labelled queries need."""
     from specseek.cli.progress import showing_progress
     from specseek.errors import InputError
-    from specseek.evaluation.harness import evaluate
-    from specseek.evaluation.indexes import index_specs
-    from specseek.evaluation.rendering import as_markdown, writer_for
-    from specseek.evaluation.report import compare, failures, read_minimums, read_report
+    from specseek.evaluation import (
+        as_markdown,
+        compare,
+        evaluate,
+        failures,
+        index_specs,
+        read_minimums,
+        read_report,
+        writer_for,
+    )
     from specseek.labels import read_query_files
     from specseek.search import Searcher
-    from specseek.settings import Config, load_config
-    from specseek.settings.files import write_texts
+    from specseek.settings import Config, load_config, write_texts
 
     if specs and index:
         raise InputError("usage", "--specs makes an index of its own, so --index has no meaning.", "Give one of them.")

@@ -37,8 +37,7 @@ def index_sources(
     from specseek.cli.warning import warn_of_config
     from specseek.index import Index, build_index
     from specseek.search.phrases import Phrases
-    from specseek.settings import load_config
-    from specseek.settings.auth import SpecAuth
+    from specseek.settings import SpecAuth, load_config
 
     settings = load_config(config)
     phrases = Phrases(settings)

@@ -218,9 +218,7 @@ def add_recipe(
     """Check a recipe and save it."""
     from specseek.cloudsim import SPEC_PATH
     from specseek.execute import read_recipe, recipe_folder
-    from specseek.settings import load_config
-    from specseek.settings.files import write_texts
-    from specseek.settings.places import make_private
+    from specseek.settings import load_config, make_private, write_texts
 
     shipped = SPEC_PATH.with_name(f"{file.name.replace('-', '_')}.js")
     recipe = read_recipe(shipped if not file.exists() and shipped.exists() else file)

@@ -12,7 +12,7 @@ from specseek.cli.options import ConfigOption, IndexOption, JsonOption
 from specseek.cli.output import show, show_json, tell
 
 if TYPE_CHECKING:
-    from specseek.server.service import Service
+    from specseek.server import Service
     from specseek.store import Tokens
 
 app = typer.Typer()
@@ -49,7 +49,7 @@ def serve(
             typer.echo(nl=False)  # flushes, for the program that waits for it
 
     with _service(sources, index, config) as service:
-        from specseek.server.web import serve
+        from specseek.server import serve
 
         settings = service.config.server
         serve(service, settings.host if host is None else host, settings.port if port is None else port, announce)
@@ -59,14 +59,14 @@ def serve(
 def mcp(sources: Sources = None, index: IndexOption = None, config: ConfigOption = None) -> None:
     """Serve MCP on standard input and output."""
     with _service(sources, index, config) as service:
-        from specseek.server.tools.stdio import serve_stdio
+        from specseek.server import serve_stdio
 
         serve_stdio(service)
 
 
 @contextmanager
 def _service(sources: list[str] | None, index: Path | None, config: Path | None) -> Iterator["Service"]:
-    from specseek.server.process import service_process
+    from specseek.server import service_process
     from specseek.settings import load_config
 
     with service_process(sources or [], index, load_config(config)) as service:
@@ -83,7 +83,7 @@ def connect(
     as_json: JsonOption = False,
 ) -> None:
     """Print the MCP configuration for Claude Desktop, Claude Code and Cursor."""
-    from specseek.server.clients import client_setups
+    from specseek.server import client_setups
     from specseek.settings import load_config
 
     setups = client_setups(sources or [], index, load_config(config), url=url, only=client)

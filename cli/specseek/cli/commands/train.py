@@ -25,7 +25,7 @@ def train(
     if not find_spec("sentence_transformers"):
         reason = "Training needs sentence-transformers."
         raise UnavailableError("extra_missing", reason, "Install the extra: pip install '.[models]'")
-    from specseek.index.encoder.prepare import ADAPTER
+    from specseek.index import ADAPTER
     from specseek.search.weights import WEIGHTS
     from specseek.training.adapter import Recipe
     from specseek.training.corpus import training_apis

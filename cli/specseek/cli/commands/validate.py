@@ -24,9 +24,8 @@ def validate(
     from msgspec.structs import asdict
 
     from specseek.errors import SpecseekError
-    from specseek.settings.auth import SpecAuth
-    from specseek.spec import as_source, discover
-    from specseek.spec.validation import validate_spec
+    from specseek.settings import SpecAuth
+    from specseek.spec import as_source, discover, validate_spec
 
     auth = SpecAuth(env=auth_env, header=auth_header, prefix=auth_prefix) if auth_env else None
     sources = discover(as_source(source, auth=auth, allow_refs=allow_refs or ()))

@@ -10,9 +10,7 @@ from specseek.errors import UnavailableError
 from specseek.gateway.messages import HttpRequest, PreparedRequest
 from specseek.gateway.redaction import Secrets
 from specseek.gateway.transport import Transport
-from specseek.settings.auth import SecretAuth
-from specseek.settings.files import read_text
-from specseek.settings.variables import is_unfilled
+from specseek.settings import SecretAuth, is_unfilled, read_text
 
 Settings = TypeVar("Settings")
 
@@ -49,9 +47,8 @@ def read_secret(auth: SecretAuth, context: AuthContext, *, sent_as: str = "", is
     def missing(why: str) -> UnavailableError:
         place = f"the file {auth.file}" if auth.file else f"the environment variable {auth.env}"
         action = "The operator puts the secret there, for the process that runs specseek."
-        return UnavailableError(
-            "credential_missing", f"The credential for {context.api} is missing: {place} {why}.", action
-        )
+        reason = f"The credential for {context.api} is missing: {place} {why}."
+        return UnavailableError("credential_missing", reason, action)
 
     try:
         text = read_text(Path(context.locate(auth.file))) if auth.file else os.getenv(auth.env or "")

@@ -4,7 +4,7 @@ import base64
 
 from specseek.gateway.auth.base import AuthContext, Authenticator, read_secret
 from specseek.gateway.messages import HttpRequest, PreparedRequest
-from specseek.settings.auth import BasicAuth
+from specseek.settings import BasicAuth
 
 
 class Basic(Authenticator[BasicAuth]):

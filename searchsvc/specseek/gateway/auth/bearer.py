@@ -2,7 +2,7 @@
 
 from specseek.gateway.auth.base import Authenticator, read_secret
 from specseek.gateway.messages import HttpRequest, PreparedRequest
-from specseek.settings.auth import BearerAuth
+from specseek.settings import BearerAuth
 
 
 class Bearer(Authenticator[BearerAuth]):

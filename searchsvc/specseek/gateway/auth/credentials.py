@@ -15,8 +15,7 @@ from specseek.gateway.auth.key import Key
 from specseek.gateway.auth.oauth2 import OAuth2
 from specseek.gateway.redaction import Secrets
 from specseek.gateway.transport import Transport
-from specseek.settings import Config
-from specseek.settings.auth import Auths, BasicAuth, BearerAuth, KeyAuth, OAuth2Auth
+from specseek.settings import Auths, BasicAuth, BearerAuth, Config, KeyAuth, OAuth2Auth
 
 _KINDS: dict[type, type[Authenticator[Any]]] = {BasicAuth: Basic, BearerAuth: Bearer, KeyAuth: Key, OAuth2Auth: OAuth2}
 

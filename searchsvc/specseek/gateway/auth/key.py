@@ -2,8 +2,8 @@
 
 from specseek.gateway.auth.base import Authenticator, read_secret
 from specseek.gateway.messages import HttpRequest, PreparedRequest
-from specseek.settings.auth import KeyAuth
-from specseek.spec.wire import escaped
+from specseek.settings import KeyAuth
+from specseek.spec import escaped
 
 
 class Key(Authenticator[KeyAuth]):

@@ -13,8 +13,8 @@ from specseek.errors import SpecseekError, UnavailableError
 from specseek.gateway.auth.base import AuthContext, Authenticator, read_secret
 from specseek.gateway.auth.basic import basic_header
 from specseek.gateway.messages import HttpRequest, PreparedRequest
-from specseek.gateway.retries import PASSING, retrying
-from specseek.settings.auth import OAuth2Auth
+from specseek.gateway.transport import PASSING, retrying
+from specseek.settings import OAuth2Auth
 from specseek.spec import origin_of
 
 _TOKEN_SECONDS = 3600  # where the server does not say; a 401 also ends a token
@@ -67,9 +67,7 @@ class OAuth2(Authenticator[OAuth2Auth]):
             status, answer, said = await self._ask(prepared, in_body, {})
             second = answer.get("error")
             if first not in (None, "invalid_client", second) and second not in _NOT_ABOUT_THE_CLIENT:
-                said = (
-                    f"{said_first} to the secret in a header, and {said} to it in the body"  # either may be the cause
-                )
+                said = f"{said_first} to the secret in a header, and {said} to it in the body"  # either may be why
         token = answer.get("access_token")
         if not 200 <= status < 300 or not (isinstance(token, str) and token and token.isprintable()):
             raise _token_refused(api, f"The token server answered {said}.", is_down=status in PASSING)

@@ -9,7 +9,7 @@ from mcp_types import Tool, ToolAnnotations
 
 from specseek.search import DEFAULT_TOKENS, MAX_LIMIT, MAX_OFFSET, MAX_QUERY_CHARS, MIN_TOKENS
 from specseek.server.shapes import MAX_TOKENS, ApiEntry
-from specseek.settings.execute import ExecuteSettings
+from specseek.settings import ExecuteSettings
 from specseek.snippets import plain_text
 
 if TYPE_CHECKING:

@@ -21,7 +21,7 @@ from specseek.runs import has_room
 from specseek.server.service import Service
 from specseek.server.tools.cancelling import CANCELLED, SESSION_HEADER, Cancellations, call_key
 from specseek.server.tools.server import create_server
-from specseek.store import cancellations
+from specseek.store import values
 
 _MAX_SESSIONS = 1000
 
@@ -93,7 +93,7 @@ class HttpTransports:
     async def _cancel(self, caller: Caller, key: str) -> None:
         if not self._cancellations.cancel_here(key):
             with suppress(SpecseekError):  # without a token or the database, no run is sending anything
-                await (await self._service.executor_for(caller)).database.write(cancellations.record, key)
+                await (await self._service.executor_for(caller)).database.write(values.record_cancellation, key)
 
     async def _stream(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["method"] != "GET":
