@@ -79,3 +79,9 @@ async def test_it_can_touch_no_file_and_reach_no_port(outcomes, tmp_path):
 async def test_it_can_open_no_socket_and_not_even_root_lifts_that_limit(outcomes):
     attempts = ["1 + 1", "resource.setrlimit(resource.RLIMIT_NOFILE, (9, 9))", "socket.socket(type=socket.SOCK_DGRAM)"]
     assert await outcomes(attempts) == ["done", "ValueError", "OSError"]
+
+
+async def test_it_has_no_capabilities(outcomes):
+    header, sets = "(ctypes.c_uint32 * 2)(0x20080522, 0)", "(ctypes.c_uint32 * 6)(*[1] * 6)"
+    attempt = f"import ctypes; ctypes.CDLL(None).capget({header}, sets := {sets})\nif any(sets): raise ValueError"
+    assert await outcomes([attempt]) == ["done"]
