@@ -103,7 +103,7 @@ def requests_of(connection: Connection, run_id: str) -> list[RequestRecord]:
         if row.event == "sending":
             open_writes[request.number] = request
             continue
-        # Reads are kept apart: a process that has lost its claim may have given one the number of its heir's write.
+        # Reads are kept apart: a process that has lost its lease may have given one the number of its heir's write.
         if request.write and request.outcome != "planned":
             open_writes.pop(request.number, None)
         requests.append(request)
