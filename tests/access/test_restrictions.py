@@ -136,7 +136,7 @@ def test_among_several_apis(shop_index, tmp_path, open_desk):
 def test_a_credential_does_not_go_to_the_server_of_another_spec(shop_index, open_desk):
     table = "[apis.shop]\nauth.env = 'KEY'\nspec = '%s'"
     assert open_desk(shop_index, "shop", table % SHOP_SPEC).prepare("GET", "/items")
-    with pytest.raises(Exception, match="another spec"):
+    with pytest.raises(Exception, match="names a new spec"):
         open_desk(shop_index, "shop", table % "other.yaml").prepare("GET", "/items")
 
 

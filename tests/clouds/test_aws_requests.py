@@ -71,7 +71,7 @@ def test_an_approval_names_the_action_and_outlives_the_idempotency_token(aws, ap
 def test_by_default_only_reads_are_sent(aws, api, method):
     ec2, sts = aws("ec2", api.url, ""), aws("sts", api.url, "")
     assert ec2.error(method, "/#Action=MonitorInstances", query={"InstanceId": "i-1"}).code == "write_denied"
-    assert "its answer holds AWS keys" in sts.error(method, "/#Action=GetSessionToken").reason
+    assert "its response contains AWS keys" in sts.error(method, "/#Action=GetSessionToken").reason
     assert sts.prepare(method, "/#Action=GetCallerIdentity").decision.policy == "allow" and not api.seen
 
 
@@ -101,14 +101,14 @@ def test_a_pin_is_filled_in_and_cannot_be_passed_by(aws, api):
         ("ec2", "GET", "/#Action=DescribeVpcs", {"query": {"Action": "DeleteVpc"}}, "Action is DescribeVpcs"),
         ("ec2", "POST", "/#Action=DescribeVpcs", {"body": {"Action": "DeleteVpc"}}, "Action is DescribeVpcs"),
         ("ec2", "POST", "/#Action=DescribeVpcs", {"body": {"Filtres": []}}, "nearest: Filters"),
-        ("ec2", "POST", "/#Action=DescribeVpcs", {"body": "<xml/>"}, "given as an object"),
+        ("ec2", "POST", "/#Action=DescribeVpcs", {"body": "<xml/>"}, "give its body as an object"),
         ("ec2", "POST", "/#Action=DeleteVpc", {}, 'Missing required parameter in input: "VpcId"'),
         ("ec2", "POST", "/#Action=RunInstances", {"body": RUN | {"MinCount": "hush"}}, "Invalid type for parameter"),
         ("dynamodb", "POST", SCAN, {"headers": {"X-Amz-Target": "DynamoDB_20120810.DeleteTable"}}, "X-Amz-Target is"),
         ("dynamodb", "POST", SCAN, {"body": {"TableName": "abc", "ExclusiveStartKey": {"a": {"B": "?"}}}}, "base64"),
         ("s3", "GET", "/pail/a", {"query": {"Bucket": "other"}}, "belongs in the path"),
         ("s3", "GET", "/pail/a", {"headers": {"Host": "127.0.0.1"}}, "no header parameter"),
-        ("s3", "GET", "/pail/a", {"headers": {"Range": "a\r\nb: c"}}, "no header can hold"),
+        ("s3", "GET", "/pail/a", {"headers": {"Range": "a\r\nb: c"}}, "not allowed in headers"),
         ("s3", "GET", "/pail/a/../../other/b", {}, "segment"),
         ("s3", "POST", "/pail/a#select&select-type=2", {}, "stream of events"),
         ("retired", "POST", "/screendata", {}, "no model of Amazon Honeycode"),

@@ -222,7 +222,7 @@ def test_a_token_server_may_want_the_secret_in_the_body_or_refuse(oauth, api, el
         (["invalid_client", "invalid_scope"], "answered 400 (invalid_scope: why)."),
         (["invalid_request", "invalid_scope"], "answered 400 (invalid_scope: why)."),
         (["invalid_client", "invalid_client"], "answered 400 (invalid_client: why)."),
-        (["unauthorized_client", "invalid_client"], "(unauthorized_client: why) to the secret in a header, and 400"),
+        (["unauthorized_client", "invalid_client"], "(unauthorized_client: why) with the secret in a header, and 400"),
     ],
 )
 def test_the_token_servers_real_objection_is_told(oauth, elsewhere, errors, said):

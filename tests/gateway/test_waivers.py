@@ -6,7 +6,7 @@ import pytest
 
 from specseek.access import token_holder
 from specseek.execute import Executor
-from specseek.gateway import answers
+from specseek.gateway import recent_responses
 from specseek.search import Searcher
 from specseek.snippets import example_request
 from support.gateway import OPERATOR, answer
@@ -101,7 +101,7 @@ def test_a_whole_url_may_page_but_not_filter_by_an_unknown_name(desk_for, api):
 def test_an_error_or_an_old_answer_excuses_nothing(desk_for, api, monkeypatch):
     call = {"method": "GET", "path": "/rows?q=a&state=paused"}
     assert told(desk_for(SPEC), api, SENT, 422).error(**call).code == "invalid_request"
-    monkeypatch.setattr(answers, "_KEPT_SECONDS", -1)
+    monkeypatch.setattr(recent_responses, "_KEPT_SECONDS", -1)
     assert told(desk_for(SPEC), api, SENT).error(**call).code == "invalid_request"
 
 

@@ -56,7 +56,7 @@ def refusal_in(answer: Mapping[str, Any]) -> str:
     return ": ".join(str(answer[field]) for field in ("error", "error_description") if answer.get(field))
 
 
-def object_in(content: bytes) -> dict[str, Any]:
+def object_in(content: bytes | str) -> dict[str, Any]:
     """Empty if a server's answer is no JSON object."""
     try:
         return msgspec.json.decode(content, type=dict)

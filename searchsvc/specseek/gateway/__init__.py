@@ -1,4 +1,4 @@
-"""The one gateway that every request to an API passes: match, check, serialise, decide, send."""
+"""Every API request passes through this gateway, which matches, validates, serialises, authorises and sends it."""
 
 import lazy_loader
 

@@ -1,5 +1,4 @@
 from .accounts import Accounts as Accounts
-from .answers import answer_text as answer_text
 from .audit import AuditTrail as AuditTrail
 from .audit import content_of as content_of
 from .gateway import LARGE_BYTES as LARGE_BYTES
@@ -13,6 +12,7 @@ from .messages import PreparedRequest as PreparedRequest
 from .messages import SentError as SentError
 from .queries import redacted_query as redacted_query
 from .queries import store_searches as store_searches
+from .recent_responses import response_text as response_text
 from .redaction import WITHHELD as WITHHELD
 from .redaction import is_secret_name as is_secret_name
 from .redactor import bounded as bounded

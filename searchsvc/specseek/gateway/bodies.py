@@ -1,4 +1,4 @@
-"""A request's body as bytes, in the media type that the spec asks for."""
+"""Serialises a request's body in the media type that the spec asks for."""
 
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
@@ -28,14 +28,14 @@ from specseek.spec import ANYTHING, Body, Content, Schema, Schemas, is_file, is_
 FORM, MULTIPART = wire.FORM, wire.MULTIPART
 
 
-class Encoded(NamedTuple):
+class EncodedBody(NamedTuple):
     media_type: str
     content: bytes
     value: Any  # as the script gave it, with pinned values
     schema: Schema
 
 
-def encode_body(endpoint: Endpoint, value: Any, asked: str, pinned: Pinned, problems: Problems) -> Encoded | None:
+def encode_body(endpoint: Endpoint, value: Any, asked: str, pinned: Pinned, problems: Problems) -> EncodedBody | None:
     """`asked` is the request's own Content-Type, if it has one."""
     schemas, body = endpoint.api.schemas, endpoint.operation.body
     if value is None and not (body and "null" in schemas.types(body.contents[0].schema)):
@@ -46,7 +46,7 @@ def encode_body(endpoint: Endpoint, value: Any, asked: str, pinned: Pinned, prob
         return None
     value = {} if value is UNSET else value
     content, media_type = _choose(endpoint, value, asked, problems)
-    encoded = _Encoder(schemas, content, media_type, pinned, problems).encode(value)
+    encoded = _BodyEncoder(schemas, content, media_type, pinned, problems).encode(value)
     if pinned and (isinstance(encoded.value, str) or is_file_value(encoded.value)):  # a pin cannot be enforced in text
         for offered in body.contents if body else ():
             for name, pin in pins_in(schemas, offered.schema, pinned).items():
@@ -55,7 +55,7 @@ def encode_body(endpoint: Endpoint, value: Any, asked: str, pinned: Pinned, prob
 
 
 def _needs_fields(schemas: Schemas, body: Body, pinned: Pinned, problems: Problems) -> bool:
-    """Whether a body that was left out is to be sent as an object without fields of the caller's."""
+    """Whether to send an object although the caller gave no body. The object has only the pinned fields, if any."""
     schema = body.contents[0].schema
     if (body.required and "object" in schemas.types(schema)) or pins_in(schemas, schema, pinned):
         return True
@@ -69,12 +69,12 @@ def _choose(endpoint: Endpoint, value: Any, asked: str, problems: Problems) -> t
     contents = body.contents if body else (Content("*/*", ANYTHING),)
     fitting = [one for one in contents if asked and fnmatchcase(wire.bare_type(asked), wire.bare_type(one.media_type))]
     chosen = min(fitting, key=lambda one: one.media_type.count("*")) if fitting else None
-    # Agents add the header for JSON out of habit, whatever the API takes.
+    # Agents often set a JSON Content-Type out of habit, whatever the API accepts.
     is_habit = is_json(asked) and problems.enabled
     if chosen and not (is_habit and _holds_upload(schemas, chosen, value) and _offers_multipart(contents)):
         return chosen, asked
-    content = min(contents, key=lambda content: _misfit(schemas, content, value))
-    # No form carries a file, so the spec has left out the type that does.
+    content = min(contents, key=lambda content: _mismatch(schemas, content, value))
+    # A URL-encoded form cannot contain a file, so the spec must have omitted multipart.
     is_form = wire.bare_type(content.media_type) == FORM
     if _holds_upload(schemas, content, value) and (is_form or wire.bare_type(asked) == MULTIPART):
         return content, MULTIPART
@@ -100,7 +100,7 @@ def _holds_upload(schemas: Schemas, content: Content, value: Any) -> bool:
     return any(multipart.holds_named_file(schemas, content.schema, name, item) for name, item in items)
 
 
-def _misfit(schemas: Schemas, content: Content, value: Any) -> int:
+def _mismatch(schemas: Schemas, content: Content, value: Any) -> int:
     essence, types = wire.bare_type(content.media_type), schemas.types(content.schema)
     structured = is_json(essence) or essence == FORM or essence.startswith("multipart/") or wire.is_json_lines(essence)
     if is_bytes(value):
@@ -120,13 +120,13 @@ def _misfit(schemas: Schemas, content: Content, value: Any) -> int:
     return 2 * (not structured and "*" not in essence) + is_other_kind
 
 
-class _Encoder:
+class _BodyEncoder:
     def __init__(self, schemas: Schemas, content: Content, media_type: str, pinned: Pinned, problems: Problems) -> None:
         self._schemas, self._content, self._media_type = schemas, content, media_type
         self._pinned, self._problems = pinned, problems
         self._schema, self._types = content.schema, schemas.types(content.schema)
 
-    def encode(self, value: Any) -> Encoded:
+    def encode(self, value: Any) -> EncodedBody:
         essence = wire.bare_type(self._media_type)
         if wire.is_json_lines(essence):
             return self._as_lines(value)
@@ -140,15 +140,15 @@ class _Encoder:
             return self._encoded(data_of(value, self._problems), value)
         if is_xml(essence) and self._types != {"string"}:
             return self._as_xml(value)
-        # JSON is YAML too, and is what a spec means by plain text with an object's schema, or by a list as a form.
+        # JSON is valid YAML. A spec also means JSON if it gives plain text an object schema, or a form an array schema.
         if not ("yaml" in essence or self._types & {"object", "array"}):
-            raise self._problems.error(f"a body of type {essence} is given as a string or as bytes")
+            raise self._problems.error(f"a body of type {essence} must be a string or bytes")
         return self._as_json(value)
 
-    def _encoded(self, data: bytes, value: Any, media_type: str = "") -> Encoded:
-        return Encoded(media_type or self._media_type, data, value, self._schema)
+    def _encoded(self, data: bytes, value: Any, media_type: str = "") -> EncodedBody:
+        return EncodedBody(media_type or self._media_type, data, value, self._schema)
 
-    def _as_json(self, value: Any) -> Encoded:
+    def _as_json(self, value: Any) -> EncodedBody:
         if is_bytes(value) and "string" not in self._types:
             value = data_of(value, self._problems).decode(errors="replace")
         if isinstance(value, str) and "string" not in self._types:  # the script has called JSON.stringify itself
@@ -161,8 +161,8 @@ class _Encoder:
         self._problems.check("body", self._schema, plain, as_text=False)
         return self._encoded(data, value)
 
-    def _as_lines(self, value: Any) -> Encoded:
-        """The schema may describe one record, the list of them, or the text."""
+    def _as_lines(self, value: Any) -> EncodedBody:
+        """The schema may describe one record, the list of records, or the whole text."""
         record = self._schemas.resolve(self._schema).items or (ANYTHING if "string" in self._types else self._schema)
         record = ANYTHING if record is self._schema and self._types == {"array"} else record
         if isinstance(value, str) or is_bytes(value) or is_named_file(value):
@@ -178,23 +178,25 @@ class _Encoder:
             self._problems.check(f"body.{number}", record, one, as_text=False)
         return self._encoded(wire.json_lines(self._media_type, plain), records)
 
-    def _as_xml(self, value: Any) -> Encoded:
+    def _as_xml(self, value: Any) -> EncodedBody:
         value = with_pins(self._schemas, self._schema, value, self._pinned)
         self._problems.check("body", self._schema, plain := with_base64(value), as_text=True)
         return self._encoded(xml_text(plain, self._schema, self._schemas).encode(), value)
 
-    def _as_form(self, value: Any) -> Encoded:
-        is_spelt = isinstance(value, str)
-        if is_spelt and self._types == {"string"} and not self._pinned:
+    def _as_form(self, value: Any) -> EncodedBody:
+        is_serialised = isinstance(value, str)
+        if is_serialised and self._types == {"string"} and not self._pinned:
             self._guard(list(fields_of(value).items()))
             return self._encoded(value.encode(), value)
-        fields = self._fields(fields_of(value) if is_spelt else value)
+        fields = self._fields(fields_of(value) if is_serialised else value)
         self._check_fields(fields)
-        text = "&".join(wire.form_pairs(Content(FORM, ANYTHING) if is_spelt else self._content, with_base64(fields)))
+        text = "&".join(
+            wire.form_pairs(Content(FORM, ANYTHING) if is_serialised else self._content, with_base64(fields))
+        )
         self._guard(list(fields_of(text).items()))
         return self._encoded(text.encode(), fields)
 
-    def _as_multipart(self, value: Any) -> Encoded:
+    def _as_multipart(self, value: Any) -> EncodedBody:
         properties = self._schemas.properties(self._schema)
         is_whole = not isinstance(value, dict) or (is_file_value(value) and "content" not in properties)
         if not is_whole or (isinstance(value, dict) and value.keys() == {"content"}):
@@ -202,7 +204,7 @@ class _Encoder:
         files = [name for name, field in properties.items() if is_file(field, self._schemas)]
         if len(files) == 1:
             return self._as_named_parts({files[0]: value})
-        if not isinstance(value, list) and multipart.is_spelt_out(data := data_of(value, self._problems)):
+        if not isinstance(value, list) and multipart.is_serialised(data := data_of(value, self._problems)):
             self._guard([(name, None) for name in multipart.names_in(data)])
             return self._encoded(data, value, multipart.with_own_boundary(self._media_type, data))
         if wire.bare_type(self._media_type) == MULTIPART:
@@ -212,18 +214,20 @@ class _Encoder:
         media_type, data = multipart.encode_unnamed(self._media_type, items, self._problems)
         return self._encoded(data, value, media_type)
 
-    def _as_file(self, value: Any) -> Encoded:
-        """Where the spec names no part, most servers call it `file`."""
+    def _as_file(self, value: Any) -> EncodedBody:
+        """If the spec names no part, the part is named `file`, which most servers expect."""
         self._pinned.guard_within(value)
         content = Content(MULTIPART, Schema(properties={"file": Schema(format="binary")}))
         parts = multipart.parts_of(self._schemas, content, {"file": value}, self._problems)
         media_type, data = multipart.encode_parts(self._media_type, parts)
         return self._encoded(data, value, media_type)
 
-    def _as_named_parts(self, value: Any) -> Encoded:
+    def _as_named_parts(self, value: Any) -> EncodedBody:
         schemas, fields, properties = self._schemas, self._fields(value), self._schemas.properties(self._schema)
-        stand_ins = {name: multipart.stand_in(schemas, properties.get(name), item) for name, item in fields.items()}
-        self._check_fields(stand_ins)
+        placeholders = {
+            name: multipart.with_placeholders(schemas, properties.get(name), item) for name, item in fields.items()
+        }
+        self._check_fields(placeholders)
         parts = multipart.parts_of(schemas, self._content, fields, self._problems)
         self._guard([(name, data[:1000].decode(errors="replace")) for name, (_, data, _) in parts])
         media_type, data = multipart.encode_parts(self._media_type, parts)
@@ -233,7 +237,7 @@ class _Encoder:
         fields = with_pins(self._schemas, self._schema, value, self._pinned)
         if not isinstance(fields, dict) or is_bytes(fields):
             essence = wire.bare_type(self._media_type)
-            raise self._problems.error(f"a body of type {essence} is given as an object of its fields")
+            raise self._problems.error(f"a body of type {essence} must be an object of its fields")
         return fields
 
     def _check_fields(self, fields: dict[str, Any]) -> None:

@@ -7,7 +7,7 @@ from specseek.access import ConfiguredApi, may_hold_slashes
 from specseek.errors import InputError
 from specseek.gateway.origins import chosen_server, names_private_address, private_address
 from specseek.gateway.query_names import QueryNames
-from specseek.gateway.redaction import Marks
+from specseek.gateway.redaction import SecretMarks
 from specseek.index import Index
 from specseek.settings import ApiSettings
 from specseek.snippets import own_parameters
@@ -23,18 +23,21 @@ class IndexedApi(ConfiguredApi):
         schemes = self.spec.info.security_schemes.values()
         self.credential_names = {(scheme.location, scheme.name.lower()) for scheme in schemes if scheme.name}
         self._endpoints: dict[int, Endpoint] = {}
-        self._marks: dict[tuple[int, ...], Marks] = {}
+        self._marks: dict[tuple[int, ...], SecretMarks] = {}
 
     @cached_property
     def matcher(self) -> PathMatcher:
         return PathMatcher(self.routes)
 
     def spanning_matches(self, method: str, path: str) -> Iterator[list[Match]]:
-        """For `/contents/docs/a.md`."""
+        """Matches in which one parameter spans several segments, as in `/contents/docs/a.md`."""
         return self.matcher.spanning(method, path, lambda at, name: may_hold_slashes(self.path_parameter(at, name)))
 
     def shortened_matches(self, method: str, path: str) -> Iterator[list[Match]]:
-        """For `/contents/`. Without its slash, the path leaves out only what the spec says is optional."""
+        """Matches in which the last parameters are missing, as in `/contents/`.
+
+        Without the final slash, the path may omit only parameters that the spec marks as optional.
+        """
         has_slash = path.partition("?")[0].endswith("/")
 
         def is_allowed(match: Match) -> bool:
@@ -46,7 +49,7 @@ class IndexedApi(ConfiguredApi):
 
     @cached_property
     def home(self) -> tuple[str, bool]:
-        """The `server` of the API as a whole."""
+        """The result of `server` for the whole API."""
         return self.server(None if self.spec.info.servers or not self.routes else 0)
 
     def server(self, position: int | None) -> tuple[str, bool]:
@@ -65,10 +68,12 @@ class IndexedApi(ConfiguredApi):
             self._endpoints[position] = Endpoint(self, position)
         return self._endpoints[position]
 
-    def marks(self, *schemas: Schema) -> Marks:
+    def marks(self, *schemas: Schema) -> SecretMarks:
         key = tuple(dict.fromkeys(map(id, schemas)))  # `shapes` keeps them alive
         if key not in self._marks:
-            self._marks[key] = Marks([shape for schema in schemas for shape in self.schemas.shapes(schema)], self.marks)
+            self._marks[key] = SecretMarks(
+                [shape for schema in schemas for shape in self.schemas.shapes(schema)], self.marks
+            )
         return self._marks[key]
 
 
@@ -83,7 +88,7 @@ class Endpoint:
             name = parameter.name.lower() if parameter.location == "header" else parameter.name
             self.declared.setdefault(parameter.location, {})[name] = parameter
         offered = [content.media_type for content in operation.success.contents] if operation.success else []
-        self.example_problems: frozenset[str] | None = None  # worked out when a request first has a problem
+        self.example_problems: frozenset[str] | None = None  # computed when a request first has a problem
         self.accept = offered[0] if offered and is_json(offered[0]) and "*" not in offered[0] else "*/*"
 
     @cached_property
@@ -92,7 +97,10 @@ class Endpoint:
 
     @cached_property
     def takes_partial_body(self) -> bool:
-        """For a PATCH that borrows the schema of the POST which creates the record, with all that this requires."""
+        """Whether this PATCH reuses the schema of the POST that creates the record.
+
+        Its `required` does not apply then.
+        """
         template, body = self.operation.template.rstrip("/"), self.operation.body
         if self.operation.method != "PATCH" or body is None:
             return False
@@ -102,15 +110,18 @@ class Endpoint:
         return any(other.contents[0].schema == body.contents[0].schema for other in bodies)
 
     @property
-    def may_hit_all(self) -> bool:
+    def may_affect_collection(self) -> bool:
         """Whether a path without its last id could change or delete a whole collection."""
         return self.effect == "destructive" or self.operation.method in ("PUT", "PATCH")
 
     def may_lack(self, name: str, *, is_empty: bool) -> bool:
-        """For a parameter at the end of the path. `is_empty`: the caller gave an empty value, rather than none."""
+        """Whether a parameter at the end of the path may be missing.
+
+        `is_empty` means that the caller gave "" for it.
+        """
         parameter = self.declared["path"].get(name)
         if parameter and not parameter.required:
-            return not self.may_hit_all
+            return not self.may_affect_collection
         return self.effect == "read" and (is_empty or bool(parameter and parameter.is_wildcard))
 
     @cached_property

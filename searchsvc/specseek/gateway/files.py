@@ -40,7 +40,7 @@ def type_of(file: dict[str, Any]) -> str:
 
 
 def field_items(fields: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    """A list gives each of its items."""
+    """Yields (name, value) pairs, with one pair for each item of a list."""
     for name, value in fields.items():
         yield from ((name, item) for item in (value if isinstance(value, list) else [value]))
 
@@ -54,12 +54,12 @@ def replacing_files(value: Any, replace: Callable[[dict[str, Any]], Any]) -> Any
 
 
 def with_base64(value: Any) -> Any:
-    """As JSON, XML and forms carry bytes."""
+    """Replaces bytes with base64, for JSON, XML and forms."""
     return replacing_files(value, lambda file: file.get(BYTES, file))
 
 
 def described(value: Any) -> Any:
-    """With binary data as its size and hash, for a person to read."""
+    """Replaces binary data with its size and hash, for a person to read."""
 
     def summary(file: dict[str, Any]) -> Any:
         try:

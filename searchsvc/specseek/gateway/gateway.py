@@ -1,4 +1,8 @@
-"""The pipeline. `prepare` matches, validates, serialises and judges. `send` records, authenticates, sends, redacts."""
+"""The request pipeline.
+
+`prepare` matches, validates, serialises and authorises a request. `send` records, authenticates and sends it, and
+redacts the response.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable
@@ -11,12 +15,12 @@ from msgspec.structs import replace
 from specseek.access import Caller, local_operator
 from specseek.errors import ConflictError, Failure, InputError, LimitError, SpecseekError
 from specseek.gateway.accounts import Accounts
-from specseek.gateway.answers import Answers, RecentAnswers, answer_text
 from specseek.gateway.audit import AuditTrail
 from specseek.gateway.auth.credentials import Credentials
 from specseek.gateway.auth.user_vault import Vault
 from specseek.gateway.messages import ApiResponse, HttpRequest, HttpResponse, PreparedRequest, SentError, read_options
 from specseek.gateway.preparing import prepare
+from specseek.gateway.recent_responses import KnownResponses, RecentResponses, response_text
 from specseek.gateway.redactor import RESPONSE_TOKENS, Redactor, bounded
 from specseek.gateway.redirects import following_redirects
 from specseek.gateway.registry import ApiRegistry
@@ -27,12 +31,13 @@ from specseek.search import Searcher
 from specseek.settings import Config, ConfigWatch
 from specseek.store import Database, Outcome, RateLimiter, RequestRecord, new_id
 
-OnRequest = Callable[[Caller, RequestRecord, bool], None]  # of each that was sent, and if the response broke its spec
+# Called for each request that was sent. The flag says whether the response contradicted the spec.
+OnRequest = Callable[[Caller, RequestRecord, bool], None]
 
 WRITE_RECEIVED = "The API has received this write, and `status` shows the outcome: do not repeat it."
 LARGE_BYTES = 50_000  # redacting more than this would delay the event loop
 
-_ABANDONED = Failure("abandoned", "The run ended before the answer came.", "")
+_ABANDONED = Failure("abandoned", "The run ended before the response arrived.", "")
 
 
 class Gateway:
@@ -46,13 +51,13 @@ class Gateway:
         resolver: Resolver = resolve,
     ) -> None:
         self._transport, self._on_request = Transport(transport, resolver), on_request
-        self.address: Callable[[], str] = lambda: self.apis.config.server.address()  # a service knows its own better
+        self.address: Callable[[], str] = lambda: self.apis.config.server.address()  # a service replaces this
         self.database = Database(config.config if isinstance(config, ConfigWatch) else config)
         self._vault = Vault(self.database, lambda: self.address())
         self._credentials = Credentials(self._transport, self._vault)
         self.apis: ApiRegistry = ApiRegistry(searcher, config, self._credentials.follow)
         self.accounts = Accounts(self.apis, self._credentials, self._vault)
-        self._answers = RecentAnswers()
+        self._responses = RecentResponses()
         self._rates = RateLimiter(self.database)
 
     async def aclose(self) -> None:
@@ -64,15 +69,15 @@ class Gateway:
         return Redactor(self._credentials.everywhere, known, issued, code)
 
     def prepare(
-        self, caller: Caller, api: str, options: object, answers: Iterable[bytes] = (), *, was_checked: bool = False
+        self, caller: Caller, api: str, options: object, responses: Iterable[bytes] = (), *, was_checked: bool = False
     ) -> PreparedRequest:
-        """A denial is in `.decision`, and is not raised.
+        """A denial is returned in `.decision`, and is not raised.
 
-        `answers` are those of this API that the caller has from another process, as `answer_text` gives them.
-        `was_checked` is for a request that has passed the check of the spec before.
+        `responses` are those that the caller got from this API in another process, in the form of `response_text`.
+        `was_checked` skips validation, for a request that has passed it before.
         """
         indexed = self.apis.open(caller, api)
-        known = Answers(chain(self._answers.of(caller.id, api), answers))
+        known = KnownResponses(chain(self._responses.of(caller.id, api), responses))
         try:
             permissions = self.apis.permissions(caller)
             return prepare(permissions, indexed, read_options(options), known, was_checked=was_checked)
@@ -83,7 +88,7 @@ class Gateway:
             raise LimitError("invalid_request", "The request is nested too deeply.", "Flatten it.") from None
 
     def check_sendable(self, prepared: PreparedRequest) -> None:
-        """Raise what `send` would, even after an approval, if the policy denies it or this process lacks a secret."""
+        """Raises if `send` would fail even after an approval: the policy denies the request, or a secret is missing."""
         if prepared.decision.policy == "deny":
             raise prepared.decision.error()
         for authenticator in self._credentials.authenticators(prepared.api, prepared.credentials):
@@ -92,14 +97,15 @@ class Gateway:
     async def send(
         self, prepared: PreparedRequest, trail: AuditTrail, record: RequestRecord | None = None, *, max_mb: int = 10
     ) -> ApiResponse:
-        """The only way out, and whatever comes of it is added to `trail`. `record` names the approval, if there is one.
+        """Sends the request, and adds its outcome to `trail`. Every API request goes through here.
 
-        A status outside 2xx is a response too. A write is sent once, whatever happens.
+        `record` names the approval, if there is one. A status outside 2xx is returned, not raised. A write is never
+        retried.
         """
         record, redactor = record or trail.describe(prepared), trail.redactor
         try:
             await trail.before_sending(record)
-            response = await self._deliver(await self._judged_again(prepared, record), max_mb << 20)
+            response = await self._deliver(await self._reauthorised(prepared, record), max_mb << 20)
 
             def kept() -> object:
                 return bounded(redactor.response(prepared, response), RESPONSE_TOKENS)
@@ -118,8 +124,8 @@ class Gateway:
             if not record.write:
                 trail.add(replace(record, outcome="failed", error=_ABANDONED), sent=True)
             raise
-        self._answers.add(
-            prepared.caller.id, prepared.api, answer_text(response.status, response.headers, response.body)
+        self._responses.add(
+            prepared.caller.id, prepared.api, response_text(response.status, response.headers, response.body)
         )
         record = replace(record, outcome="answered", status=response.status, response=body)
         self._record_sent(trail, record, has_drift=bool(response.drift))
@@ -130,8 +136,8 @@ class Gateway:
         if self._on_request:
             self._on_request(trail.caller, record, has_drift)
 
-    async def _judged_again(self, prepared: PreparedRequest, record: RequestRecord) -> PreparedRequest:
-        """The config or the index may have changed while the request was queued."""
+    async def _reauthorised(self, prepared: PreparedRequest, record: RequestRecord) -> PreparedRequest:
+        """Applies the policy again, since the config or the index may have changed while the request was queued."""
         await self.apis.catch_up()
         if self.apis.open(prepared.caller, prepared.api) is not prepared.indexed:
             before = prepared
@@ -172,7 +178,7 @@ class Gateway:
 
 @asynccontextmanager
 async def operator_gateway(command: str, index: Index, config: Config) -> AsyncIterator[tuple[Gateway, AuditTrail]]:
-    """For a command that sends requests of its own. In the audit, its name starts their `run_id`."""
+    """A gateway for a command that sends its own requests. Their `run_id` in the audit log starts with its name."""
     async with aclosing(Gateway(Searcher(index.folder, config=config), config)) as gateway:
         trail = AuditTrail(gateway.database, new_id(command), local_operator(), gateway.redactor())
         try:

@@ -15,70 +15,74 @@ from specseek.spec import TEMPLATE, Parameter, Schema, is_plain_path, is_url, or
 
 MAX_PATH_CHARS = 8000
 
-_CLIMBS = re.compile(r"(?:^|[/\\])\.\.?(?:[/\\;]|$)")
+_DOT_SEGMENT = re.compile(r"(?:^|[/\\])\.\.?(?:[/\\;]|$)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _ENCODED_SLASH = re.compile("%(?:25)?(?:2F|5C)", re.IGNORECASE)
 _LAST_PLACEHOLDER = re.compile(rf"/{TEMPLATE.pattern}$")
 
 
-class Route(NamedTuple):
+class MatchedRoute(NamedTuple):
     endpoint: Endpoint
     path: str  # as it is sent
-    values: dict[str, str]  # of the path's parameters, decoded
-    typed: dict[str, Any]  # those of them that `params` gave
+    values: dict[str, str]  # the path's parameters, decoded
+    typed: dict[str, Any]  # the path's parameters that came from `params`, with their types
     inline_query: str
-    spare_params: dict[str, Any]  # `params` that the path has no place for
-    twins: list[Candidate]  # operations that the URL does not tell apart from this one
+    spare_params: dict[str, Any]  # `params` that are not path parameters
+    twins: list[Candidate]  # other operations that match the URL equally well
     decoded: list[Candidate]  # the operations that a server would route it to if it normalised the path first
 
     @property
     def candidates(self) -> list[Candidate]:
         return [Candidate(self.endpoint, self.values), *self.twins, *self.decoded]
 
-    def as_twin(self, twin: Candidate) -> "Route":
+    def as_twin(self, twin: Candidate) -> "MatchedRoute":
         others = [Candidate(self.endpoint, self.values), *(one for one in self.twins if one is not twin)]
         return self._replace(endpoint=twin.endpoint, values=twin.values, typed={}, twins=others)
 
 
-def find_route(api: IndexedApi, options: RequestOptions, pinned: Pinned) -> Route:
+def find_route(api: IndexedApi, options: RequestOptions, pinned: Pinned) -> MatchedRoute:
     given = _with_plain_parameters(api, options.path)
     written, _, fragment = given.partition("#")
     path, _, inline = written.partition("?")
     if len(path) > MAX_PATH_CHARS:
-        raise _bad_path(f"The path is longer than {MAX_PATH_CHARS:,} characters.", "Shorten it.")
+        raise _path_too_long()
     suffix = f"?{inline}&{_as_conditions(options)}#{fragment}" if api.has_suffixes else ""
     spare, typed = dict(options.params or {}), dict[str, Any]()
 
     def query_names() -> Collection[str]:
-        query = fields_of(options.query.removeprefix("?")) if isinstance(options.query, str) else options.query
-        return {*fields_of(inline), *spare, *(query or ())}
+        return {*fields_of(inline), *spare, *query_fields(options)}
 
-    paths = _readings(api, path)
+    paths = _possible_paths(api, path)
     path, found = candidates_for(api, options.method, paths, suffix, query_names)
     if not found:
         raise _no_match(api, options.method, paths, suffix)
     if "#" in given and "#" not in found[0].endpoint.operation.path:
         raise _bad_path("The path holds a #, so the rest would never be sent.", "Use encodeURIComponent on values.")
     if "{" in written:
-        spelt = next((one for one in found if one.endpoint.operation.path == options.path), found[0])
-        path, inline, typed = _filled(spelt, path, inline, spare, pinned)
-        # A value may turn the path into another operation's, as `me` does in `/users/{id}`. The server will route it
-        # so.
-        found = candidates_for(api, options.method, [path], suffix, query_names, spelt.endpoint)[1]
-        texts = {name: text_of(typed.get(name, value)) for name, value in spelt.values.items()}
-        found = found or [Candidate(spelt.endpoint, texts)]
-        typed = typed if found[0].endpoint is spelt.endpoint else {}
+        named = next((one for one in found if one.endpoint.operation.path == options.path), found[0])
+        path, inline, typed = _filled(named, path, inline, spare, pinned)
+        # A value may make the path match another operation, as `me` does in `/users/{id}`. The server would route it
+        # there.
+        found = candidates_for(api, options.method, [path], suffix, query_names, named.endpoint)[1]
+        texts = {name: text_of(typed.get(name, value)) for name, value in named.values.items()}
+        found = found or [Candidate(named.endpoint, texts)]
+        typed = typed if found[0].endpoint is named.endpoint else {}
     _refuse_escapes(path)
     sent = _as_sent(path, found[0])
     decoded = _once_decoded(api, options.method, sent)
     for candidate in (*found, *decoded):
         for name, value in candidate.values.items():
             pinned.guard(name, value)
-    return Route(found[0].endpoint, sent, found[0].values, typed, inline, spare, found[1:], decoded)
+    return MatchedRoute(found[0].endpoint, sent, found[0].values, typed, inline, spare, found[1:], decoded)
+
+
+def query_fields(options: RequestOptions) -> dict[str, Any]:
+    """The call's `query` by name, whether the script gave an object or a string."""
+    return fields_of(options.query.removeprefix("?")) if isinstance(options.query, str) else options.query or {}
 
 
 def _with_plain_parameters(api: IndexedApi, path: str) -> str:
-    """A script may spell a template as the spec does."""
+    """Converts a template in the spec's own syntax, such as `/users/:id`, to the form `/users/{id}`."""
     if is_plain_path(path):
         return path
     start, mark, query = path.rpartition("?")
@@ -114,13 +118,13 @@ def _no_match(api: IndexedApi, method: str, paths: list[str], suffix: str) -> In
     return NotFoundError("unknown_path", f"No operation of {api.name} has the path {paths[0][:300]}.", action)
 
 
-def _readings(api: IndexedApi, written: str) -> list[str]:
-    """The path as it is and without the base path. A whole URL, as a `Link` header gives, must be the API's own."""
+def _possible_paths(api: IndexedApi, written: str) -> list[str]:
+    """The path with and without the base path. A full URL, as from a `Link` header, must be on the API's origin."""
     bases = [url for url in api.base_urls() if origin_of(url) or url.startswith("/")]
     prefixes = [urlsplit(url).path + "/" for url in bases]
     if is_url(written):
         if origin_of(written) not in filter(None, map(origin_of, bases)):
-            reason = f"{origin_of(written) or 'That URL'} is not where {api.name} is served."
+            reason = f"{api.name} is not served at {origin_of(written) or 'that URL'}."
             raise InputError("foreign_url", reason, "Give a path of this API, as search shows it.")
         path = "/" + written.partition("://")[2].partition("/")[2]
         return [path[len(prefix) - 1 :] for prefix in prefixes if path.startswith(prefix)] or [path]
@@ -143,11 +147,11 @@ def _nearest_routes(api: IndexedApi, method: str, path: str) -> list[str]:
 
 
 def _filled(
-    spelt: Candidate, path: str, inline: str, spare: dict[str, Any], pinned: Pinned
+    named: Candidate, path: str, inline: str, spare: dict[str, Any], pinned: Pinned
 ) -> tuple[str, str, dict[str, Any]]:
-    """Put `params`, which are taken out of `spare`, and pinned values in place of the `{names}`."""
-    endpoint, declared = spelt.endpoint, spelt.endpoint.declared["path"]
-    names = {value[1:-1]: name for name, value in spelt.values.items() if TEMPLATE.fullmatch(value)}
+    """Replaces each `{name}` with its value from `params`, or with its pin. Used values are removed from `spare`."""
+    endpoint, declared = named.endpoint, named.endpoint.declared["path"]
+    names = {value[1:-1]: name for name, value in named.values.items() if TEMPLATE.fullmatch(value)}
     params, typed = dict(spare), {}
 
     def take(placeholder: str) -> tuple[str, Any]:
@@ -176,29 +180,33 @@ def _filled(
         if not ((value == "" or (value is None and is_optional)) and endpoint.may_lack(name, is_empty=True)):
             break
         path, ending, typed[name] = path[: last.start()], "" if is_optional else "/", ""
-    # In a query, braces may as well be JSON.
+    # In a query, braces may also be JSON.
     inline = TEMPLATE.sub(lambda found: fill(found) if found[1] in params else found[0], inline)
     return TEMPLATE.sub(fill, path) + ending or "/", inline, typed
 
 
 def _refuse_escapes(path: str) -> None:
     decoded = unquote(path)
-    if _CLIMBS.search(unquote(decoded)) or _CONTROL.search(decoded):
+    if _DOT_SEGMENT.search(unquote(decoded)) or _CONTROL.search(decoded):
         raise _bad_path("The path holds a . or .. segment, or a control character.", "Give the plain path.")
 
 
 def _as_sent(path: str, candidate: Candidate) -> str:
     endpoint, operation = candidate.endpoint, candidate.endpoint.operation
     template = re.split("[?#]", operation.template)[0]
-    if path.endswith("/") and not template.endswith("/") and endpoint.may_hit_all:
+    if path.endswith("/") and not template.endswith("/") and endpoint.may_affect_collection:
         reason = f"The path ends in a slash, as if an id were missing. Without it, this is {operation.route}."
         raise _bad_path(reason, "Add the id, or leave the slash out.")
     # Some servers drop what follows a semicolon, and would then see a different path than the rules checked.
     matrix = ";" in template or any(parameter.style == "matrix" for parameter in endpoint.declared["path"].values())
     sent = wire.escaped_but(path.removesuffix("/"), "/:@!$&'()*+,=" + ";" * matrix)
     if len(sent) > 3 * MAX_PATH_CHARS:
-        raise _bad_path(f"The path is longer than {MAX_PATH_CHARS:,} characters.", "Shorten it.")
+        raise _path_too_long()
     return sent + "/" * (path if "" in candidate.values.values() else template).endswith("/")
+
+
+def _path_too_long() -> InputError:
+    return _bad_path(f"The path is longer than {MAX_PATH_CHARS:,} characters.", "Shorten it.")
 
 
 def _bad_path(reason: str, action: str) -> InputError:

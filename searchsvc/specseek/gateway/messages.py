@@ -35,7 +35,7 @@ class RequestOptions(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def read_options(given: object) -> RequestOptions:
-    if isinstance(given, dict) and "querystring" in given and "query" not in given:  # as a signature calls it
+    if isinstance(given, dict) and "querystring" in given and "query" not in given:  # the name that signatures show
         given = {"query" if key == "querystring" else key: value for key, value in given.items()}
     try:
         options = given if isinstance(given, RequestOptions) else msgspec.convert(given, RequestOptions)
@@ -52,26 +52,27 @@ class PreparedRequest(msgspec.Struct, frozen=True, kw_only=True):
     """A request that is matched, validated, serialised and authorised. It contains no credential's secret."""
 
     caller: Caller
-    # From the same config as the address, so that a later config's credential is never sent there.
+    # These come from the same config as the address, so that a newer config's credential is never sent to an old
+    # address.
     credentials: tuple[Auth, ...]
     api: str
     operation: Operation
     decision: Decision
     fingerprint: str
     shown: dict[str, Any]  # for an approver and the audit, without secret fields
-    secret_values: frozenset[str]  # what `shown` leaves out
-    body: Any  # as a value, with its secrets, and with bytes described
+    secret_values: frozenset[str]  # the values that `shown` hides
+    body: Any  # before serialising. It includes secrets, and has a size and hash in place of bytes
     body_schema: Schema | None
     base_url: str
-    public_only: bool  # the host's name must not lead to a private address
+    public_only: bool  # the host must not resolve to a private address
     path: str
     query: str
     headers: dict[str, str]
     content: bytes | None
     indexed: IndexedApi
     options: RequestOptions
-    waived: tuple[str, ...] = ()  # how it breaks the spec, where that is not the caller's mistake
-    aws: "AwsCall | None" = None  # where botocore wrote the request
+    waived: tuple[str, ...] = ()  # validation problems that were accepted, since they are the spec's fault
+    aws: "AwsCall | None" = None  # set if botocore serialised the request
 
     @property
     def method(self) -> str:
@@ -87,7 +88,7 @@ class PreparedRequest(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def url(self) -> str:
-        """With secret parameters as they are: records take `shown["url"]`."""
+        """Includes secret parameters. Records must use `shown["url"]` instead."""
         return self.base_url + self.path + (self.query and f"?{self.query}")
 
 
@@ -111,11 +112,11 @@ class ApiResponse(msgspec.Struct, frozen=True):
     status: int
     headers: dict[str, str]
     body: Any  # parsed JSON, text, {"$bytes", "type"} or None
-    note: str = ""  # what the gateway has to add, such as why it did not follow a redirect
-    drift: tuple[str, ...] = ()  # how the answer contradicts the spec
+    note: str = ""  # a remark from the gateway, such as why it did not follow a redirect
+    drift: tuple[str, ...] = ()  # how the response contradicts the spec
     size: int = 0
-    malformed: bool = False  # it was meant as JSON and is none, so `body` is its text or bytes
-    scrubbed: bool = False  # it held the credential
+    malformed: bool = False  # the body should be JSON but is invalid, so `body` is its text or bytes
+    scrubbed: bool = False  # the gateway removed the credential from it
 
     @property
     def ok(self) -> bool:

@@ -1,4 +1,4 @@
-"""Multipart bodies: from named fields, from a list of parts, or as the script has spelt them out."""
+"""Multipart bodies: from named fields, from a list of parts, or already serialised by the script."""
 
 import hashlib
 import re
@@ -13,7 +13,7 @@ from specseek.gateway.files import OCTETS, data_of, is_bytes, is_file_value, is_
 from specseek.gateway.validation import Problems
 from specseek.spec import Content, Encoding, Schema, Schemas, is_file, is_json, text_of, wire
 
-Part = tuple[str, tuple[str | None, bytes, str | None]]  # name, (file name, data, media type)
+FormPart = tuple[str, tuple[str | None, bytes, str | None]]  # name, (file name, data, media type)
 
 _BOUNDARY = re.compile(rb"^--([\w'()+,./:=?-]{1,70})\r?$", re.MULTILINE)
 _BOUNDARY_PARAMETER = re.compile(r';\s*boundary=("[^"]*"|[^;]*)', re.IGNORECASE)
@@ -22,14 +22,14 @@ _REQUEST_LINE = re.compile(rb"^[ \t]*([A-Za-z]+) \S.* HTTP/\d|^(GET|POST|PUT|PAT
 _OVERRIDDEN = re.compile(rb"method(?:-override)?:\s*(\w+)", re.IGNORECASE)
 
 
-def is_spelt_out(data: bytes) -> bool:
-    """Whether these are the parts with their boundaries already."""
+def is_serialised(data: bytes) -> bool:
+    """Whether the data is already a multipart body, with boundaries."""
     found = _BOUNDARY.search(data, 0, 2000)
     return bool(found and b"--" + found[1] + b"--" in data[-2000:])
 
 
 def with_own_boundary(media_type: str, data: bytes) -> str:
-    """For a body that `is_spelt_out`."""
+    """The media type with the boundary that an already serialised body uses."""
     found = _BOUNDARY.search(data)
     boundary = found[1].decode() if found else ""
     stated = _BOUNDARY_PARAMETER.search(media_type)
@@ -37,12 +37,12 @@ def with_own_boundary(media_type: str, data: bytes) -> str:
 
 
 def names_in(data: bytes) -> list[str]:
-    """Of the parts of a body that `is_spelt_out`, and some more that only look like it."""
+    """The part names in an already serialised body. It also returns other text that looks like a part name."""
     return [unquote(name.decode(errors="replace")).replace("\\", "").strip() for name in _PART_NAME.findall(data)]
 
 
 def batched_methods(media_type: str, data: bytes) -> list[str]:
-    """Those of the requests that a body carries, as OData's `$batch` does."""
+    """The methods of the requests inside a batch body, such as OData's `$batch`."""
     if not media_type.lower().startswith("multipart/") or wire.bare_type(media_type) == wire.MULTIPART:
         return []
     methods = [(first or second).decode() for first, second in _REQUEST_LINE.findall(data)]
@@ -51,11 +51,11 @@ def batched_methods(media_type: str, data: bytes) -> list[str]:
     return []
 
 
-def parts_of(schemas: Schemas, content: Content, fields: dict[str, Any], problems: Problems) -> list[Part]:
+def parts_of(schemas: Schemas, content: Content, fields: dict[str, Any], problems: Problems) -> list[FormPart]:
     return [part for name, value in fields.items() for part in _parts(schemas, content, name, value, problems)]
 
 
-def encode_parts(media_type: str, parts: list[Part]) -> tuple[str, bytes]:
+def encode_parts(media_type: str, parts: list[FormPart]) -> tuple[str, bytes]:
     """The media type with its boundary, and the body."""
     boundary = _boundary_for(parts)
     headers = {"content-type": f"multipart/form-data; boundary={boundary}"}
@@ -64,7 +64,7 @@ def encode_parts(media_type: str, parts: list[Part]) -> tuple[str, bytes]:
 
 
 def encode_unnamed(media_type: str, items: list[Any], problems: Problems) -> tuple[str, bytes]:
-    """As `encode_parts`, for parts that only their order tells apart."""
+    """Like `encode_parts`, for parts that have an order but no names."""
     parts = []
     for item in items:
         usual = "application/json" if isinstance(item, dict | list) else "text/plain; charset=utf-8"
@@ -74,8 +74,8 @@ def encode_unnamed(media_type: str, items: list[Any], problems: Problems) -> tup
     return _with_boundary(media_type, boundary), f"--{boundary}".encode().join([b"", *parts, b"--\r\n"])
 
 
-def stand_in(schemas: Schemas, schema: Schema | None, value: Any) -> Any:
-    """A file as the string that its schema describes."""
+def with_placeholders(schemas: Schemas, schema: Schema | None, value: Any) -> Any:
+    """Replaces each file with a string, so that the value can be validated against its schema."""
     wants_file, takes_object = is_file(schema, schemas), _describes_content(schemas, schema)
     return replacing_files(value, lambda file: "file" if _is_upload(file, wants_file, takes_object) else file)
 
@@ -85,7 +85,7 @@ def holds_named_file(schemas: Schemas, schema: Schema, name: str, value: Any) ->
     return is_named_file(value) and not _describes_content(schemas, schemas.properties(schema).get(name))
 
 
-def _parts(schemas: Schemas, content: Content, name: str, value: Any, problems: Problems) -> Iterator[Part]:
+def _parts(schemas: Schemas, content: Content, name: str, value: Any, problems: Problems) -> Iterator[FormPart]:
     encoding = content.encoding.get(name, Encoding())
     stated = encoding.content_type.partition(",")[0].strip()
     stated = "" if "*" in stated else stated
@@ -125,11 +125,11 @@ def _checked_type(what: str, media_type: str, problems: Problems) -> str:
 
 
 def _boundary_for(parts: object) -> str:
-    """The same parts give the same bytes, so an approval still fits when its run is replayed."""
+    """The same parts give the same boundary, so an approval still matches when its run is replayed."""
     return hashlib.sha256(msgspec.msgpack.encode(parts)).hexdigest()[:40]
 
 
 def _with_boundary(media_type: str, boundary: str) -> str:
-    spelt = boundary if re.fullmatch(r"[\w.+-]+", boundary) else f'"{boundary}"'
+    quoted = boundary if re.fullmatch(r"[\w.+-]+", boundary) else f'"{boundary}"'
     is_form = wire.bare_type(media_type) == wire.MULTIPART
-    return f"{wire.MULTIPART if is_form else _BOUNDARY_PARAMETER.sub('', media_type).strip()}; boundary={spelt}"
+    return f"{wire.MULTIPART if is_form else _BOUNDARY_PARAMETER.sub('', media_type).strip()}; boundary={quoted}"

@@ -12,7 +12,7 @@ _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
 def chosen_server(api: str, urls: Sequence[str], accepted: Sequence[str], spec_location: str) -> str:
-    """The first of an operation's server URLs on an accepted origin; before all, where the spec came from."""
+    """The first server URL on an accepted origin. The origin that the spec came from is preferred."""
     origins = {url: origin for url in urls if (origin := origin_of(url))}
     action = f'The operator sets base_url = "https://..." under [apis.{api}] in the config'
     if not origins:
@@ -21,7 +21,7 @@ def chosen_server(api: str, urls: Sequence[str], accepted: Sequence[str], spec_l
     if not usable:
         raise DeniedError(
             "origin_changed",
-            f"The spec of {api} now names {next(iter(origins.values()))}, which it did not when the API was added.",
+            f"The spec of {api} now names {next(iter(origins.values()))}, which is new since the API was added.",
             f"{action}, or indexes it again with --accept-origins.",
         )
     own = [url for url in usable if origins[url] == origin_of(spec_location)]

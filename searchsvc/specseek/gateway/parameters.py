@@ -1,7 +1,7 @@
-"""A request's query, headers and cookies: what a script may not set, what is pinned, and how the rest is serialised."""
+"""Serialises a request's query, headers and cookies. It also applies pins, and refuses what a script may not set."""
 
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Container, Sequence
 from typing import Any
 from urllib.parse import parse_qsl, unquote, unquote_plus
 
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from specseek.access import Pinned, pinned_error
 from specseek.errors import DeniedError
-from specseek.gateway.matching import Route
+from specseek.gateway.matching import MatchedRoute
 from specseek.gateway.messages import RequestOptions
 from specseek.gateway.pinning import with_pins
 from specseek.gateway.redaction import WITHHELD, is_secret_name
@@ -20,14 +20,14 @@ from specseek.snippets import RESERVED_HEADER
 from specseek.spec import Location, Parameter, Schema, is_json, is_url, text_of, wire
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9a-z-]+")
-_BREAKS_A_HEADER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-_SLIP = re.compile(r"undefined|NaN|\[object \w+\]")  # what a template literal makes of a wrong value
+INVALID_IN_HEADER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_ACCIDENTAL_VALUE = re.compile(r"undefined|NaN|\[object \w+\]")  # what a template literal gives for a wrong value
 _METHOD_OVERRIDE = re.compile(r"_method|\$?httpmethod|(?:x-)?(?:http-)?method-override|x-http-method", re.IGNORECASE)
 
 
 class Parameters:
     def __init__(
-        self, route: Route, options: RequestOptions, pinned: Pinned, auths: Iterable[Auth], problems: Problems
+        self, route: MatchedRoute, options: RequestOptions, pinned: Pinned, auths: Sequence[Auth], problems: Problems
     ) -> None:
         self._route, self._options, self._pinned, self._problems = route, options, pinned, problems
         self._endpoint = route.endpoint
@@ -45,13 +45,13 @@ class Parameters:
         self._fixed = {name: value for name, value in self._suffix.items() if value and "{" not in name + value}
 
     def check_path(self) -> None:
-        # Nothing says where one value ends in `{id}{extension}`.
+        # In `{id}{extension}` it is unknown where one value ends, so such values are not validated.
         for name, text in self._route.values.items() if "}{" not in self._endpoint.operation.template else ():
             parameter, typed = self._endpoint.declared["path"].get(name), self._route.typed
-            if name not in typed and _SLIP.fullmatch(text):
-                cause = "as from a missing field or `await` (if you mean it, give it in `params`)"
+            if name not in typed and _ACCIDENTAL_VALUE.fullmatch(text):
+                cause = "probably from a missing field or `await` (if it is intended, give it in `params`)"
                 self._problems.add(f"the path parameter {name} is {text!r}, {cause}")
-            elif parameter and (text or parameter.required) and (name in typed or self._is_read_back(parameter)):
+            elif parameter and (text or parameter.required) and (name in typed or self._can_parse_from_path(parameter)):
                 value = typed.get(name, parsed_or_kept(text) if is_json(parameter.media_type) else text)
                 self._problems.check_parameter(parameter, as_declared(self._schemas, parameter, value))
 
@@ -93,8 +93,8 @@ class Parameters:
         headers.setdefault("accept", self._endpoint.accept)
         return headers
 
-    def _is_read_back(self, parameter: Parameter) -> bool:
-        """Whether the text in a path tells which value it stands for."""
+    def _can_parse_from_path(self, parameter: Parameter) -> bool:
+        """Whether the parameter's value can be parsed back from its text in the path."""
         return parameter.style not in ("label", "matrix") and "object" not in self._schemas.types(parameter.schema)
 
     def _parameter(self, name: str, location: Location) -> Parameter:
@@ -102,7 +102,7 @@ class Parameters:
             return declared
         if location == "query" and (sample := self._endpoint.query_names.sample_for(name)):
             return replace(sample, name=name)
-        # A name that the spec lacks: its lists repeat, and its objects take brackets.
+        # For a name that the spec lacks, a list repeats the name, and an object uses brackets.
         value = self._options.query.get(name) if isinstance(self._options.query, dict) else None
         style = "deepObject" if isinstance(value, dict) else "form"
         return Parameter(name, location, Schema(), style, explode=location != "header")
@@ -171,7 +171,7 @@ class Parameters:
         for name, parameter in declared.items() if unknown else ():
             spreads = parameter.style == "form" and parameter.explode and not parameter.media_type
             if spreads and "object" in self._schemas.types(parameter.schema):
-                # Its properties are query parameters in their own right.
+                # Each of its properties is sent as a separate query parameter.
                 properties = self._schemas.properties(parameter.schema)
                 own = {key: unknown.pop(key) for key in list(unknown) if key in properties or not properties}
                 values.setdefault(name, own or None)
@@ -191,10 +191,9 @@ class Parameters:
                 raise _refused("header", name)
         elif is_credential or RESERVED_HEADER.fullmatch(plain) or (is_secret_name(name) and not declared):
             raise _refused("header", name)
-        if not _HEADER_NAME.fullmatch(name) or _BREAKS_A_HEADER.search(
-            wire.header_text(self._parameter(name, "header"), value)
-        ):
-            raise self._problems.error(f"the header {name[:100]!r} has a character that no header can hold")
+        text = wire.header_text(self._parameter(name, "header"), value)
+        if not _HEADER_NAME.fullmatch(name) or INVALID_IN_HEADER.search(text):
+            raise self._problems.error(f"the header {name[:100]!r} has a character that is not allowed in headers")
         self._pinned.guard(name, value)
 
     def _cookies(self, header: str) -> str:
@@ -210,7 +209,7 @@ class Parameters:
         properties = {key for one in declared.values() if one.explode for key in self._schemas.properties(one.schema)}
         for pair in pairs:
             name = _name_in(pair)
-            # A cookie that the operation does not name is most likely a session.
+            # A cookie that the operation does not declare is most likely a session cookie.
             if ("cookie", name.lower()) in self._credentials or not (name in declared or name in properties):
                 raise _refused("cookie", name)
             self._pinned.guard(name, unquote(pair.partition("=")[2]))

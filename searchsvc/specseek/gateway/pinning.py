@@ -1,4 +1,4 @@
-"""Pins inside a value that has fields, such as a body."""
+"""Applies pins to the fields of a value, such as a body."""
 
 from typing import Any
 

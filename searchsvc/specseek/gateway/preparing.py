@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, quote, unquote_plus
@@ -11,15 +11,15 @@ import msgspec
 
 from specseek.access import Permissions, Pinned, path_matches, patterns_for, strictest, with_read_advice
 from specseek.errors import DeniedError, InputError, SpecseekError
-from specseek.gateway.answers import Answers
 from specseek.gateway.auth.aws import require_botocore
-from specseek.gateway.bodies import Encoded, encode_body
+from specseek.gateway.bodies import EncodedBody, encode_body
 from specseek.gateway.endpoints import Endpoint, IndexedApi
 from specseek.gateway.files import described
-from specseek.gateway.matching import Route, find_route
+from specseek.gateway.matching import MatchedRoute, find_route
 from specseek.gateway.messages import PreparedRequest, RequestOptions, read_options
 from specseek.gateway.multipart import batched_methods
 from specseek.gateway.parameters import Parameters
+from specseek.gateway.recent_responses import KnownResponses
 from specseek.gateway.redaction import REDACTED, WITHHELD, Redaction, hidden, is_secret_name
 from specseek.gateway.validation import Problems
 from specseek.index import Assessment
@@ -32,19 +32,24 @@ if TYPE_CHECKING:
 
 MAX_URL_CHARS = 60_000
 
-_GIVES_KEYS = Assessment("write", "its answer holds AWS keys")
+_GIVES_KEYS = Assessment("write", "its response contains AWS keys")
 _METHOD_AND_PATH = re.compile(r"(?:([\w*-]+)\s+)?(.*)", re.DOTALL)
 
 
 def prepare(
-    permissions: Permissions, api: IndexedApi, options: RequestOptions, answers: Answers, *, was_checked: bool = False
+    permissions: Permissions,
+    api: IndexedApi,
+    options: RequestOptions,
+    responses: KnownResponses,
+    *,
+    was_checked: bool = False,
 ) -> PreparedRequest:
     settings, pinned = api.settings, permissions.pins(api.name)
     credentials = permissions.credentials(api.name)
     signer = next((auth for auth in credentials if isinstance(auth, AwsAuth)), None)
     service = _aws_service(api, signer) if signer else None
     route = find_route(api, service.for_matching(options) if service else options, pinned)
-    if route.twins:  # only the rest of the request can tell which of them is meant
+    if route.twins:  # the query, headers and body decide which operation is meant
         routes = (route, *map(route.as_twin, route.twins))
         route = next((one for one in routes if _problems_of(one, options, pinned, credentials) == []), route)
     endpoint, operation = route.endpoint, route.endpoint.operation
@@ -53,14 +58,14 @@ def prepare(
         endpoint.refuse_if_signed()
     problems = Problems(endpoint, enabled=checked)
     if aws := service.call(route, options, pinned, problems) if service else None:
-        # The address is botocore's or the operator's, and a VPC endpoint gives it a private one.
+        # The address comes from botocore or the operator, so it may be private, as with a VPC endpoint.
         base_url, public_only, query, headers, body = aws.base_url, False, aws.query, aws.headers, aws.body
         route = route._replace(path=aws.path)
     else:
         base_url, public_only = endpoint.server
-        query, headers, body = _spell(route, options, pinned, credentials, problems)
+        query, headers, body = _serialise(route, options, pinned, credentials, problems)
     if not was_checked:
-        problems.raise_any(answers, lambda: _problems_of_example(endpoint))
+        problems.raise_any(responses, lambda: _problems_of_example(endpoint))
     if body and body.media_type:
         headers["content-type"] = body.media_type
         if not body.media_type.isprintable():
@@ -71,9 +76,11 @@ def prepare(
     batched = batched_methods(body.media_type, body.content) if body and not aws else []
     arguments += [("method", method) for method in batched]
     least = _GIVES_KEYS if aws and aws.gives_keys else None
-    decision = strictest(permissions.for_request(api, at, values, arguments, least) for at, values in _readings(route))
+    decision = strictest(
+        permissions.for_request(api, at, values, arguments, least) for at, values in _possible_operations(route)
+    )
     if batched and decision.policy == "allow" and permissions.is_restricted(api.name):
-        reason = f"{operation.route} contains other requests, where the rules and pins of {api.name} cannot apply."
+        reason = f"{operation.route} contains other requests. The rules and pins of {api.name} cannot check those."
         raise DeniedError("request_denied", reason, "Send those requests one by one.")
     if decision.effect != "read":
         _refuse_withheld(operation.route, options)
@@ -116,10 +123,10 @@ def prepare(
     )
 
 
-def _spell(
-    route: Route, options: RequestOptions, pinned: Pinned, credentials: Iterable[Auth], problems: Problems
-) -> tuple[str, dict[str, str], Encoded | None]:
-    """The query, the headers and the body."""
+def _serialise(
+    route: MatchedRoute, options: RequestOptions, pinned: Pinned, credentials: Sequence[Auth], problems: Problems
+) -> tuple[str, dict[str, str], EncodedBody | None]:
+    """Returns the query, the headers and the body."""
     parameters = Parameters(route, options, pinned, credentials, problems)
     parameters.check_path()
     query, headers = parameters.query(), parameters.headers()
@@ -127,19 +134,19 @@ def _spell(
 
 
 def _problems_of(
-    route: Route, options: RequestOptions, pinned: Pinned, credentials: Iterable[Auth]
+    route: MatchedRoute, options: RequestOptions, pinned: Pinned, credentials: Sequence[Auth]
 ) -> list[str] | None:
     """None if the request cannot be serialised."""
     problems = Problems(route.endpoint, enabled=True)
     try:
-        _spell(route, options, pinned, credentials, problems)
+        _serialise(route, options, pinned, credentials, problems)
     except SpecseekError:
         return None
     return problems.messages
 
 
 def _problems_of_example(endpoint: Endpoint) -> frozenset[str]:
-    """For a spec that no value specseek can find satisfies, as when it contradicts itself."""
+    """The problems that even the operation's example has, as when the spec contradicts itself. They are accepted."""
     if endpoint.example_problems is None:
         found, unpinned = None, Pinned({})
         with suppress(SpecseekError):
@@ -156,8 +163,8 @@ def _aws_service(api: IndexedApi, auth: AwsAuth) -> "AwsService | None":
     return AwsService.of(api, auth)
 
 
-def _readings(route: Route) -> Iterator[tuple[int, dict[str, str]]]:
-    """The operations that the request may be. A rule for the POST that search shows holds for its GET twin too."""
+def _possible_operations(route: MatchedRoute) -> Iterator[tuple[int, dict[str, str]]]:
+    """The operations that the request may reach. A rule for the POST that search shows also applies to its GET twin."""
     for endpoint, values in route.candidates:
         yield endpoint.position, values
         if (shown := endpoint.api.segment.shown_twins.get(endpoint.position)) is not None:
@@ -165,7 +172,7 @@ def _readings(route: Route) -> Iterator[tuple[int, dict[str, str]]]:
 
 
 def _names_route(pattern: str, endpoint: Endpoint) -> bool:
-    """For a pattern such as "POST /pets/*" or "/pets/{id}"."""
+    """Whether a pattern such as "POST /pets/*" or "/pets/{id}" matches the operation."""
     operation, (method, path) = endpoint.operation, _METHOD_AND_PATH.findall(pattern.strip())[0]
     paths = patterns_for(path, endpoint.api, endpoint.position)
     return method.upper() in ("", "*", operation.method) and any(
@@ -173,13 +180,11 @@ def _names_route(pattern: str, endpoint: Endpoint) -> bool:
     )
 
 
-def _refuse_empty_values(route: Route) -> None:
-    """For what looked like a read until its arguments were judged."""
+def _refuse_empty_values(route: MatchedRoute) -> None:
+    """Only a read may have an empty path value, and its arguments may have turned this request into a write."""
     for name, parameter in route.endpoint.declared["path"].items():
         if parameter.required and route.values.get(name) == "":
-            reason = (
-                f"The path parameter {name} of {route.endpoint.operation.route} is empty, which only a read allows."
-            )
+            reason = f"The path parameter {name} of {route.endpoint.operation.route} is empty. Only a read allows that."
             raise InputError("invalid_request", reason, "Give it a value.")
 
 
@@ -187,12 +192,12 @@ def _refuse_withheld(route: str, options: RequestOptions) -> None:
     if WITHHELD.strip("[]").encode() in msgspec.json.encode(options):  # a URL may have the brackets encoded
         raise InputError(
             "withheld_value",
-            f"{route} was not sent: it holds {WITHHELD}, which an answer had in place of the API's credential.",
+            f"{route} was not sent: it contains {WITHHELD}, which replaced the API's credential in a response.",
             "It would overwrite the real value. Leave that field out, or have a person make this change.",
         )
 
 
-def _shown_path(route: Route, found: set[str]) -> str:
+def _shown_path(route: MatchedRoute, found: set[str]) -> str:
     texts = {name: _shown(route.endpoint, "path", name, text, found) for name, text in route.values.items()}
     if texts == route.values:
         return route.path

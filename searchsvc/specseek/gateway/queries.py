@@ -16,7 +16,7 @@ _PERSONAL = re.compile(
     r"""[\w.+%-]{1,64}+@[\w-]++(?:\.[\w-]++)++                # an email address
     | (?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\w)                  # an IP address
     | (?<![\w-])(?!\d{4}-\d\d-\d\d)\+?\(?\d(?:[ ()-]{0,2}\d){8,}[Xx]?  # a phone, card or identity number, but no date
-    | (?=[\w+=-]*\d[\w+=-]*\d)(?=[\w+=-]*[A-Za-z])[\w+=-]{20,}+  # what may be a key
+    | (?=[\w+=-]*\d[\w+=-]*\d)(?=[\w+=-]*[A-Za-z])[\w+=-]{20,}+  # a possible key
     """,
     re.VERBOSE | re.ASCII,
 )
@@ -34,11 +34,11 @@ _ASSIGNED = re.compile(
 
 
 def redacted_query(text: str, redactor: Redactor | None = None) -> str:
-    """A gateway's `redactor` also knows the configured credentials."""
+    """With a gateway's `redactor`, the configured credentials are removed too."""
     text = _PERSONAL.sub(REDACTED, (redactor or Redactor(Secrets(), (), (), "")).value(text))
     if mention := _SECRET.search(text):
         text = text[: mention.end()] + _VALUE.sub(REDACTED, text[mention.end() :])
-    return _ASSIGNED.sub(lambda said: said[0] if _stays(said[2]) else said[1] + REDACTED, text)
+    return _ASSIGNED.sub(lambda found: found[0] if _is_harmless(found[2]) else found[1] + REDACTED, text)
 
 
 async def store_searches(gateway: Gateway, searches: Sequence[usage.Search]) -> None:
@@ -51,5 +51,5 @@ async def store_searches(gateway: Gateway, searches: Sequence[usage.Search]) -> 
         await gateway.database.write(usage.add_searches, await asyncio.to_thread(lambda: list(map(redacted, searches))))
 
 
-def _stays(word: str) -> bool:
+def _is_harmless(word: str) -> bool:
     return word.lower() in STOP_WORDS or word.startswith("[redacted")

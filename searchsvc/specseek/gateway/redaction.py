@@ -16,10 +16,10 @@ from specseek.snippets import words_of
 from specseek.spec import TEMPLATE, Schema, decode_exact, text_of
 
 REDACTED = "[redacted]"
-# Scripts see this one, so it is told apart: written back to the API, it would replace the real value.
+# Scripts see this mark. It differs from the others, so that the gateway can refuse a write that contains it.
 WITHHELD = "[redacted-credential]"
 
-# A shorter secret could be part of any word or file by chance, so it counts only as a word of a text.
+# A shorter secret could occur inside any word or file by chance, so it is matched only as a whole word.
 _DISTINCTIVE = 8
 
 _SECRET_WORD = re.compile(
@@ -32,11 +32,11 @@ _KINDS_OF_KEY = frozenset(
 )
 _KINDS_OF_CURSOR = frozenset({"continuation", "cursor", "next", "page", "pagination", "paging", "skip", "sync"})
 _FORMS_OF_VALUE = frozenset({"b64", "base64", "confirm", "confirmation", "data", "hash", "pem", "string", "value"})
-# Inside something secret, such as a token's record, these name the secret itself...
+# Inside a secret object, such as a token's record, these fields contain the secret itself...
 _PAYLOAD = re.compile(
     "access|bearer|code|content|current|data|hash|key|new|old|pin|plain|plaintext|pw|raw|refresh|text|value"
 )
-# ...and these only say what it is.
+# ...and these fields only describe it.
 _DESCRIPTIVE = re.compile(
     r"(?:.* )?(?:id|at)s?|created|description|detail|email|error|expires|host|kind|label|login|message|msg|name|owner"
     "|permissions|provider|region|roles?|scopes?|state|status|title|(?:.* )?type|user|user ?name"
@@ -46,7 +46,7 @@ _BACKUP_CODES = re.compile("(?:backup|recovery) codes")
 _WORD = re.compile(r"[A-Z]?[a-z]{1,13}|[A-Z]{1,13}|\d{1,8}")
 _NAME_BEFORE = re.compile(r"""([\w-]+?)(?: is|为|是)?[\\"']*[ \t]*[:=>：]?[ \t]*[\\"']*$""")
 
-# Most texts have none of these, and are spared the slower patterns.
+# Most texts contain none of these hints, so the slower patterns are skipped for them.
 _HINT = re.compile(
     "pass|pwd|secret|token|key|authoriz|bearer|credential|cookie|jwt|otp|cvv|cvc|ssn|sig|密|令|钥|eyj"
     r"|gh[opsur]_|github_pat|glpat|xox|k_live|sk-|://[^\s/]{1,400}@|@tcp|@unix"
@@ -64,7 +64,7 @@ _BARE = re.compile(
     r"""(?i:(?:bearer|basic|token) +)?+(?!(?i:true|false|null|none|undefined)\b|[\[{])"""
     r"""(?P<secret>(?:(?!\$\{|\\n|;(?:\s|$|[\w ]{1,30}=))[^\s"'`])++)"""
 )
-_SHAPES = re.compile(
+_SECRET_FORMATS = re.compile(
     r"""-----BEGIN\ [A-Z ]{0,20}PRIVATE\ KEY[A-Z ]{0,9}-----
         ((?:[\s\\]*+(?:Proc-Type:\ \S+|DEK-Info:\ \S+|[A-Za-z0-9+/=]++(?!\ [^\sA-Za-z0-9+/-])))++)
     | ://[^\s/?#:@\\"'`]{0,200}+:((?:(?!\$\{)[^\s/?#\\"'`]){1,200})@  # postgres://user:password@host
@@ -74,14 +74,14 @@ _SHAPES = re.compile(
         | (?:gh[opsur]_|github_pat_|glpat-|xox[abprs]-|[sr]k_live_|sk-(?=proj-|ant-|\w{32}))[\w-]{16,}+)""",
     re.VERBOSE,
 )
-# Text that could be a command of its own, which an approver must be able to read.
-_MAY_ACT = re.compile(r"[\s;|`<>]|&&|\$[({]")
+# Text with these characters could be a shell command, so it is not hidden from an approver.
+_SHELL_SYNTAX = re.compile(r"[\s;|`<>]|&&|\$[({]")
 _TEXT_IN_CODE = re.compile(r"""//[^\n]*|(?<!\\)(["'`])(?:\\.|(?!\1)[^\\])*+\1""", re.DOTALL)
 
 
 @functools.lru_cache(maxsize=8192)
 def is_secret_name(name: str) -> bool:
-    """By the word that the name ends in, so `client_secret` is one and `secret_name` is not."""
+    """The name's last word decides, so `client_secret` is secret and `secret_name` is not."""
     words = [word.rstrip("0123456789") if word not in _FORMS_OF_VALUE else word for word in words_of(name[-80:])]
     while words and (not words[-1] or words[-1] in _FORMS_OF_VALUE):
         words.pop()
@@ -93,7 +93,7 @@ def is_secret_name(name: str) -> bool:
 
 @functools.lru_cache(maxsize=8192)
 def _names_several_secrets(name: str) -> bool:
-    """As `apiKeys` and `token_list` do."""
+    """True for names such as `apiKeys` and `token_list`."""
     words = " ".join(words_of(name[-80:]))
     single = re.sub("s$|s? (?:list|map)$", "", words)
     return (single != words and is_secret_name(single)) or bool(_BACKUP_CODES.search(words))
@@ -109,7 +109,8 @@ class Secrets:
 
     def __init__(self, mark: str = WITHHELD, part_of: "Secrets | None" = None) -> None:
         self._mark, self._part_of = mark, part_of
-        # Each with its bytes inside a JSON string. These are replaced and never changed, as other threads read them.
+        # Maps each spelling to its bytes in a JSON string. Other threads read these, so they are never changed in
+        # place.
         self._spellings: dict[str, bytes] = {}
         self._ordinary: frozenset[str] = frozenset()
         self._names = frozenset({"bearer"})
@@ -119,7 +120,7 @@ class Secrets:
             self._spellings = self._spellings | {text: msgspec.json.encode(text)[1:-1] for text in _spellings(value)}
 
     def add_credential(self, value: str, *, sent_as: str = "", is_password: bool = False) -> None:
-        """One like `admin` is replaced only where a name says that it is the credential. Elsewhere it is data."""
+        """An ordinary word such as `admin` is redacted only where a name marks it as the credential."""
         if is_ordinary(value) and (is_password or len(value) < _DISTINCTIVE):
             self._ordinary, self._names = self._ordinary | {value}, self._names | ({sent_as.lower()} - {""})
         self.add(value)
@@ -138,7 +139,7 @@ class Secrets:
         )
 
     def scrub(self, value: Any) -> Any:
-        """A JSON value without these secrets. It is walked only if one is there."""
+        """Returns a JSON value without these secrets. It walks the value only if a secret occurs in it."""
         encoded = msgspec.json.encode(value) if self._spellings else b""
         found = sorted((text for text, in_json in self._spellings.items() if in_json in encoded), key=len, reverse=True)
         if anywhere := [text for text in found if text not in self._ordinary]:
@@ -167,7 +168,7 @@ def _spellings(value: str) -> set[str]:
     spellings |= {in_url, quote(value), quote_plus(value), re.sub("%..", lambda code: code[0].lower(), in_url)}
     if len(value) >= _DISTINCTIVE:
         spellings.add(base64.b64encode(data := value.encode()).decode().rstrip("="))
-        # Inside a longer text in base64, its spelling depends on where it starts.
+        # Inside a longer base64 text, the secret's encoding depends on its offset.
         for rest in (data, data[1:], data[2:]) if not is_ordinary(value) else ():
             spellings.add(base64.b64encode(rest[: len(rest) // 3 * 3]).decode())
     return spellings
@@ -186,7 +187,7 @@ def _pattern_of(secrets: list[str], *, as_words: bool = False) -> re.Pattern[str
 def _map_texts(
     value: Any, change: Callable[[str, str], str], change_key: Callable[[str], str] = str, name: str = ""
 ) -> Any:
-    """Change each string, and each integer whose digits the change touches. `change` also gets the field's name."""
+    """Applies `change` to each string, and to the digits of each integer. `change` also gets the field's name."""
     if isinstance(value, str):
         return change(value, name)
     if isinstance(value, dict):
@@ -201,39 +202,39 @@ def _map_texts(
 
 
 def _name_in(fields: dict[str, Any], key: str) -> str:
-    """A text in {"name": "DB_PASSWORD", "value": ...} goes by its label."""
+    """The field's name. In {"name": "DB_PASSWORD", "value": ...}, the value counts as named DB_PASSWORD."""
     label = key == "value" and isinstance(fields[key], str) and (fields.get("name") or fields.get("key"))
     return label if isinstance(label, str) and is_secret_name(label) else key
 
 
-class Marks:
-    """Where the schemas that apply to one value mark it, or its parts, as secret."""
+class SecretMarks:
+    """Which parts of a value its schemas mark as secret."""
 
-    def __init__(self, shapes: list[Schema], marks_of: Callable[..., "Marks"]) -> None:
+    def __init__(self, shapes: list[Schema], marks_of: Callable[..., "SecretMarks"]) -> None:
         self.is_password = any(shape.format == "password" for shape in shapes)
         self.is_choice = bool(shapes) and all(shape.enum for shape in shapes)  # the spec itself lists its values
         self.secret = not self.is_choice and (self.is_password or any(shape.write_only for shape in shapes))
         self._shapes, self._marks_of = shapes, marks_of
 
     @functools.cached_property
-    def items(self) -> "Marks":
+    def items(self) -> "SecretMarks":
         return self._marks_of(*(shape.items for shape in self._shapes if shape.items))
 
     @functools.cached_property
-    def others(self) -> "Marks":
+    def others(self) -> "SecretMarks":
         return self._marks_of(*(shape.additional for shape in self._shapes if isinstance(shape.additional, Schema)))
 
     @functools.cached_property
-    def fields(self) -> dict[str, "Marks"]:
+    def fields(self) -> dict[str, "SecretMarks"]:
         versions: dict[str, list[Schema]] = {}
         for name, schema in (field for shape in self._shapes for field in (shape.properties or {}).items()):
             versions.setdefault(name, []).append(schema)
         return {name: self._marks_of(*schemas) for name, schemas in versions.items()}
 
 
-_UNMARKED: Marks = Marks([], lambda: _UNMARKED)
+_UNMARKED: SecretMarks = SecretMarks([], lambda: _UNMARKED)
 
-# What a field stands in: the record of one secret, with facts about it, or a table whose texts are all secrets.
+# What contains a field: the record of one secret with its metadata, or a map in which every string is a secret.
 _Within = Literal["record", "secrets"] | None
 
 
@@ -246,14 +247,14 @@ class Redaction:
     def __init__(self, found: set[str], *, strict: bool) -> None:
         self._found, self._strict = found, strict
 
-    def body(self, path: str, body: Any, marks: Marks) -> Any:
-        """The body of a request to the spec's `path`, or of its answer."""
+    def body(self, path: str, body: Any, marks: SecretMarks) -> Any:
+        """Redacts the body of a request to the spec's `path`, or the body of its response."""
         subject = TEMPLATE.sub("", path).rstrip("/").rpartition("/")[2]
         is_vault = self._strict and (is_secret_name(subject) or _names_several_secrets(subject))
         body = _without_payloads(body, self._found) if _stores_secrets(path) else body
         return self.value(body, marks, within="secrets" if is_vault else None)
 
-    def value(self, value: Any, marks: Marks = _UNMARKED, name: str = "", within: _Within = None) -> Any:
+    def value(self, value: Any, marks: SecretMarks = _UNMARKED, name: str = "", within: _Within = None) -> Any:
         if isinstance(value, dict):
             if marks.secret or is_secret_name(name) or _names_several_secrets(name):
                 within = self._inside(name, value, marks)
@@ -265,7 +266,7 @@ class Redaction:
                 for key, item in value.items()
             }
         if isinstance(value, list):
-            if not self._strict and _names_several_secrets(name):  # its objects are records, each of one secret
+            if not self._strict and _names_several_secrets(name):  # each object is the record of one secret
                 return [
                     self.value(item, marks.items, "" if isinstance(item, dict) else name, "record") for item in value
                 ]
@@ -287,20 +288,20 @@ class Redaction:
                 parsed = decode_exact(text)
                 shown = self.value(parsed)
                 return text if shown == parsed else msgspec.json.encode(shown).decode()
-        return self._without_named(_SHAPES.sub(self._without_shape, text), bare=True)
+        return self._without_named(_SECRET_FORMATS.sub(self._without_formatted, text), bare=True)
 
-    def _inside(self, name: str, fields: dict[str, Any], marks: Marks) -> _Within:
-        is_payment = name.lower().endswith("authorization")  # more often than it is a credential
+    def _inside(self, name: str, fields: dict[str, Any], marks: SecretMarks) -> _Within:
+        is_payment = name.lower().endswith("authorization")  # it more often means a payment than a credential
         is_login = name.lower().endswith("credentials") and any(map(is_secret_name, fields))
         is_all_secret = marks.is_password or (_names_several_secrets(name) and not is_login)
         return "secrets" if is_all_secret or (self._strict and not is_payment) else "record"
 
-    def _without_shape(self, shape: re.Match[str]) -> str:
+    def _without_formatted(self, shape: re.Match[str]) -> str:
         start, end = shape.span(shape.lastindex or 0)
         secret = shape.string[start:end]
-        if shape.lastindex == 1:  # a script may take a key apart by its lines
+        if shape.lastindex == 1:  # a script may split a key into its lines
             self._found.update(re.findall(r"[A-Za-z0-9+/=]{32,}", secret)[:4])
-        elif not self._strict and _MAY_ACT.search(secret):
+        elif not self._strict and _SHELL_SYNTAX.search(secret):
             return shape[0]
         return f"{shape.string[shape.start() : start]}{hidden(secret, self._found)}{shape.string[end : shape.end()]}"
 
@@ -312,7 +313,7 @@ class Redaction:
                 continue
             read = literal.end()
             if not literal["secret"].startswith("[redacted") and (
-                self._strict or not _MAY_ACT.search(literal["secret"])
+                self._strict or not _SHELL_SYNTAX.search(literal["secret"])
             ):
                 # The word after "Invalid token:" is hidden here, but is not looked for elsewhere.
                 is_prose = form is _BARE and named["sign"] != "=" and is_ordinary(literal["secret"])
@@ -343,7 +344,7 @@ def _form_after(named: re.Match[str], bare: bool) -> re.Pattern[str] | None:
 
 @functools.lru_cache(maxsize=8192)
 def _is_secret(name: str, is_text: bool, write_only: bool, within: _Within) -> bool:
-    """Of a field that holds a text or a number."""
+    """Whether a field that contains a string or a number is secret."""
     if is_secret_name(name) or (is_text and _names_several_secrets(name)):
         return True
     words = " ".join(words_of(name[-80:])) if within or write_only else ""
@@ -354,12 +355,12 @@ def _is_secret(name: str, is_text: bool, write_only: bool, within: _Within) -> b
 
 @functools.lru_cache(maxsize=1024)
 def _stores_secrets(path: str) -> bool:
-    """As `/repos/{repo}/secrets/{name}` does, whose secret stands under a name as plain as `data`."""
+    """True for paths such as `/repos/{repo}/secrets/{name}`, where a field named just `data` may be the secret."""
     return any(words_of(segment)[-1:] in (["secret"], ["secrets"]) for segment in TEMPLATE.sub("", path).split("/"))
 
 
 def _without_payloads(value: Any, found: set[str]) -> Any:
-    """Without the texts, and tables of texts, that are named `data` or `value`."""
+    """Redacts the strings, and the maps of strings, whose names end in `data` or `value`."""
     if isinstance(value, list):
         return [_without_payloads(item, found) for item in value]
     if not isinstance(value, dict):
@@ -373,7 +374,7 @@ def _without_payloads(value: Any, found: set[str]) -> Any:
 
 
 def hidden(value: Any, found: set[str]) -> Any:
-    """Every text and number of `value` redacted, and added to `found`."""
+    """Redacts every string and number in `value`, and adds each to `found`."""
     if isinstance(value, dict):
         return {name: hidden(item, found) for name, item in value.items()}
     if isinstance(value, list):

@@ -12,13 +12,13 @@ from specseek.gateway.redaction import REDACTED, Redaction, Secrets, is_ordinary
 from specseek.gateway.responses import json_schema_of
 from specseek.store import fit
 
-ISSUED = "[redacted: a secret from an earlier answer]"
+ISSUED = "[redacted: a secret from an earlier response]"
 
 # Each remembered value is searched for in all later data, so their number limits the work.
-_MAX_FROM_ANSWERS = 300
+_MAX_FROM_RESPONSES = 300
 _MAX_REMEMBERED = 400
 _MIN_CHARS = 4
-_TOO_MANY_SECRETS = "[not kept: the run met more secrets than can be looked for]"
+_TOO_MANY_SECRETS = "[not kept: the run saw too many secrets to redact them all]"
 
 RESPONSE_TOKENS = 250  # a response is the API's data, and is kept only to show how the request went
 
@@ -36,25 +36,25 @@ class Redactor:
     """
 
     def __init__(self, credentials: Secrets, known: Iterable[str], issued: Iterable[str], code: str) -> None:
-        """`known` and `issued` are what an earlier redactor of the run with this `code` had met."""
+        """`known` and `issued` are the secrets that this run found before it paused. `code` is its script."""
         self.secrets: set[str] = set()  # values of secret fields, never credentials
         self.issued: set[str] = set()
         self._credentials, self._code = credentials, code
-        self._met, self._issued = Secrets(REDACTED), Secrets(ISSUED)
+        self._seen, self._issued = Secrets(REDACTED), Secrets(ISSUED)
         self._remember(known, _MAX_REMEMBERED)
         self._remember_issued(issued)
 
     @property
     def is_full(self) -> bool:
-        """Whether the run may have met secrets that are not remembered."""
-        return len(self.secrets) >= _MAX_FROM_ANSWERS
+        """Whether the run may have seen more secrets than are remembered."""
+        return len(self.secrets) >= _MAX_FROM_RESPONSES
 
     def proposal(self, prepared: PreparedRequest) -> dict[str, Any]:
-        """The request as an approver sees it. Its path is whole."""
+        """The request as an approver sees it. Its path is not redacted."""
         return _scrubbed(self._credentials.scrub(prepared.shown), self._issued)
 
     def compared(self, prepared: PreparedRequest, reading: PreparedRequest, response: ApiResponse) -> tuple[Any, Any]:
-        """A resource and the body of a write to it, for a diff. A secret that the write changes says so."""
+        """The redacted resource and the redacted body of a write to it, for a diff. A changed secret is marked."""
         schemas = filter(None, [prepared.body_schema, json_schema_of(reading.operation, response.status)])
         marks, redaction = prepared.indexed.marks(*schemas), Redaction(set(), strict=False)
         current = described(response.body) if response.ok else None
@@ -72,12 +72,12 @@ class Redactor:
         return self.for_audit(self._credentials.scrub(prepared.shown | {"body": body}))
 
     def for_audit(self, shown: dict[str, Any]) -> dict[str, Any]:
-        """A request that an approver may see, without all that the run has met as secret."""
+        """Takes a request as an approver sees it, and also removes every secret that the run has seen."""
         shown = shown | {"url": self._issued.scrub(shown["url"]), "body": self.value(shown["body"])}
-        return _scrubbed(shown, self._met)
+        return _scrubbed(shown, self._seen)
 
     def response(self, prepared: PreparedRequest, response: ApiResponse) -> Any:
-        """The body alone."""
+        """Returns only the response's redacted body."""
         self._remember(prepared.secret_values, _MAX_REMEMBERED)
         path, schema = prepared.operation.template, json_schema_of(prepared.operation, response.status)
         marks, found, certain = prepared.indexed.marks(*filter(None, [schema])), set[str](), set[str]()
@@ -86,20 +86,20 @@ class Redactor:
         if found - self.secrets and not self.is_full:
             Redaction(certain, strict=False).body(path, body, marks)
             supplied = f"{self._code} {prepared.url} {(prepared.content or b'').decode(errors='replace')}"
-            new = sorted(certain - self.secrets)[:_MAX_FROM_ANSWERS]
+            new = sorted(certain - self.secrets)[:_MAX_FROM_RESPONSES]
             self._remember_issued(value for value in new if not is_ordinary(value) and value not in supplied)
-        self._remember(found, _MAX_FROM_ANSWERS)
+        self._remember(found, _MAX_FROM_RESPONSES)
         return self._scrub(kept)
 
     def value(self, value: Any) -> Any:
-        """Any text or JSON value: logs, a result, an error."""
+        """Redacts any text or JSON value, such as logs, a result or an error."""
         found: set[str] = set()
         value = Redaction(found, strict=True).value(value)
         self._remember(found, _MAX_REMEMBERED)
         return self._scrub(value)
 
     def output(self, value: Any) -> Any:
-        """A result or logs. Where they may hold a secret that would not be recognised, they are not kept."""
+        """Redacts a result or logs. They are dropped if they may contain a secret that is not remembered."""
         redacted = self.value(value)
         if self.is_full and value:
             return [_TOO_MANY_SECRETS] if isinstance(value, list) else _TOO_MANY_SECRETS
@@ -119,7 +119,7 @@ class Redactor:
         for value in sorted(set(values) - self.secrets):
             if len(value) >= _MIN_CHARS and len(self.secrets) < most and not value.startswith("[redacted"):
                 self.secrets.add(value)
-                self._met.add(value)
+                self._seen.add(value)
 
     def _remember_issued(self, values: Iterable[str]) -> None:
         for value in values:
@@ -128,7 +128,7 @@ class Redactor:
                 self._issued.add(value)
 
     def _scrub(self, value: Any) -> Any:
-        return self._met.scrub(self._credentials.scrub(value))
+        return self._seen.scrub(self._credentials.scrub(value))
 
 
 def _scrubbed(shown: dict[str, Any], secrets: Secrets) -> dict[str, Any]:

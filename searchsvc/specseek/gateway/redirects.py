@@ -1,4 +1,4 @@
-"""Follows a redirect only if the script could have sent that read itself."""
+"""Follows a redirect only within the API's origin, and never to an operation that is not an allowed read."""
 
 from collections.abc import Awaitable, Callable
 from urllib.parse import parse_qsl, urljoin, urlsplit
@@ -24,12 +24,12 @@ async def following_redirects(
     while received.status in _REDIRECTS and "location" in received.headers:
         request, hops = _redirected(request, received), hops + 1
         try:
-            if objection := _objection(prepared, permissions, request, hops, received.status):
-                return received, hops, objection
+            if why_not := _why_not_followed(prepared, permissions, request, hops, received.status):
+                return received, hops, why_not
             received = await exchange(request, True)
-        except SpecseekError as error:  # the request itself has been answered
+        except SpecseekError as error:  # the original request has reached the API
             raise SentError(error.code, error.reason, error.action, received.status) from None
-    note = "The write itself was answered with a redirect, so it may have taken effect. Do not just repeat it."
+    note = "The API answered the write itself with a redirect, so it may have taken effect. Do not just repeat it."
     return received, hops, note if prepared.is_write and hops and received.status >= 400 else ""
 
 
@@ -44,7 +44,7 @@ def _redirected(request: HttpRequest, received: HttpResponse) -> HttpRequest:
     return HttpRequest("GET", url, headers, None)
 
 
-def _objection(
+def _why_not_followed(
     prepared: PreparedRequest, permissions: Permissions, request: HttpRequest, hops: int, status: int
 ) -> str:
     """Why a redirect is not followed. Empty if it is."""

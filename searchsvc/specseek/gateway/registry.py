@@ -16,7 +16,7 @@ _MAX_APIS_KEPT = 128
 
 
 class ApiRegistry:
-    """It has the APIs that the searcher offers. Given a `ConfigWatch`, it follows the config's file."""
+    """Has the same APIs as the searcher. With a `ConfigWatch`, it picks up changes to the config file."""
 
     def __init__(self, searcher: Searcher, config: Config | ConfigWatch, on_config: Callable[[Config], None]) -> None:
         self.watch = config if isinstance(config, ConfigWatch) else None
@@ -43,7 +43,7 @@ class ApiRegistry:
             raise self.permissions(caller).told(self.config_error)
 
     def open(self, caller: Caller, name: str) -> IndexedApi:
-        """The same object, until the config or the index changes. Raises if nothing may be sent to this API."""
+        """Returns the same object until the config or the index changes. Raises if nothing may be sent to this API."""
         self.require_config(caller)
         index = self._searcher.index
         if name not in (names := self.names(caller)) or name not in index.apis:
@@ -68,7 +68,7 @@ class ApiRegistry:
             if self.watch and await self.watch.settled() is not self.config:
                 self.config, self._opened = self.watch.config, {}
                 self._on_config(self.config)
-                await self._refresh_index()  # an API may have left the index together with its table
+                await self._refresh_index()  # an API may have been removed from both config and index
 
     async def catch_up(self) -> None:
         """Like `refresh`, but for requests in progress: they continue with the last index that could be opened."""
@@ -91,6 +91,6 @@ class ApiRegistry:
         if not (settings.spec and (has_moved or (has_secret and not settings.base_url))):
             return
         if not indexed_from.startswith(as_source(config.locate(settings.spec)).location):  # which may be a folder
-            reason = f"The config names another spec for {name} than the index has so far."
+            reason = f"The config names a new spec for {name}, which is not indexed yet."
             action = f"Try again shortly. If that fails, the operator should run `specseek index {name}` or fix `spec`."
             raise UnavailableError("not_ready", reason, action)

@@ -9,17 +9,17 @@ from specseek.spec import TEMPLATE
 
 
 def read_back(prepared: PreparedRequest) -> dict[str, Any] | None:
-    """The GET on the write's own path, or for an action such as `/apps/{id}/scale` the GET on what it acts on."""
+    """The GET on the write's own path. For an action such as `/apps/{id}/scale`, the GET on `/apps/{id}`."""
     path, template = prepared.path, prepared.operation.template.rstrip("/")
     parent, _, last = template.rpartition("/")
     reader = _reader(prepared.indexed, template)
     if reader and prepared.method == "POST" and "{" not in last:
-        return None  # it adds to a list, whose other entries say nothing about it
+        return None  # it adds an item to a list, and the existing items are not relevant
     if not reader and parent.endswith("}") and "{" not in last and not last.endswith("s"):
         path, reader = path.rstrip("/").rpartition("/")[0], _reader(prepared.indexed, parent)
     if not reader:
         return None
-    # What names the resource in the write, such as a ref or an API version, names it in the read too.
+    # The read needs the same parameters that identify the resource in the write, such as a ref or an API version.
     query = [
         one for one in prepared.query.split("&") if unquote_plus(one.partition("=")[0]) in reader.declared["query"]
     ]

@@ -12,12 +12,12 @@ from specseek.gateway.messages import BYTES, ApiResponse, HttpResponse, Prepared
 from specseek.gateway.redaction import Secrets
 from specseek.spec import Operation, Response, Schema, decode_exact, is_json, with_doubles
 
-# Checking costs time in proportion to size, and the first entries of a long list show its drift as well as all do.
+# Validation time grows with size, so only the first entries of a long list are validated. They show drift equally well.
 _CHECKED_WHOLE_BYTES = 16 * 1024
 _MAX_CHECKED_BYTES = 1024 * 1024
 _SAMPLED_ENTRIES = 3
 
-# A charset alone says little: some servers add one to images.
+# A charset alone does not prove that the body is text: some servers add one to images.
 _TEXTUAL = re.compile(
     r"^$|^text/|^application/vnd\..*charset=utf-8"
     r"|[/+-](?:xml|yaml|json|ndjson|jsonl|json-seq|javascript|urlencoded|toml|csv|graphql|sql)\b(?!\.)"
@@ -45,7 +45,7 @@ def read_response(
     try:
         shown = body if is_binary else credentials.scrub(body)
     except RecursionError:
-        raise SentError("response_too_deep", "The answer is nested too deeply.", "Ask for less.", status) from None
+        raise SentError("response_too_deep", "The response is nested too deeply.", "Ask for less.", status) from None
     shown_headers, note, drift = credentials.scrub([headers, note, drift])
     scrubbed = shown_headers != headers or (shown is not body and shown != body)
     return ApiResponse(status, shown_headers, shown, note, tuple(drift), len(content), kind == "broken", scrubbed)
@@ -69,7 +69,7 @@ def json_schema_of(operation: Operation, status: int) -> Schema | None:
 
 
 def _decoded(prepared: PreparedRequest, received: HttpResponse, schema: Schema | None) -> tuple[Any, str]:
-    """The body, and its kind: empty, json, text, binary, or broken where it was meant as JSON and is none."""
+    """Returns the body and its kind: empty, json, text, binary, or broken (invalid JSON)."""
     content, media_type = received.content, received.headers.get("content-type", "").lower()
     if not content or (is_json(media_type) and content.isspace()):
         return None, "empty"
@@ -101,12 +101,12 @@ def _parsed(text: str) -> Any:
     try:
         return decode_exact(text)
     except ValueError:
-        # JSON allows half of a surrogate pair, which APIs leave where they cut a text short.
+        # JSON allows half of a surrogate pair. APIs send one when they truncate a text.
         return decode_exact(_ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], text))
 
 
 def _text_of(content: bytes, label: str) -> str | None:
-    """As browsers read the label, or else as Python does. None unless the text holds all that the bytes do."""
+    """Decodes the charset as browsers do, or else as Python does. Returns None if any byte cannot be decoded."""
     try:
         if encoding := webencodings.lookup(label):
             # The standard reads GBK with the decoder of GB18030, which the library leaves to its caller.
@@ -133,7 +133,10 @@ codecs.register_error(_WHATWG, _byte_as_whatwg_has_it)
 
 
 def _drift(prepared: PreparedRequest, received: HttpResponse, schema: Schema | None, body: Any, kind: str) -> list[str]:
-    """Of successes only, since few specs list their errors. It names places and never values, which may be secret."""
+    """How a 2xx response contradicts the spec.
+
+    Errors are skipped, since few specs list them. The messages name fields but never values, which may be secret.
+    """
     operation, status = prepared.operation, received.status
     if not 200 <= status < 300 or status == 206:
         return []

@@ -11,10 +11,10 @@ from specseek.spec import TEMPLATE, Parameter, spans_segments
 
 class Candidate(NamedTuple):
     endpoint: Endpoint
-    values: dict[str, str]  # of the path's parameters, decoded. One that the path leaves out is empty
+    values: dict[str, str]  # the path's parameters, decoded. An omitted one is empty
 
 
-class _Misfit(NamedTuple):
+class _Mismatch(NamedTuple):
     """Why a server would not choose a candidate. The most severe comes first."""
 
     breaks_schema: bool
@@ -31,7 +31,7 @@ def candidates_for(
     query_names: Callable[[], Collection[str]] = tuple,
     preferred: Endpoint | None = None,
 ) -> tuple[str, list[Candidate]]:
-    """The first of `paths` that matches, with its operation and then any others that nothing tells apart from it."""
+    """The first of `paths` that matches, with its operation, followed by any operations that match equally well."""
     refused: tuple[str, list[Candidate]] = "", []
     for search in (api.matcher.exact, api.spanning_matches, api.shortened_matches):
         for path in paths:
@@ -46,7 +46,7 @@ def candidates_for(
 
 
 def _shortened_in_place_of(candidate: Candidate, path: str) -> list[Candidate]:
-    """`/pages` is `/pages/:id?` rather than `/**`."""
+    """Prefers a specific route to a wildcard: `/pages` matches `/pages/:id?` rather than `/**`."""
     endpoint, api = candidate.endpoint, candidate.endpoint.api
     if not any(parameter.is_wildcard for parameter in endpoint.declared["path"].values()):
         return []
@@ -57,7 +57,11 @@ def _shortened_in_place_of(candidate: Candidate, path: str) -> list[Candidate]:
 
 
 def _is_routed_elsewhere(candidate: Candidate) -> bool:
-    """A pattern in the path itself, or that of a resource name, is the router's. Others are checked after routing."""
+    """Whether a value fails a pattern that the server's router uses.
+
+    The router uses patterns in the path itself, and those of resource names. Other patterns are validated after
+    routing.
+    """
     operation, declared = candidate.endpoint.operation, candidate.endpoint.declared["path"]
     return any(
         (parameter := declared.get(name))
@@ -69,9 +73,9 @@ def _is_routed_elsewhere(candidate: Candidate) -> bool:
 
 
 def _best_of(tied: list[Candidate], query_names: Collection[str], preferred: Endpoint | None) -> list[Candidate]:
-    """For templates that differ only in their parameters, such as `/v1/{hive}` and `/v1/{bee}`."""
-    misfits = [_misfit(candidate, query_names) for candidate in tied]
-    best = [candidate for candidate, misfit in zip(tied, misfits, strict=True) if misfit == min(misfits)]
+    """Chooses among templates that differ only in their parameters, such as `/v1/{hive}` and `/v1/{bee}`."""
+    mismatches = [_mismatch(candidate, query_names) for candidate in tied]
+    best = [candidate for candidate, mismatch in zip(tied, mismatches, strict=True) if mismatch == min(mismatches)]
 
     def rank(candidate: Candidate) -> tuple[int, bool, int]:
         declared, schemas = candidate.endpoint.declared, candidate.endpoint.api.schemas
@@ -83,10 +87,10 @@ def _best_of(tied: list[Candidate], query_names: Collection[str], preferred: End
     return sorted(best, key=rank)
 
 
-def _misfit(candidate: Candidate, query_names: Collection[str]) -> _Misfit:
+def _mismatch(candidate: Candidate, query_names: Collection[str]) -> _Mismatch:
     endpoint, declared = candidate.endpoint, candidate.endpoint.declared["path"]
     given = [(declared[name], text) for name, text in candidate.values.items() if name in declared and text]
-    return _Misfit(
+    return _Mismatch(
         not all(fits_as_text(endpoint.api, parameter, text) for parameter, text in given),
         not all(_matches_whole(parameter, text) for parameter, text in given),
         any(one.location == "query" and one.required and one.name not in query_names for one in endpoint.own),

@@ -1,6 +1,6 @@
-"""One HTTP exchange, on a connection that is kept alive, and its retries.
+"""Sends one HTTP request on a keep-alive connection, and retries it.
 
-This uses httpx2's transport and not its client, so there is no cookie jar, and no redirect is followed unseen.
+This uses httpx2's transport and not its client, so it keeps no cookies and follows no redirects.
 """
 
 import asyncio
@@ -23,7 +23,7 @@ from specseek.spec import proxy_for
 
 Resolver = Callable[[str], Awaitable[list[str]]]
 
-PASSING = frozenset({408, 429, 500, 502, 503, 504})  # statuses that are worth a retry
+RETRYABLE = frozenset({408, 429, 500, 502, 503, 504})  # statuses that are worth a retry
 
 _FIRST_BACKOFF, _MAX_RETRY_WAIT = 0.2, 10
 # Many servers close a connection after five idle seconds. If that raced with a write, its outcome would be unknown.
@@ -101,7 +101,7 @@ class Transport:
                 proxy = self._proxies[key] = None if self._given else proxy_for(url)
             except httpx2.ProxyError as error:
                 raise _unreachable(url.host, str(error)) from None
-            # Plain HTTP is spared the cost of loading the trusted certificates.
+            # Loading the trusted certificates is slow, and plain HTTP does not need them.
             trust = _trusted() if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             self._pools[key] = self._given or httpx2.AsyncHTTPTransport(verify=trust, limits=_LIMITS, proxy=proxy)
         return self._pools[key]
@@ -125,14 +125,14 @@ async def _exchange(
                 await response.aclose()
             return HttpResponse(status, response.headers, bytes(content))
     except TimeoutError:
-        reason = f"{origin} did not finish its answer within {seconds:g} s."
+        reason = f"{origin} did not finish its response within {seconds:g} s."
         raise SentError(
             "api_timeout", reason, "Ask for less. The operator can raise timeout_seconds.", status
         ) from None
     except httpx2.LocalProtocolError:
         raise InputError("invalid_request", "A header cannot be sent as it is.", "Check the headers.") from None
     except _BROKEN as error:
-        reason = f"The answer from {origin} broke off or was malformed ({type(error).__name__})."
+        reason = f"The response from {origin} was interrupted or malformed ({type(error).__name__})."
         raise SentError(
             "api_disconnected", reason, "Check whether the call took effect before you repeat it.", status
         ) from None
@@ -164,7 +164,7 @@ async def retrying(exchange: Callable[[], Awaitable[HttpResponse]], retries: int
             if attempt >= retries or error.code not in ("api_unreachable", "api_disconnected"):
                 raise
         else:
-            if attempt >= retries or received.status not in PASSING:
+            if attempt >= retries or received.status not in RETRYABLE:
                 return received
             if (wait := retry_after(received.headers.get("retry-after", ""), wait)) > _MAX_RETRY_WAIT:
                 return received

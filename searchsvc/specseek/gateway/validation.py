@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
 from specseek.errors import InputError, nearest
-from specseek.gateway.answers import Answers
 from specseek.gateway.endpoints import Endpoint, IndexedApi
-from specseek.gateway.waivers import Spot, came_in_links, is_given_cursor
+from specseek.gateway.recent_responses import KnownResponses
+from specseek.gateway.waivers import InvalidPart, came_in_links, is_given_cursor
 from specseek.snippets import signature
 from specseek.spec import Parameter, Schema, Schemas, decode_exact, is_json, text_of, wire, with_doubles
 
@@ -19,9 +19,9 @@ _MAX_GATHERED = 50
 _SCALAR = re.compile(r"-?\d{1,100}(?:\.\d{1,100})?(?:[eE][-+]?\d{1,2})?|true|false")
 
 
-class _Found(NamedTuple):
+class _Violation(NamedTuple):
     message: str
-    is_excused: Callable[[Answers], bool]
+    is_excused: Callable[[KnownResponses], bool]
 
 
 class Problems:
@@ -31,15 +31,15 @@ class Problems:
         self.enabled = enabled
         self.query: list[tuple[str, str]] = []  # the pairs that the caller sends, decoded
         self._endpoint = endpoint
-        self._found: list[_Found] = []
+        self._found: list[_Violation] = []
 
     @property
     def messages(self) -> list[str]:
         return [found.message for found in self._found]
 
-    def add(self, problem: str, is_excused: Callable[[Answers], bool] = lambda _: False) -> None:
+    def add(self, problem: str, is_excused: Callable[[KnownResponses], bool] = lambda _: False) -> None:
         if self.enabled:
-            self._found.append(_Found(problem[:300], is_excused))
+            self._found.append(_Violation(problem[:300], is_excused))
 
     def unknown_in_query(self, name: str, known: Iterable[str]) -> None:
         if self.enabled and len(self._found) <= _MAX_GATHERED:
@@ -47,11 +47,14 @@ class Problems:
             pairs = self._pairs_of(name)
             self.add(
                 f"there is no query parameter {name[:100]!r}{guess}",
-                lambda answers: came_in_links(pairs, answers) or is_given_cursor(pairs, answers),
+                lambda responses: came_in_links(pairs, responses) or is_given_cursor(pairs, responses),
             )
 
     def check(self, place: str, schema: Schema, value: Any, *, as_text: bool, name: str = "") -> None:
-        """`as_text`: the value travels as text, where 5 and "5" are the same. `name` is a parameter's."""
+        """Validates a value.
+
+        With `as_text` it is sent as text, so 5 and "5" are equal. `name` is a parameter's name.
+        """
         if not self.enabled or len(self._found) > _MAX_GATHERED:
             return
         api = self._endpoint.api
@@ -61,27 +64,29 @@ class Problems:
             found = api.checker.problems(schema, checked, side="request")
         linked = self._pairs_of(name) if found and place.startswith("query") else []
         for problem in found:
-            spot = Spot(api.schemas, schema, checked, problem, name)
+            part = InvalidPart(api.schemas, schema, checked, problem, name)
             is_left_out = (place, problem.pointer, problem.keyword) == ("body", "", "required")
-            if not (spot.is_long_id() or (is_left_out and self._endpoint.takes_partial_body)):
+            if not (part.is_long_id() or (is_left_out and self._endpoint.takes_partial_body)):
                 self.add(
                     f"{place}{problem.pointer.replace('/', '.')}: {problem.message}",
-                    partial(_is_echo, spot, as_text, linked),
+                    partial(_is_echo, part, as_text, linked),
                 )
 
     def check_parameter(self, parameter: Parameter, value: Any) -> None:
         place = f"{parameter.location} parameter {parameter.name}"
         if value is None or value == []:
-            if parameter.required:  # a link to the next page may hold no more than its cursor
+            if parameter.required:  # a link to the next page may contain only its cursor
                 pairs = self.query if parameter.location == "query" else []
                 self.add(f"the {place} is required", partial(came_in_links, pairs))
         elif not (isinstance(value, str) and "," in value and fits_as_text(self._endpoint.api, parameter, value)):
             self.check(place, parameter.schema, value, as_text=True, name=parameter.name)
 
-    def raise_any(self, answers: Answers, of_example: Callable[[], Collection[str]]) -> None:
+    def raise_any(self, responses: KnownResponses, of_example: Callable[[], Collection[str]]) -> None:
         """Leaves out problems that the API's own responses justify, or that the operation's example also has."""
-        slips = (one.message for one in self._found if one.message not in of_example() and not one.is_excused(answers))
-        if shown := list(islice(slips, _MAX_PROBLEMS + 1)):
+        errors = (
+            one.message for one in self._found if one.message not in of_example() and not one.is_excused(responses)
+        )
+        if shown := list(islice(errors, _MAX_PROBLEMS + 1)):
             shown[_MAX_PROBLEMS:] = ["and more"] * (len(shown) > _MAX_PROBLEMS)
             raise self.error("; ".join(shown), relaxable=True)
 
@@ -99,12 +104,12 @@ class Problems:
         return InputError("invalid_request", f"{operation.route} was not sent: {problem.rstrip('.')}.", action)
 
 
-def _is_echo(spot: Spot, as_text: bool, pairs: list[tuple[str, str]], answers: Answers) -> bool:
-    return spot.came_from(answers, as_text) or came_in_links(pairs, answers)
+def _is_echo(part: InvalidPart, as_text: bool, pairs: list[tuple[str, str]], responses: KnownResponses) -> bool:
+    return part.came_from(responses, as_text) or came_in_links(pairs, responses)
 
 
 def fits_as_text(api: IndexedApi, parameter: Parameter, text: str) -> bool:
-    """Also as a list that the caller has joined by commas: many servers want that, whatever their spec says."""
+    """Whether the text is valid. A comma-separated list counts too: many servers want it, whatever their spec says."""
     is_list = "array" in api.schemas.types(parameter.schema)
     readings = [as_declared(api.schemas, parameter, text), *([text.split(",")] if is_list else [])]
     typed = (with_doubles(_read_as(api.schemas, parameter.schema, value)) for value in readings)
@@ -112,7 +117,7 @@ def fits_as_text(api: IndexedApi, parameter: Parameter, text: str) -> bool:
 
 
 def as_declared(schemas: Schemas, parameter: Parameter, value: Any) -> Any:
-    """What is already spelt as text, such as "1,2" for a list, as the value that it stands for."""
+    """Converts a value that is already serialised, such as "1,2" for a list, to its declared type."""
     types = schemas.types(parameter.schema) if isinstance(value, str | list) else {"string"}
     if isinstance(value, list):
         is_joined = types - {"null"} == {"string"} and wire.says_comma_separated(parameter.description)
@@ -159,7 +164,7 @@ def nested(fields: dict[str, Any], literal: Iterable[str]) -> dict[str, Any]:
 
 
 def _read_as(schemas: Schemas, schema: Schema, value: Any) -> Any:
-    """The value as a server that knows `schema` reads its text."""
+    """Converts text to the types in `schema`, as the server would."""
     types, shapes = schemas.types(schema), schemas.shapes(schema)
     if isinstance(value, str) and types and "string" not in types and value.startswith(("{", "[")):
         value = parsed_or_kept(value)

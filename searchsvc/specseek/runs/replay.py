@@ -16,7 +16,7 @@ import msgspec
 
 from specseek.access import Caller
 from specseek.errors import ConflictError, Failure, InputError, LimitError, SpecseekError
-from specseek.gateway import Gateway, PreparedRequest, answer_text
+from specseek.gateway import Gateway, PreparedRequest, response_text
 from specseek.runs.journal import Grant, Step
 from specseek.runs.outcomes import ended, paused
 from specseek.runs.precision import Precision
@@ -218,7 +218,7 @@ class Player:
     def _answers_of(self, api: str) -> Iterator[bytes]:
         for step in (step for source, step in reversed(self._answered) if source == api):
             if reply := msgspec.json.decode(step.event, type=_Event).value:
-                yield answer_text(reply.status, reply.headers, reply.body)
+                yield response_text(reply.status, reply.headers, reply.body)
 
     async def _ask_host(self, call: HostCall, answer: Answer) -> None:
         arguments = bytes(call.arguments)

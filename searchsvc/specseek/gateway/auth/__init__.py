@@ -1,4 +1,4 @@
-"""Credentials. Each kind has a file here, which turns the final request into an authenticated one.
+"""Credentials. Each kind has a file here, which adds the credential to the final request.
 
-To add a kind, declare its keys in `settings.auth`, write its `Authenticator`, and list the two in `credentials`.
+To add a kind, declare its keys in `settings.auth`, write its `Authenticator`, and register both in `credentials`.
 """

@@ -12,7 +12,6 @@ from specseek.errors import UnavailableError
 from specseek.gateway.auth.base import AuthContext, Authenticator
 from specseek.gateway.auth.tokens import RecentSecrets
 from specseek.gateway.messages import HttpRequest, PreparedRequest
-from specseek.gateway.redaction import Redaction
 from specseek.settings import AwsAuth, is_unfilled
 
 logger = logging.getLogger(__name__)
@@ -78,9 +77,9 @@ class Aws(Authenticator[AwsAuth]):
                     self._source = Session(profile=self.settings.profile).get_credentials()
                     self._reread_at = time.time() + (_REREAD_SECONDS if self._source else 0)
                 keys = self._source and self._source.get_frozen_credentials()
-        except Exception as error:  # its sources pass on errors of files, programs and the network
-            said = Redaction(set(), strict=True).text(self.context.secrets.scrub(str(error)))
-            logger.warning("botocore found no keys for %s: %s", self.context.api, said[:1000])
+        except Exception as error:  # botocore passes on errors from files, programs and the network
+            message = self.context.for_log(str(error))
+            logger.warning("botocore found no keys for %s: %s", self.context.api, message[:1000])
             raise self._missing(f"botocore failed with {type(error).__name__}") from None
         if not keys:
             raise self._missing("botocore found no keys")
@@ -94,7 +93,10 @@ class Aws(Authenticator[AwsAuth]):
 
 
 def _canonical(url: str) -> str:
-    """botocore signs a query as it is spelt, and AWS checks it with all but letters, digits and -._~ encoded."""
+    """Percent-encodes the query as AWS does when it verifies a signature. botocore signs the query unchanged.
+
+    AWS encodes every character except letters, digits and -._~
+    """
     start, mark, query = url.partition("?")
     pairs = (pair.replace("+", " ").split("=", 1) for pair in query.split("&"))
     return start + mark + "&".join("=".join(quote(unquote_to_bytes(part), safe="") for part in pair) for pair in pairs)

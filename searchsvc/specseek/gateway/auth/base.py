@@ -1,4 +1,4 @@
-"""What every kind of credential has to do, and what it is given to do it with."""
+"""The base class of all credential kinds, and the context that each one gets."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from specseek.gateway.auth.user_vault import Vault
 from specseek.gateway.messages import HttpRequest, PreparedRequest
-from specseek.gateway.redaction import Secrets
+from specseek.gateway.redaction import Redaction, Secrets
 from specseek.gateway.transport import Transport
 from specseek.settings import SecretAuth, secret_at
 
@@ -15,10 +15,14 @@ Settings = TypeVar("Settings")
 
 class AuthContext(NamedTuple):
     api: str
-    secrets: Secrets  # what is added here is scrubbed from the API's responses, and from all records
+    secrets: Secrets  # these are removed from the API's responses and from all records
     transport: Transport
     locate: Callable[[str], str]  # makes a path in the config absolute
     vault: Vault  # has the accounts that callers have connected
+
+    def for_log(self, message: str) -> str:
+        """Another program's message, without known secrets and without anything that looks like one."""
+        return Redaction(set(), strict=True).text(self.secrets.scrub(message))
 
 
 class Authenticator(ABC, Generic[Settings]):
@@ -29,7 +33,7 @@ class Authenticator(ABC, Generic[Settings]):
 
     @abstractmethod
     def load(self) -> object:
-        """Read what this process needs of the credential, or raise `credential_missing`. It sends nothing."""
+        """Reads the credential, or raises `credential_missing`. It sends no request."""
 
     def check(self) -> None:
         """Called before an approval is used. Like `load`, but it may be slow."""
@@ -37,17 +41,17 @@ class Authenticator(ABC, Generic[Settings]):
 
     @abstractmethod
     async def apply(self, request: HttpRequest, prepared: PreparedRequest) -> HttpRequest:
-        """Called last, for each attempt and each redirect."""
+        """Adds the credential. The gateway calls this just before each attempt and each redirect."""
 
     def renews_after(self, refused: HttpRequest) -> bool:
-        """The API answered 401 to this request. Whether another attempt would have a new token."""
+        """Called when the API answers 401. Returns whether a retry would use a new token."""
         return False
 
 
 def read_secret(auth: SecretAuth, context: AuthContext, *, sent_as: str = "", is_password: bool = False) -> str:
-    """Read again each time, so that a rotated file takes effect."""
+    """The secret is read on every call, so that a rotated file takes effect."""
     secret = secret_at(auth.env, auth.file, context.locate, f"The credential for {context.api}")
-    tail = secret.partition(" ")[2]  # "Bearer abc" is also echoed without its first word
+    tail = secret.partition(" ")[2]  # an API may echo "Bearer abc" without its first word
     for value in (secret, tail if len(tail) >= 8 else ""):
         context.secrets.add_credential(value, sent_as=sent_as, is_password=is_password)
     return secret

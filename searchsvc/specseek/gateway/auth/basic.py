@@ -12,7 +12,7 @@ class Basic(Authenticator[BasicAuth]):
         secret = read_secret(self.settings, self.context, is_password=True)
         if self.settings.username is not None:
             return basic_header(self.settings.username, secret, self.context)
-        user, _, password = secret.partition(":")  # or a key that stands as the user
+        user, _, password = secret.partition(":")  # without a colon, the secret is a key that is sent as the user name
         self.context.secrets.add_credential(password, is_password=True)
         return basic_header(user, password, self.context)
 

@@ -7,7 +7,7 @@ from specseek.settings import BearerAuth
 
 class Bearer(Authenticator[BearerAuth]):
     def load(self) -> str:
-        # People often store that word with the token.
+        # People often store the word "Bearer" with the token.
         return read_secret(self.settings, self.context).removeprefix("Bearer ")
 
     async def apply(self, request: HttpRequest, prepared: PreparedRequest) -> HttpRequest:

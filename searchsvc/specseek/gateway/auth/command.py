@@ -15,19 +15,18 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
+from specseek.access import object_in
 from specseek.errors import UnavailableError
 from specseek.gateway.auth.base import AuthContext, Authenticator
 from specseek.gateway.auth.tokens import TokenCache, safe_lifetime
 from specseek.gateway.messages import HttpRequest, PreparedRequest
-from specseek.gateway.redaction import REDACTED, Redaction
+from specseek.gateway.redaction import REDACTED
 from specseek.settings import CommandAuth
 
 logger = logging.getLogger(__name__)
 
 _MAX_OUTPUT = 1 << 16
-# These programs keep tokens themselves, so one without an expiry time may have only a few minutes left.
+# These programs cache tokens themselves, so a token without an expiry time may expire within minutes.
 _DEFAULT_SECONDS = 180
 _TOKEN_FIELDS = ("access_token", "accessToken", "token")
 _EXPIRY_FIELDS = ("expires_on", "expires_at", "expiresOn", "token_expiry", "expirationTimestamp")
@@ -58,13 +57,13 @@ class Command(Authenticator[CommandAuth]):
 
     async def _fetch(self) -> tuple[str, float]:
         try:
-            status, output, complaint = await self._run()
+            status, output, stderr = await self._run()
         except TimeoutError:
             raise self._failed(f"did not end within {self.settings.timeout_seconds:g} s") from None
         except OSError as error:
             raise self._failed(f"cannot be started: {error.strerror}") from None
         if status:
-            self._log(complaint.replace(output, REDACTED) if output else complaint)
+            self._log(stderr.replace(output, REDACTED) if output else stderr)
             raise self._failed(f"ended with status {status}")
         fields = _fields_of(output)
         token = next((fields[name] for name in _TOKEN_FIELDS if fields.get(name)), "" if fields else output)
@@ -75,7 +74,7 @@ class Command(Authenticator[CommandAuth]):
         return token, min(limits, default=_DEFAULT_SECONDS)
 
     async def _run(self) -> tuple[int, str, str]:
-        """With no input and no terminal: a prompt must fail, and must not read an MCP client's messages."""
+        """The program gets no stdin and no terminal, so a prompt fails and cannot read an MCP client's messages."""
         process = await asyncio.create_subprocess_exec(
             self.load(),
             *self.settings.command[1:],
@@ -87,13 +86,13 @@ class Command(Authenticator[CommandAuth]):
         )
         try:
             async with asyncio.timeout(self.settings.timeout_seconds):
-                output, complaint = await asyncio.gather(self._read(process.stdout), self._read(process.stderr))
-                return await process.wait(), output, complaint
+                output, stderr = await asyncio.gather(self._read(process.stdout), self._read(process.stderr))
+                return await process.wait(), output, stderr
         except BaseException:
             with contextlib.suppress(OSError):
                 if sys.platform == "win32":
                     process.kill()
-                else:  # `az` and others are shell scripts, whose child does the work
+                else:  # kill the whole group: `az` and others are shell scripts that start a child process
                     os.killpg(process.pid, signal.SIGKILL)
             raise
 
@@ -104,9 +103,9 @@ class Command(Authenticator[CommandAuth]):
                 raise self._failed(f"printed more than {_MAX_OUTPUT >> 10} KB")
         return data.decode("utf-8-sig", errors="replace").strip()
 
-    def _log(self, complaint: str) -> None:
-        """It may hold a secret that cannot be recognised, so it goes to the operator and never to the script."""
-        if text := Redaction(set(), strict=True).text(self.context.secrets.scrub(complaint)):
+    def _log(self, stderr: str) -> None:
+        """The program's stderr may contain an unknown secret, so only the operator sees it, never the script."""
+        if text := self.context.for_log(stderr):
             logger.warning("The token command of %s said: %s", self.context.api, text[-1000:])
 
     def _failed(self, how: str) -> UnavailableError:
@@ -116,15 +115,12 @@ class Command(Authenticator[CommandAuth]):
 
 
 def _fields_of(text: str | bytes) -> dict[str, Any]:
-    try:
-        fields = msgspec.json.decode(text, type=dict)
-    except (ValueError, RecursionError):
-        return {}
+    fields = object_in(text)
     return next((fields[name] for name in _ENVELOPES if isinstance(fields.get(name), dict)), fields)
 
 
 def _lifetimes(token: str, fields: dict[str, Any]) -> Iterator[float]:
-    """The seconds that are left, by each statement in the output and in the token itself, where that is a JWT."""
+    """The token's remaining seconds, from each expiry field in the output, and from the token itself if it is a JWT."""
     ends = [fields.get(name) for name in _EXPIRY_FIELDS]
     with contextlib.suppress(ValueError, IndexError):
         ends.append(_fields_of(base64.urlsafe_b64decode(token.split(".")[1] + "==")).get("exp"))
@@ -133,7 +129,7 @@ def _lifetimes(token: str, fields: dict[str, Any]) -> Iterator[float]:
 
 
 def _as_number(value: object) -> float:
-    """A time as seconds since 1970. One without a zone, as `az` prints it, is local."""
+    """Converts a time to seconds since 1970. A time without a zone, as `az` prints it, is local time."""
     with contextlib.suppress(ValueError):
         return float(str(value))
     with contextlib.suppress(ValueError, OverflowError, OSError):

@@ -40,7 +40,7 @@ class Credentials:
         self.by_api: defaultdict[str, Secrets] = defaultdict(lambda: Secrets(part_of=self.everywhere))
 
     def follow(self, config: Config) -> None:
-        """Learn this config's secrets. Those of earlier ones stay known, since a response may still repeat them."""
+        """Registers this config's secrets. Earlier secrets stay registered, since a response may still repeat them."""
         self._locate = config.locate
         tables = [{name: api.auth for name, api in config.apis.items()}, *(role.auth for role in config.roles.values())]
         for authenticator in (one for table in tables for api in table for one in self.authenticators(api, table[api])):

@@ -10,7 +10,7 @@ class Key(Authenticator[KeyAuth]):
     def load(self) -> str:
         key = self.settings
         secret = read_secret(key, self.context, sent_as=key.header or key.query or key.cookie or "")
-        # People often keep a header's first word, such as "token ", with the secret.
+        # People often store the header's prefix, such as "token ", with the secret.
         return key.prefix + (secret.removeprefix(key.prefix) if key.header and " " in key.prefix else secret)
 
     async def apply(self, request: HttpRequest, prepared: PreparedRequest) -> HttpRequest:

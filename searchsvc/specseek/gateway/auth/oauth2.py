@@ -10,7 +10,7 @@ from specseek.gateway.messages import HttpRequest, PreparedRequest
 from specseek.settings import OAuth2Auth
 from specseek.spec import origin_of
 
-_TOKEN_SECONDS = 3600  # where the server does not say; a 401 also ends a token
+_TOKEN_SECONDS = 3600  # the lifetime if the server gives none. A 401 also drops the token
 
 
 class OAuth2(Authenticator[OAuth2Auth]):
@@ -37,9 +37,9 @@ class OAuth2(Authenticator[OAuth2Auth]):
             form["scope"] = " ".join(auth.scopes)
         place = auth.token_url or _own_token_url(prepared), not auth.token_url and prepared.public_only
         server = TokenServer(self.context, *place, auth.client_id, secret, limits.timeout_seconds, limits.retries)
-        if not (answer := await server.ask(form)).token():
-            raise answer.error(prepared.api)
-        return answer.token(), safe_lifetime(_TOKEN_SECONDS if answer.lifetime is None else answer.lifetime)
+        if not (response := await server.ask(form)).token():
+            raise response.error(prepared.api)
+        return response.token(), safe_lifetime(_TOKEN_SECONDS if response.lifetime is None else response.lifetime)
 
 
 def _own_token_url(prepared: PreparedRequest) -> str:

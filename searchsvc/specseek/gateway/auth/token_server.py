@@ -10,17 +10,17 @@ from specseek.gateway.auth.base import AuthContext
 from specseek.gateway.auth.basic import basic_header
 from specseek.gateway.messages import HttpRequest
 from specseek.gateway.redaction import Secrets
-from specseek.gateway.transport import PASSING, retrying
+from specseek.gateway.transport import RETRYABLE, retrying
 
-_MAX_ANSWER = 1 << 20
-# With these the server has accepted the client, or would refuse any.
+_MAX_RESPONSE_BYTES = 1 << 20
+# These errors are not about client authentication, so it would not help to send the secret in another way.
 _NOT_ABOUT_THE_CLIENT = ("invalid_scope", "invalid_target", "invalid_resource", "unsupported_grant_type")
 
 
-class TokenAnswer(NamedTuple):
+class TokenResponse(NamedTuple):
     status: int
     fields: dict[str, Any]
-    said: str  # both in words
+    summary: str  # the status and the error, for a message
     secret_in_body: bool
 
     def token(self, name: str = "access_token") -> str:
@@ -35,10 +35,10 @@ class TokenAnswer(NamedTuple):
 
     @property
     def is_down(self) -> bool:
-        return self.status in PASSING
+        return self.status in RETRYABLE
 
     def error(self, api: str) -> UnavailableError:
-        return token_refused(api, f"The token server answered {self.said}.", is_down=self.is_down)
+        return token_refused(api, f"The token server answered {self.summary}.", is_down=self.is_down)
 
 
 class TokenServer(NamedTuple):
@@ -50,8 +50,11 @@ class TokenServer(NamedTuple):
     seconds: float
     retries: int = 0
 
-    async def ask(self, form: dict[str, str]) -> TokenAnswer:
-        """RFC 6749, 2.3.1: some servers take the client's secret in the body, and not in a header."""
+    async def ask(self, form: dict[str, str]) -> TokenResponse:
+        """Sends the client secret in a header.
+
+        Some servers need it in the body, so that is tried next (RFC 6749, 2.3.1).
+        """
         first = await self.ask_once(form, secret_in_body=not self.secret)
         error = first.fields.get("error")
         is_about_the_grant = error in _NOT_ABOUT_THE_CLIENT or (error == "invalid_grant" and "code" in form)
@@ -61,10 +64,12 @@ class TokenServer(NamedTuple):
         other = second.fields.get("error")
         # Either attempt may show the cause.
         if error not in (None, "invalid_client", other) and other not in _NOT_ABOUT_THE_CLIENT:
-            return second._replace(said=f"{first.said} to the secret in a header, and {second.said} to it in the body")
+            return second._replace(
+                summary=f"{first.summary} with the secret in a header, and {second.summary} with it in the body"
+            )
         return second
 
-    async def ask_once(self, form: dict[str, str], *, secret_in_body: bool) -> TokenAnswer:
+    async def ask_once(self, form: dict[str, str], *, secret_in_body: bool) -> TokenResponse:
         headers = {"content-type": "application/x-www-form-urlencoded", "accept": "application/json"}
         if secret_in_body:
             form = form | {"client_id": self.client_id} | ({"client_secret": self.secret} if self.secret else {})
@@ -74,7 +79,7 @@ class TokenServer(NamedTuple):
         exchange = partial(self.context.transport.exchange, request, public_only=self.public_only)
         try:
             status, _, content = await retrying(
-                partial(exchange, seconds=self.seconds, max_bytes=_MAX_ANSWER), self.retries
+                partial(exchange, seconds=self.seconds, max_bytes=_MAX_RESPONSE_BYTES), self.retries
             )
         # Whatever happened to this token request, the caller's own request was not sent.
         except UnavailableError as error:
@@ -83,7 +88,7 @@ class TokenServer(NamedTuple):
         for name in ("code", "code_verifier", "refresh_token"):
             sent.add(form.get(name, ""))
         words = " ".join(sent.scrub(self.context.secrets.scrub(refusal_in(fields))).split())[:300]
-        return TokenAnswer(status, fields, f"{status} ({words or 'no access_token'})", secret_in_body)
+        return TokenResponse(status, fields, f"{status} ({words or 'no access_token'})", secret_in_body)
 
 
 def token_refused(api: str, why: str, *, is_down: bool = False) -> UnavailableError:

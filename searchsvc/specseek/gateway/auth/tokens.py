@@ -1,4 +1,4 @@
-"""A short-lived token that is fetched once for all the requests that wait for it, and kept until it expires."""
+"""Caches a short-lived token until it expires. Concurrent requests share one fetch."""
 
 import asyncio
 import copy
@@ -8,11 +8,11 @@ from collections.abc import Awaitable, Callable
 from specseek.errors import SpecseekError
 from specseek.gateway.redaction import Secrets
 
-_SCRUBBED = 8
+_MAX_RECENT = 8
 
 
 class RecentSecrets:
-    """Otherwise a long-running service would search each response for every token that it ever had."""
+    """Redacts only the latest tokens. Otherwise a long-running service would search responses for all old ones."""
 
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
@@ -21,22 +21,25 @@ class RecentSecrets:
     def add(self, value: str) -> None:
         self._secrets.add_credential(value)
         self._recent = [*(other for other in self._recent if other != value), value]
-        if len(self._recent) > _SCRUBBED:
+        if len(self._recent) > _MAX_RECENT:
             self._secrets.discard(self._recent.pop(0))
 
 
 class TokenCache:
     def __init__(self, secrets: Secrets) -> None:
         self._recent = RecentSecrets(secrets)
-        self._token, self._bought_with, self._renew_at = "", "", 0.0
+        self._token, self._fetched_with, self._renew_at = "", "", 0.0
         self._renewing = asyncio.Lock()
         self._failure: SpecseekError | None = None
 
     async def get(self, fetch: Callable[[], Awaitable[tuple[str, float]]], secret: str = "") -> str:
-        """`fetch` gives a token and the seconds to keep it. A change of the `secret` that it needs ends a token."""
+        """`fetch` returns a token and the seconds to cache it.
+
+        The token is also fetched again when `secret` changes.
+        """
         earlier_failure = self._failure
         async with self._renewing:
-            if secret != self._bought_with or time.time() >= self._renew_at:
+            if secret != self._fetched_with or time.time() >= self._renew_at:
                 # Requests that waited for one attempt share its failure. Otherwise each would retry in turn.
                 if self._failure and self._failure is not earlier_failure:
                     raise copy.copy(self._failure)
@@ -45,16 +48,16 @@ class TokenCache:
                 except SpecseekError as error:
                     self._failure = copy.copy(error)
                     raise
-                self._token, self._bought_with, self._renew_at = token, secret, time.time() + seconds
+                self._token, self._fetched_with, self._renew_at = token, secret, time.time() + seconds
                 self._recent.add(token)
             return self._token
 
     def drop(self, refused_header: str) -> None:
-        """Another request may have renewed the token since this header was made."""
+        """Expires the token, unless another request has already replaced the one in this header."""
         if refused_header.endswith(self._token):
             self._renew_at = 0
 
 
 def safe_lifetime(seconds: float) -> float:
-    """A little less, so that a token does not expire on its way to the API."""
+    """A little less than `seconds`, so that a token does not expire on its way to the API."""
     return seconds - min(60, seconds / 2)

@@ -1,5 +1,5 @@
-"""AWS's own APIs, in the protocols that AWS really speaks. This package needs the extra `aws`.
+"""Calls AWS's APIs in their real protocols. This package needs the extra `aws`.
 
-Their specs are made from the SDK's models, and do not say how a request looks on the wire. So a call is matched and
-judged by the spec, and botocore writes the request and reads the answer. botocore itself never sends anything.
+The specs are generated from the SDK's models, and do not describe the wire format. So the gateway uses the spec to
+match and authorise a call, and botocore serialises the request and parses the response. botocore never sends anything.
 """

@@ -1,4 +1,4 @@
-"""From a script's path, query, headers and body to the parameters of one of botocore's operations."""
+"""Converts a script's path, query, headers and body to the parameters of a botocore operation."""
 
 import base64
 import re
@@ -13,7 +13,7 @@ from msgspec import UNSET
 from specseek.access import Pinned, pinned_error
 from specseek.errors import nearest
 from specseek.gateway.files import is_bytes
-from specseek.gateway.matching import Route
+from specseek.gateway.matching import MatchedRoute, query_fields
 from specseek.gateway.messages import BYTES, RequestOptions
 from specseek.gateway.validation import Problems, fields_of, parsed_or_kept
 from specseek.spec import text_of
@@ -21,19 +21,19 @@ from specseek.spec import text_of
 Shape = Any  # of botocore
 
 _LOCATIONS = {"path": "uri", "query": "querystring", "header": "header", "body": None}
-_HABITS = ("accept", "content-type")  # botocore sets these headers
+_BOTOCORE_HEADERS = ("accept", "content-type")  # botocore sets these headers
 _NUMBER = re.compile(r"-?\d{1,30}(?:\.\d{1,30})?")
 
 
-class Arguments:
-    """A value is taken under the name that the spec shows, which is the member's own or its name on the wire."""
+class AwsArguments:
+    """A script uses the names that the spec shows. Each is either botocore's member name or the name on the wire."""
 
-    def __init__(self, shape: Shape, route: Route, pinned: Pinned, problems: Problems) -> None:
+    def __init__(self, shape: Shape, route: MatchedRoute, pinned: Pinned, problems: Problems) -> None:
         self._shape, self._route, self._pinned, self._problems = shape, route, pinned, problems
         self._members: dict[str, Shape] = shape.members if shape else {}
         self._payload: str | None = shape.serialization.get("payload") if shape else None
-        marks = parse_qsl(route.endpoint.operation.path.partition("#")[2], keep_blank_values=True)
-        self._marks = {name.lower(): value for name, value in marks}  # what tells the operation from others
+        selectors = parse_qsl(route.endpoint.operation.path.partition("#")[2], keep_blank_values=True)
+        self._selectors = {name.lower(): value for name, value in selectors}  # these identify the operation
 
     def read(self, options: RequestOptions, from_path: dict[str, str]) -> dict[str, Any]:
         parameters: dict[str, Any] = {}
@@ -48,10 +48,9 @@ class Arguments:
     def _given(self, options: RequestOptions, from_path: dict[str, str]) -> Iterator[tuple[str, str, Any]]:
         if options.cookies:
             raise self._problems.error("it takes no cookies")
-        query = fields_of(options.query.removeprefix("?")) if isinstance(options.query, str) else options.query or {}
         places = {
             "path": from_path,
-            "query": fields_of(self._route.inline_query) | self._route.spare_params | query,
+            "query": fields_of(self._route.inline_query) | self._route.spare_params | query_fields(options),
             "header": options.headers or {},
             "body": self._body_fields(options.body),
         }
@@ -65,21 +64,21 @@ class Arguments:
             is_wrapped = isinstance(body, dict) and all(_member_for(self._members, name, None) for name in body)
             return dict(body) if is_wrapped else {self._payload: body}
         if not isinstance(fields := parsed_or_kept(body) if isinstance(body, str) else body, dict):
-            raise self._problems.error("its body is given as an object, also where the spec says XML")
+            raise self._problems.error("give its body as an object, even if the spec says XML")
         return fields
 
     def _is_implied(self, place: str, name: str, value: Any) -> bool:
-        """For `Action`, `Version` and S3's `tagging=true`, which the operation itself implies."""
+        """Whether the operation itself implies this parameter, as with `Action`, `Version` and S3's `tagging=true`."""
         key, member = name.lower(), _member_for(self._members, name, _LOCATIONS[place])
-        if place == "query" and key == "version" and "action" in self._marks:
+        if place == "query" and key == "version" and "action" in self._selectors:
             return not member or bool(value == self._route.endpoint.api.spec.info.version)
-        if mark := self._marks.get(key):
-            if text_of(value) != mark and not member:
-                raise self._problems.error(f"{name} is {mark} for this operation")
-            return text_of(value) == mark
-        if place == "query" and key in self._marks:
+        if selector := self._selectors.get(key):
+            if text_of(value) != selector and not member:
+                raise self._problems.error(f"{name} is {selector} for this operation")
+            return text_of(value) == selector
+        if place == "query" and key in self._selectors:
             return not member or "location" not in self._members[member].serialization
-        return place == "header" and (key == "content-length" or (key in _HABITS and not member))
+        return place == "header" and (key == "content-length" or (key in _BOTOCORE_HEADERS and not member))
 
     def _add(self, parameters: dict[str, Any], place: str, name: str, value: Any) -> None:
         for holder, member in self._members.items() if place == "header" else ():
@@ -89,7 +88,7 @@ class Arguments:
                 return
         if (key := _member_for(self._members, name, _LOCATIONS[place])) is None:
             raise self._unknown(f"{place} field" if place == "body" else f"{place} parameter", name, self._members)
-        # Rules and pins have judged the path, so nothing else may change it.
+        # Rules and pins were checked against the path, so no other parameter may change it.
         if place != "path" and self._members[key].serialization.get("location") == "uri":
             if text_of(value) != self._route.values.get(self._members[key].serialization.get("name", key)):
                 raise self._problems.error(f"{name} belongs in the path")
@@ -103,7 +102,7 @@ class Arguments:
                 raise self._problems.error(f"{key} is given twice, with different values")
 
     def _add_fixed(self, parameters: dict[str, Any]) -> None:
-        """Pins, and those of the config's headers that the operation has a member for."""
+        """Adds the pins and the config's headers, where the operation has a member for them."""
         headers = {name.lower(): value for name, value in self._route.endpoint.api.settings.headers.items()}
         for key, member in self._members.items():
             wire_name = member.serialization.get("name", key)
@@ -113,13 +112,16 @@ class Arguments:
                     raise pinned_error(key, fixed)
 
     def _as_payload(self, value: Any, key: str) -> Any:
-        """A whole body, such as an object of S3, is the text itself and no base64."""
+        """A string for a whole body, such as an S3 object, is sent as it is. It is not decoded from base64."""
         if (shape := self._members[key]).type_name not in ("blob", "string") or is_bytes(value):
             return self._typed(shape, value, key)
         return text_of(value).encode() if shape.type_name == "blob" else text_of(value)
 
     def _typed(self, shape: Shape, value: Any, name: str) -> Any:
-        """What still has the wrong type is left for botocore to name."""
+        """Converts a value to the shape's type where possible.
+
+        botocore reports any value that still has the wrong type.
+        """
         kind = shape.type_name
         if kind == "structure" and shape.is_document_type:
             return msgspec.json.decode(msgspec.json.encode(value))
@@ -148,23 +150,26 @@ class Arguments:
 
 
 def _member_for(members: dict[str, Shape], name: str, location: str | None) -> str | None:
-    """The specs name a parameter as on the wire, and a field as the member. SQS's had singular names on the wire."""
+    """Finds botocore's member for a name.
+
+    The specs use wire names for parameters, and member names for body fields. SQS used singular names on the wire.
+    """
     if name in members and (location == "body" or members[name].serialization.get("location") == location):
         return name
     lower = name.lower()
 
-    def misfit(key: str) -> tuple[bool, bool, bool] | None:
+    def mismatch(key: str) -> tuple[bool, bool, bool] | None:
         about = members[key].serialization
         on_wire = {about.get("name", key).lower(), about.get("queryName", "").lower()}
         if lower not in on_wire and key.lower() not in (lower, f"{lower}s"):
             return None
         return about.get("location") not in (location, None), key != name and lower not in on_wire, key != name
 
-    return min((key for key in members if misfit(key)), key=lambda key: misfit(key) or (), default=None)
+    return min((key for key in members if mismatch(key)), key=lambda key: mismatch(key) or (), default=None)
 
 
 def _scalar(kind: str, value: Any) -> Any:
-    """Paths, queries and headers hold text, whatever their members' types."""
+    """Converts a scalar to its member's type, since paths, queries and headers contain only text."""
     if isinstance(value, msgspec.Raw):
         value = bytes(value).decode() if kind == "string" else float(bytes(value))
     if kind == "string" and isinstance(value, int | float):

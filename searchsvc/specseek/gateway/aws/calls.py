@@ -1,4 +1,4 @@
-"""One call of an AWS operation: the request that botocore would send, and the answer as botocore would read it."""
+"""One call of an AWS operation. botocore serialises the request and parses the response."""
 
 import base64
 import copy
@@ -15,12 +15,13 @@ from botocore.parsers import ResponseParserError, create_parser
 
 from specseek.access import Pinned
 from specseek.errors import UnavailableError
-from specseek.gateway.aws.arguments import Arguments
+from specseek.gateway.aws.arguments import AwsArguments
 from specseek.gateway.aws.services import client_for, intercepting, region_of, service_of
-from specseek.gateway.bodies import Encoded
+from specseek.gateway.bodies import EncodedBody
 from specseek.gateway.endpoints import IndexedApi
-from specseek.gateway.matching import Route
+from specseek.gateway.matching import MatchedRoute
 from specseek.gateway.messages import BYTES, HttpResponse, RequestOptions, SentError
+from specseek.gateway.parameters import INVALID_IN_HEADER
 from specseek.gateway.redaction import Secrets
 from specseek.gateway.responses import refuse_binary_credential
 from specseek.gateway.validation import Problems
@@ -29,7 +30,6 @@ from specseek.snippets import RESERVED_HEADER
 from specseek.spec import ANYTHING, TEMPLATE, origin_of
 
 _ACTION = re.compile(r"#(?:Action=|X-Amz-Target=.*\.)(\w+)$")
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _OBJECT_PATH = re.compile(r"(/?[^/?#:]+/)([^?#]+)(.*)", re.DOTALL)
 _QUEUE_PATH = ("AccountNumber", "QueueName")
 
@@ -52,31 +52,31 @@ class AwsService:
 
     @classmethod
     def of(cls, api: IndexedApi, auth: AwsAuth) -> "AwsService | None":
-        """None if requests are made as the spec says, and only signed."""
+        """Returns None if the gateway builds the requests from the spec, and botocore only signs them."""
         service = None if auth.service else service_of(api.name, api.spec.info)
         return service and cls(api, service, auth)
 
     def for_matching(self, options: RequestOptions) -> RequestOptions:
-        """All that follows an S3 bucket is one key, slashes included."""
+        """In S3, everything after the bucket is one key, including any slashes."""
         found = _OBJECT_PATH.fullmatch(options.path) if self.name == "s3" else None
         path = f"{found[1]}{found[2].replace('/', '%2F')}{found[3]}" if found else options.path
         return msgspec.structs.replace(options, path=path)
 
-    def call(self, route: Route, options: RequestOptions, pinned: Pinned, problems: Problems) -> "AwsCall":
+    def call(self, route: MatchedRoute, options: RequestOptions, pinned: Pinned, problems: Problems) -> "AwsCall":
         return AwsCall(self, route, options, pinned, problems)
 
 
 class AwsCall:
     def __init__(
-        self, service: AwsService, route: Route, options: RequestOptions, pinned: Pinned, problems: Problems
+        self, service: AwsService, route: MatchedRoute, options: RequestOptions, pinned: Pinned, problems: Problems
     ) -> None:
         self._client, self._api, operation = service.client, service.api, route.endpoint.operation
         self._route = operation.route
         action = _ACTION.search(operation.path)
         self._model = self._find_operation(action[1] if action else operation.operation_id)
         if not action and self._model.http["method"] != operation.method:
-            raise self._unsupported("is another operation in botocore's model")
-        arguments = Arguments(self._model.input_shape, route, pinned, problems)
+            raise self._unsupported("is a different operation in botocore's model")
+        arguments = AwsArguments(self._model.input_shape, route, pinned, problems)
         self._parameters = arguments.read(options, self._from_path(service, route.values))
         request = self._capture(problems)
         self.method: str = request.method
@@ -86,15 +86,18 @@ class AwsCall:
         content = data.encode() if isinstance(data, str) else bytes(data)
         schema = operation.body.contents[0].schema if operation.body else ANYTHING
         value = {key: _as_json(item) for key, item in self._parameters.items() if self._is_in_body(key)}
-        self.body = Encoded(self.headers.get("content-type", ""), content, value, schema) if content else None
-        # An action's name is in the body or a header, where people who read a URL would miss it.
+        self.body = EncodedBody(self.headers.get("content-type", ""), content, value, schema) if content else None
+        # The action's name is sent in the body or a header. It is added to the displayed URL, so that people see it.
         self.fragment = action[0] if action else ""
         # botocore makes a new idempotency token each time, so an approval is bound to what the script gave.
         self.identity = msgspec.json.encode([self._model.name, self._parameters], order="sorted")
 
     @property
     def gives_keys(self) -> bool:
-        """As STS's GetSessionToken does. With such keys, an agent could bypass the gateway."""
+        """Whether the response contains AWS keys, as for STS's GetSessionToken.
+
+        They let an agent bypass the gateway.
+        """
         shapes = [self._model.output_shape] if self._model.output_shape else []
         for _ in range(3):
             members = [member for shape in shapes for member in getattr(shape, "members", {}).items()]
@@ -105,15 +108,15 @@ class AwsCall:
         return False
 
     def read(self, received: HttpResponse, secrets: Secrets) -> HttpResponse:
-        """The answer as JSON, whatever the protocol."""
+        """Converts the response to JSON, whatever the protocol."""
         status = received.status
         try:
             status, fields = self._success(received, secrets) if status < 300 else (status, self._error(received))
         except (ResponseParserError, BotoCoreError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
             if status >= 300:  # such as a proxy's page
                 return received
-            reason = f"The answer to {self._route} is cut off, or is not in AWS's protocol."
-            raise SentError("response_malformed", reason, "Ask again, and check base_url.", status) from None
+            reason = f"The response to {self._route} is truncated, or is not in AWS's protocol."
+            raise SentError("response_malformed", reason, "Try again, and check base_url.", status) from None
         fields.pop("ResponseMetadata", None)
         headers = received.headers.copy()
         headers["content-type"] = "application/json"
@@ -132,7 +135,7 @@ class AwsCall:
         return found
 
     def _from_path(self, service: AwsService, values: dict[str, str]) -> dict[str, str]:
-        """Under botocore's names, which may be newer than the spec's."""
+        """The path's values under botocore's names, which may be newer than the spec's."""
         if service.name == "sqs" and tuple(values) == _QUEUE_PATH:
             return {"QueueUrl": "/".join([self._client.meta.endpoint_url, *values.values()])}
         labels = [label.rstrip("+") for label in TEMPLATE.findall(self._model.http["requestUri"])]
@@ -162,14 +165,15 @@ class AwsCall:
         signing = request.context.get("signing", {})
         scope = signing.get("signing_name") or details["signing_name"], signing.get("region") or details["region_name"]
         self.scope: tuple[str, str] | None = None if version is UNSIGNED else scope
-        self.signing_context = {"checksum": request.context.get("checksum", {})}  # which may follow the body
+        # The checksum may be sent after the body.
+        self.signing_context = {"checksum": request.context.get("checksum", {})}
         return request.prepare()
 
     def _split(self, url: str) -> tuple[str, str, str]:
         start, _, query = url.partition("?")
         base_url = (self._api.settings.base_url or "").rstrip("/") or f"{urlsplit(url).scheme}://{urlsplit(url).netloc}"
         if origin_of(url) != origin_of(base_url) or not start.lower().startswith(base_url.lower()):
-            raise self._unsupported("would go to another host than base_url, with these values")
+            raise self._unsupported("would not be sent to the host of base_url with these values")
         return base_url, start[len(base_url) :] or "/", query
 
     def _headers_of(self, request: Any, problems: Problems) -> dict[str, str]:
@@ -179,8 +183,8 @@ class AwsCall:
         headers = {
             name: text for name, text in headers.items() if name != "user-agent" and not RESERVED_HEADER.fullmatch(name)
         }
-        if any(_CONTROL.search(name + text) for name, text in headers.items()):
-            raise problems.error("a header has a character that no header can hold")
+        if any(INVALID_IN_HEADER.search(name + text) for name, text in headers.items()):
+            raise problems.error("a header has a character that is not allowed in headers")
         return headers | {name.lower(): text for name, text in self._api.settings.headers.items()}
 
     def _is_in_body(self, key: str) -> bool:
@@ -191,7 +195,7 @@ class AwsCall:
         payload = shape.serialization.get("payload") if shape else None
         is_raw = bool(payload) and shape.members[payload].type_name in ("blob", "string")
         if "json" in self._model.service_model.resolved_protocol and received.content.strip() and not is_raw:
-            msgspec.json.decode(received.content)  # botocore would take broken JSON for an empty answer
+            msgspec.json.decode(received.content)  # botocore would treat broken JSON as an empty response
         answer = AWSResponse("", received.status, dict(received.headers), _Stream(received.content))
         try:
             with intercepting(sign=lambda **_: None, send=lambda **_: answer):
@@ -205,7 +209,7 @@ class AwsCall:
         return received.status, fields
 
     def _error(self, received: HttpResponse) -> dict[str, Any]:
-        """Not through the client, which would follow S3 to another region."""
+        """Parses an error without the client, which would follow an S3 redirect to another region."""
         model, headers = self._model.service_model, AWSResponse("", 0, dict(received.headers), None).headers
         parser = create_parser(model.resolved_protocol)
         answer = {"status_code": received.status, "headers": headers, "body": received.content}
@@ -220,7 +224,7 @@ class AwsCall:
 
 
 class _Stream:
-    """As much of urllib3's response as botocore uses."""
+    """The part of urllib3's response that botocore uses."""
 
     def __init__(self, content: bytes) -> None:
         self.stream = lambda: [content]
@@ -234,7 +238,7 @@ def _text_or_bytes(data: bytes) -> Any:
 
 
 def _as_json(value: Any) -> Any:
-    """For an approver and the audit."""
+    """The value as an approver and the audit log see it."""
     if isinstance(value, dict):
         return {key: _as_json(item) for key, item in value.items()}
     if isinstance(value, list):

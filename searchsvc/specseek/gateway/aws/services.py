@@ -1,4 +1,4 @@
-"""Which of botocore's services a spec describes, and a client for it that cannot reach the network."""
+"""Finds the botocore service that a spec describes, and makes a client for it that cannot reach the network."""
 
 import os
 import re
@@ -22,7 +22,7 @@ from specseek.spec import SpecInfo
 
 Hook = Callable[..., Any]
 
-# These change values from what the spec describes, sign with the client's own keys, or let a value choose the host.
+# These handlers make values differ from the spec, sign with the client's own keys, or let a value choose the host.
 _UNWANTED_HANDLERS = {
     "base64_encode_user_data",
     "decode_console_output",
@@ -38,7 +38,7 @@ _hooks: ContextVar[dict[str, Hook]] = ContextVar("hooks")
 
 
 def service_of(api: str, info: SpecInfo) -> tuple[str, str] | None:
-    """botocore's name and version for it. None for an API that only sits behind AWS, as on API Gateway."""
+    """botocore's name and version for the service. None for an API that is only hosted on AWS, as on API Gateway."""
     host = next((found[1] for server in info.servers if (found := _AWS_HOST.match(server.url))), "")
     if name := _service_named(info.title, info.version, host):
         return name, info.version
@@ -56,7 +56,8 @@ def _service_named(title: str, version: str, host: str) -> str | None:
     names = loader.list_available_services("service-2")
     names = [name for name in names if version in loader.list_api_versions(name, "service-2")]
     by_host = None
-    for name in sorted(names, key=lambda name: name.replace("-", "") not in words):  # loading a model takes long
+    # Likely names first: loading is slow.
+    for name in sorted(names, key=lambda name: name.replace("-", "") not in words):
         about = loader.load_service_model(name, "service-2", version)["metadata"]
         if about["serviceFullName"] == title:
             return str(name)
@@ -92,10 +93,10 @@ def _session(profile: str | None) -> Session:
 
 @lru_cache(maxsize=128)
 def client_for(service: tuple[str, str], region: str, profile: str | None, base_url: str | None) -> Any:
-    """Its keys are placeholders, and each request that it makes goes to the hooks of `intercepting`."""
+    """The client has placeholder keys, and passes each request to the hooks that `intercepting` sets."""
     config = Config(
         account_id_endpoint_mode="disabled",
-        defaults_mode="legacy",  # "auto" would ask the instance's metadata
+        defaults_mode="legacy",  # "auto" would query the instance metadata service
         disable_request_compression=True,
         inject_host_prefix=base_url is None,
         request_checksum_calculation="when_required",
