@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import select
 import shutil
 import socket
@@ -186,6 +187,19 @@ def test_each_question_has_its_own_verdict(spec, home):
     assert live.startswith("Does the live API agree? No. 6 differences.\n")
     assert last == "FAILED: The live cloudsim has drifted from its spec.\n"
     assert all(drift["fingerprint"] in live for drift in report["apis"][0]["live"]["drift"])
+
+
+def test_the_live_verdict_says_how_many_reads_were_checked_and_is_no_yes_for_few(spec, home, tmp_path):
+    with running() as url:
+        aim_at(url, home)
+        assert re.search(r"agree\? Yes\. (\d+) of \1 reads checked\.\n", text_of("--live", "--no-health"))
+        config = home / "specseek.toml"
+        config.write_text(config.read_text().replace("[freshness]", "[freshness]\nlive_max_requests = 3"))
+        text = text_of("--live", "--no-health")
+        report = check("--live", "--no-health", "--report", tmp_path / "check.html")
+    assert "agree? Partly checked. 3 of " in text and text.endswith("Passed, as far as it could be checked.\n")
+    assert (report["ok"], verdicts(report)[2]) == (True, "partly-checked")
+    assert "cloudsim: only 3 of " in (tmp_path / "check.html").read_text(encoding="utf-8")
 
 
 def test_a_source_that_is_gone_fails_but_is_not_said_to_have_changed(spec):

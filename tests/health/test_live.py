@@ -220,6 +220,55 @@ def test_an_id_that_is_refused_where_a_key_is_wanted_is_no_vanished_route():
     assert (found.drift, [each.operation for each in found.unreached]) == ([], ["GET /notes/{key}/latest"])
 
 
+ANN = {"id": 7, "name": "Ann"}
+BY_ID = ["/users/{id}", "/users/{id}/posts", "/members/{member_id}", "/teams/{id}/posts", "/orders/{id}"]
+
+
+def calls_after_a_singleton(tmp_path, path, body, schemas=None):
+    """Only orders exist. A 404 for an id from a singleton must not count as drift."""
+    app, calls = FastAPI(), []
+    app.middleware("http")(lambda request, send: calls.append(request.url.path) or send(request))
+    app.get(path)(lambda: body)
+    app.get("/orders/{id}")(lambda id: {})
+    paths = {
+        each: {"get": answering(ref((schemas or {}).get(each, f"S{at}")))} for at, each in enumerate([path, *BY_ID])
+    }
+    names = [*(schemas or {}).values(), *(f"S{at}" for at in range(len(paths)))]
+    build_index({"app": write_spec(tmp_path / "app.json", paths, components={"schemas": {name: {} for name in names}})})
+    with running(app) as url:
+        assert live(Index.open(), url).drift == []
+    return {call for call in calls if call.split("/")[2:3] in (["7"], ["3"])}
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/me", ANN),
+        ("/v1/auth/whoami", {"user": ANN, "scopes": ["read"]}),
+        ("/users/@me", {"data": ANN, "meta": {"id": 3}}),
+        ("/user", {"result": ANN, "errors": []}),
+        ("/getCurrentUser", {"code": 3, "data": {"userId": 7, "roles": ["admin"]}}),
+    ],
+)
+def test_the_callers_id_is_used_for_users_and_for_nothing_else(tmp_path, path, body):
+    assert calls_after_a_singleton(tmp_path, path, body) == {"/users/7", "/users/7/posts"}
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "schemas", "expected"),
+    [
+        ("/me", ANN, {"/me": "Person", "/members/{member_id}": "Person"}, {"/members/7"}),
+        ("/me", ANN, dict.fromkeys(["/me", *BY_ID], "Envelope"), {"/users/7", "/users/7/posts"}),
+        ("/orders", {"username": "ann", "items": [{"id": 3}]}, {}, {"/orders/3"}),
+        ("/teams/current", {"id": 3}, {}, {"/teams/3/posts"}),
+        ("/session", {"id": 7, "team_id": 3}, {}, {"/teams/3/posts"}),
+        ("/me", {"login": "ann", "teams": [{"id": 3}]}, {}, {"/teams/3/posts"}),
+    ],
+)
+def test_a_singletons_kind_comes_from_its_schema_its_path_or_a_fields_name(tmp_path, path, body, schemas, expected):
+    assert calls_after_a_singleton(tmp_path, path, body, schemas) == expected
+
+
 def test_a_fingerprint_names_one_drift_whatever_else_the_run_finds(tmp_path):
     def drift(api, *served):
         app = FastAPI()

@@ -64,6 +64,11 @@ def run_check(
             hurt, health, live = [], None, None
         apis.append(_api_check(index, source, hurt, health, live, options.min_score))
     notes += [f"{api.name}: {api.reason}" for api in apis if api.state == "unchecked"]
+    notes += [
+        f"{api.name}: only {len(api.live.checked):,} of {api.live.reads:,} reads could be checked on the live API."
+        for api in apis
+        if api.live and api.verdicts["live_agrees"] == "partly-checked"
+    ]
     queries = hurt_queries(options.queries, routes, index.apis)
     questions = answers(apis, options.min_score, queries if options.queries else None)
     failures = [failure for answer in questions.values() for failure in answer.failures]

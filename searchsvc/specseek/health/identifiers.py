@@ -18,6 +18,8 @@ _LISTS = frozenset({"list", "all", "page", "paginate", "filter"})
 _SEARCHES = frozenset({"search", "query", "find"})
 _NO_NOUNS = frozenset({"json", "ids", "get", "by", *_LISTS, *_SEARCHES, *_ID_WORDS})
 
+Nouns = tuple[str, ...]  # the stems that name a kind of resource, such as `flow` and `run`
+
 
 class Binding(NamedTuple):
     """Values for the first parameters of a path, in their order."""
@@ -29,7 +31,7 @@ class Binding(NamedTuple):
 class _Listing(NamedTuple):
     values: tuple[Any, ...]
     items: list[Any]
-    nouns: tuple[str, ...]  # of its collection, such as `flow` and `run`
+    nouns: Nouns
     is_sure: bool
 
 
@@ -45,7 +47,7 @@ class Identifiers:
         shape = wire_path(path).rstrip("/")
         for count, ((_, end), name) in enumerate(zip(_templates(shape), TEMPLATE.findall(path), strict=True), 1):
             self._proven[shape[:end]].setdefault(values[:count], _kind_of(name))
-        items, nouns = items_in(body), _nouns(shape)
+        items, nouns = items_in(body), nouns_of(shape)
         listing = _Listing(values, [body] if items is None else items[:_ITEMS_KEPT], nouns, is_sure=True)
         if items is not None:
             self._by_path[shape].append(listing)
@@ -54,6 +56,11 @@ class Identifiers:
                 self._by_path[collection].append(listing._replace(is_sure=is_sure))
         if nouns and not shape.endswith("{}"):
             self._by_noun[nouns[-1]].append(listing)
+
+    def learn_kind(self, nouns: Nouns, items: list[Any]) -> None:
+        """Records resources that were not in a list. Their ids are only guesses, until a request with one succeeds."""
+        if nouns and items:
+            self._by_noun[nouns[-1]].append(_Listing((), items[:_ITEMS_KEPT], nouns, is_sure=False))
 
     def bindings(
         self, path: str, is_whole: Mapping[str, bool], listed: Mapping[str, Any], pins: Mapping[str, Any]
@@ -92,8 +99,9 @@ class Identifiers:
 
     def _lists_of(self, text: str) -> list[_Listing]:
         """For `flow_run_id`, lists of flow runs come before those of any other runs."""
-        nouns = _nouns(text)
-        return sorted(self._by_noun[nouns[-1]], key=lambda each: each.nouns != nouns) if nouns else []
+        nouns = nouns_of(text)
+        listings = self._by_noun[nouns[-1]] if nouns else []
+        return sorted(listings, key=lambda each: (each.nouns != nouns, not each.is_sure))
 
     def _elsewhere(self, collection: str, run: list[str]) -> list[_Listing]:
         """Lists of the same kind of thing, or else of anything with a field of that very name, such as `username`."""
@@ -117,7 +125,7 @@ class Identifiers:
 
     def _joined(self, item: Any, name: str) -> Any:
         """For `{flow_name}` and an item that has only a `flow_id`, the listed flow with that id, if there is one."""
-        fields, owner = _fields(item) if isinstance(item, dict) else {}, words_of(name)[:-1]
+        fields, owner = fields_of(item) if isinstance(item, dict) else {}, words_of(name)[:-1]
         if not owner or "".join(words_of(name)) in fields or (wanted := fields.get("".join([*owner, "id"]))) is None:
             return item
         owners = [each for listing in self._lists_of(" ".join(owner)) for each in listing.items]
@@ -147,7 +155,7 @@ def collection_before(path: str, name: str) -> str:
     parent, _, segment = collection.rpartition("/")
     words = words_of(segment)
     is_selector = words[:1] == ["by"] or (words and words == words_of(name)[-1:])
-    return parent if is_selector and _nouns(parent.rpartition("/")[2]) else collection
+    return parent if is_selector and nouns_of(parent.rpartition("/")[2]) else collection
 
 
 def items_in(body: Any, depth: int = 2) -> list[Any] | None:
@@ -175,7 +183,7 @@ def _runs(shape: str) -> list[tuple[int, int, int]]:
     return runs
 
 
-def _nouns(text: str) -> tuple[str, ...]:
+def nouns_of(text: str) -> Nouns:
     """Of a name, or of the last segment of a path that has any."""
     found = ([word for word in words_of(part) if word not in _NO_NOUNS] for part in reversed(text.split("/")))
     return tuple(map(stem, next(filter(None, found), [])))
@@ -187,7 +195,7 @@ def _kind_of(name: str) -> str:
     return "id" if last in _ID_WORDS else last if last in ("key", "slug", "number") else "name"
 
 
-def _fields(item: dict[str, Any]) -> dict[str, Any]:
+def fields_of(item: dict[str, Any]) -> dict[str, Any]:
     return {"".join(words_of(key)): value for key, value in item.items()}
 
 
@@ -195,7 +203,7 @@ def _handles(item: Any, name: str, is_whole: bool, depth: int = 1) -> list[tuple
     """What of `item` the parameter may stand for, likeliest first, and whether its name leaves no doubt."""
     if not isinstance(item, dict):
         return [(item, False)] if _is_usable(item, is_whole) else []
-    fields, words = _fields(item), words_of(name) or [""]
+    fields, words = fields_of(item), words_of(name) or [""]
     inner = fields.get("".join(words), fields.get("metadata"))
     if depth and isinstance(inner, dict) and (found := _handles(inner, name, is_whole, depth - 1)):
         return found

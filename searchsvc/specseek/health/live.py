@@ -18,6 +18,7 @@ from specseek.gateway import BYTES, ApiResponse, AuditTrail, Gateway, json_schem
 from specseek.health.fields import FieldChecker
 from specseek.health.identifiers import Binding, Identifiers, collection_before, items_in, listed_by, wire_path
 from specseek.health.reads import Arguments, reads_of
+from specseek.health.singletons import Singletons
 from specseek.index import Index
 from specseek.settings import Config
 from specseek.spec import TEMPLATE, Operation, is_json, with_doubles
@@ -41,6 +42,10 @@ class LiveCheck(msgspec.Struct, frozen=True):
     ignored: list[Drift]
     unreached: list[Unreached]  # of the reads; nothing else is ever called
 
+    @property
+    def reads(self) -> int:
+        return len(self.checked) + len(self.unreached)
+
 
 async def check_live(index: Index, api: str, config: Config) -> LiveCheck:
     async with operator_gateway("check", index, config) as (gateway, trail):
@@ -57,7 +62,7 @@ class _Probe:
         self._spec = index.spec(api)
         self._pinned = Pinned(config.api(api).pin)
         self._fields = FieldChecker(self._spec.schemas)
-        self._identifiers = Identifiers()
+        self._identifiers, self._singletons = Identifiers(), Singletons(self._spec)
         self._arguments = Arguments(self._spec, self._pinned, self._identifiers)
         self._reads = reads_of(index, api, config)
         called = {read.operation.route for read in self._reads}
@@ -134,7 +139,7 @@ class _Probe:
                 continue
             has_answered = True
             self._answered[operation.method, wire_path(operation.template)] = operation
-            self._identifiers.learn(operation.template, binding.values, response.body)
+            self._learn(operation, binding, response.body)
             self._check_answer(operation, response)
             # An empty list shows nothing of its items, and gives no ids.
             if items_in(response.body) != []:
@@ -143,6 +148,14 @@ class _Probe:
             if not failures:
                 raise skip or _Skip("It could not be called.")
             await self._check_failure(operation, *max(failures, key=lambda failure: failure[0].is_sure))
+
+    def _learn(self, operation: Operation, binding: Binding, body: Any) -> None:
+        resources = list(self._singletons.resources(operation, body))
+        for nouns, items in resources:
+            self._identifiers.learn_kind(nouns, items)
+        # A singleton's body is not a list of its kind, even if one of its fields is a list.
+        if not resources:
+            self._identifiers.learn(operation.template, binding.values, body)
 
     def _check_answer(self, operation: Operation, response: ApiResponse) -> None:
         declared, schema = response_for(operation, response.status), json_schema_of(operation, response.status)

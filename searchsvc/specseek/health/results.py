@@ -13,6 +13,8 @@ from specseek.health.score import Health
 QuestionId = Literal["current", "good_for_agents", "live_agrees"]
 Verdict = Literal["passed", "failed", "partly-checked", "not-checked", "scored"]  # scored: with no least score to meet
 
+_ENOUGH_REACH = 0.8  # the share of an API's reads that must be checked for a plain "yes"
+
 QUESTIONS: dict[QuestionId, str] = {
     "current": "Is the spec current?",
     "good_for_agents": "Is the spec good for agents?",
@@ -69,9 +71,11 @@ def judge_health(health: Health | None, min_score: float | None) -> Verdict:
 
 
 def judge_live(live: LiveCheck | None) -> Verdict:
-    if live is None or not (live.checked or live.unreached):
+    if live is None or not live.reads:
         return "not-checked"
-    return "passed" if live.checked and not live.drift else "failed"
+    if live.drift or not live.checked:
+        return "failed"
+    return "passed" if len(live.checked) / live.reads >= _ENOUGH_REACH else "partly-checked"
 
 
 def answers(

@@ -35,8 +35,11 @@ def verdict_word(report: CheckReport, question: QuestionId) -> str:
 def remark(report: CheckReport, question: QuestionId) -> str:
     if question == "current":
         return breaking_summary(report)
-    if question == "live_agrees" and (count := sum(len(api.live.drift) for api in report.apis if api.live)):
+    lives = [api.live for api in report.apis if api.live and question == "live_agrees"]
+    if count := sum(len(live.drift) for live in lives):
         return f"{counted(count, 'difference')}."
+    if reads := sum(live.reads for live in lives):
+        return f"{sum(len(live.checked) for live in lives):,} of {counted(reads, 'read')} checked."
     return _HINTS.get((question, report.questions[question].verdict), "")
 
 
@@ -66,7 +69,7 @@ def outlook(health: Health) -> str:
 
 
 def reach(live: LiveCheck) -> str:
-    total = counted(len(live.checked) + len(live.unreached), "read")
+    total = counted(live.reads, "read")
     ignored = f" {counted(len(live.ignored), 'difference')} ignored." if live.ignored else ""
     return f"{len(live.checked):,} of {total} checked, with {counted(live.requests, 'request')}.{ignored}"
 
