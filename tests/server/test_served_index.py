@@ -13,6 +13,7 @@ import pytest
 
 from specseek.index import Index, build_index, remove_api
 from specseek.index.manifest import MANIFEST
+from specseek.search import phrase_index
 from support import run_cli, write_spec
 from support.serving import eventually, make_tokens, serve_command, serving, write_config
 
@@ -203,6 +204,30 @@ def test_a_folder_in_the_config_is_its_apis_and_a_misspelt_name_is_logged(tmp_pa
     assert answer["results"][0]["api"] == "zoo-lions" and "Not searched" not in answer["note"]
     [told] = [record.fields for record in caplog.records if record.msg == "unknown_api_in_config"]
     assert (told["api"], told["nearest"][0]) == ("Zoo-Lions", "zoo-lions")
+
+
+def test_searches_use_the_previous_phrases_while_many_new_ones_are_embedded(tmp_path, own_index, monkeypatch):
+    embed, release, file = phrase_index._embedded, threading.Event(), tmp_path / "phrases.toml"
+    file.write_text('[payroll.operations]\n"POST /salaries" = ["the frobnicator"]')
+    with serving(write_config(tmp_path), own_index) as site:
+        monkeypatch.setattr(phrase_index, "_embedded", lambda *given: release.wait(20) and embed(*given))
+        monkeypatch.setattr("specseek.server.served_phrases._SMALL_CHANGE_BYTES", 10)
+        file.write_text('[payroll.operations]\n"GET /salaries" = ["the frobnicator", "who earns what"]')
+        assert site.routes("the frobnicator")[0] == "payroll POST /salaries"
+        remove_api("odd", own_index)  # a new generation of the index must not wait for the phrases either
+        assert site.routes("the frobnicator")[0] == "payroll POST /salaries"
+        release.set()
+        eventually(lambda: site.routes("the frobnicator")[0] == "payroll GET /salaries", 20)
+
+
+def test_a_mistake_in_the_phrases_is_reported_until_it_is_fixed(tmp_path, index):
+    with serving(write_config(tmp_path), index) as site:
+        (file := tmp_path / "phrases.toml").write_text("[payroll")
+        assert "phrases.toml" in site.post("/v1/search", query="salaries").json()["error"]["reason"]
+        file.unlink()
+        assert site.routes("salaries")
+        file.write_text("# An idle service loads a change too.")
+        eventually(lambda: site.service.served.searcher.phrases.size, 20)
 
 
 def test_a_new_phrase_empties_the_cache(tmp_path, index):

@@ -26,9 +26,11 @@ from specseek.index import (
     unit,
 )
 from specseek.labels import ApiPhrases, route_of
+from specseek.settings import processors
 
 FORMAT = 1
-_CHUNK = 512
+_MANY_PHRASES = 512
+_CHUNK_PER_PROCESSOR = 16
 _UNITS = re.compile(r"[a-z0-9]+|\S")
 _PLURAL_ENDINGS = ("", "s", "es")
 
@@ -70,10 +72,12 @@ def phrase_arrays(apis: Mapping[str, ApiPhrases], encoder: Encoder, known: Mappi
 
 
 def _embedded(texts: Sequence[str], encoder: Encoder) -> Iterator[tuple[str, Array]]:
-    if len(texts) > _CHUNK:
+    size = _MANY_PHRASES
+    if len(texts) > _MANY_PHRASES:
         encoder.load_whole()
-    for start in range(0, len(texts), _CHUNK):
-        chunk = texts[start : start + _CHUNK]
+        size = _CHUNK_PER_PROCESSOR * processors()  # a search may have to wait for the encoder to finish one chunk
+    for start in range(0, len(texts), size):
+        chunk = texts[start : start + size]
         vectors = unit(np.vstack([each.views for each in encoder.encode_queries([[text] for text in chunk])]))
         yield from zip(chunk, in_8_bits(vectors), strict=True)
 

@@ -2,12 +2,22 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from specseek.errors import NotFoundError
-from specseek.index import Encoder, Index, file_stamp, json_array, map_arrays, open_encoder, pack_arrays, unknown_api
+from specseek.index import (
+    Array,
+    Encoder,
+    Index,
+    file_stamp,
+    json_array,
+    map_arrays,
+    open_encoder,
+    pack_arrays,
+    unknown_api,
+)
 from specseek.labels import ApiPhrases, read_phrases, route_of
 from specseek.search.phrase_index import FORMAT, PhraseIndex, phrase_arrays
 from specseek.settings import Config, cache_dir, write_atomically
@@ -16,9 +26,14 @@ _MOST_KEPT = 32  # files in the cache
 
 
 class Phrases:
+    """One version of the file. Once it is embedded, later changes to the file do not affect it."""
+
     def __init__(self, config: Config) -> None:
         self._path = Path(config.locate(config.phrases))
         self._stamp = file_stamp(str(self._path))
+        self._embedded: dict[str, Mapping[str, Array]] = {}  # by the encoder's fingerprint
+        self.version = str(self._path), self._stamp
+        self.size = self._stamp[2] if self._stamp else 0  # in bytes
 
     def is_current(self) -> bool:
         return file_stamp(str(self._path)) == self._stamp
@@ -46,15 +61,20 @@ class Phrases:
             self.indexed(open_encoder(index.manifest.model))
 
     def indexed(self, encoder: Encoder) -> PhraseIndex:
+        if encoder.fingerprint not in self._embedded:
+            self._embedded[encoder.fingerprint] = self._arrays(encoder)
+        return PhraseIndex(self._embedded[encoder.fingerprint])
+
+    def _arrays(self, encoder: Encoder) -> Mapping[str, Array]:
         """Only phrases that are new are embedded, and a file that has not changed is not even read."""
         if not self._stamp:
-            return PhraseIndex(phrase_arrays({}, encoder, {}))
+            return phrase_arrays({}, encoder, {})
         key = hashlib.sha256(ascii((FORMAT, str(self._path.absolute()), encoder.fingerprint)).encode()).hexdigest()
         kept, stamp, known = cache_dir() / "phrases" / f"{key[:32]}.safetensors", json_array(self._stamp), {}
         with suppress(OSError, ValueError, LookupError):  # none yet, or a damaged one
             before = PhraseIndex(map_arrays(kept))
             if before.arrays["stamp"].tobytes() == stamp.tobytes():
-                return before
+                return before.arrays
             known = before.stored_vectors()
         arrays = phrase_arrays(self.read(), encoder, known) | {"stamp": stamp}
         with suppress(OSError):  # a read-only cache only costs time
@@ -63,7 +83,7 @@ class Phrases:
             by_age = sorted(kept.parent.glob("*.safetensors"), key=lambda each: each.stat().st_mtime)
             for oldest in by_age[:-_MOST_KEPT]:
                 oldest.unlink()
-        return PhraseIndex(arrays)
+        return arrays
 
 
 class Synonyms:

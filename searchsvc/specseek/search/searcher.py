@@ -47,6 +47,7 @@ class Searcher:
         self._progress = progress
         self._ready: tuple[Retriever, Phrases] | None = None
         self._preparing = threading.Lock()
+        self.phrases: Phrases | None = None  # if set, searches use these and do not follow changes to the file
 
     @property
     def index(self) -> Index:
@@ -58,11 +59,6 @@ class Searcher:
             return False
         self._index = Index.open(self._index.folder)
         return True
-
-    def follow(self, config: Config) -> None:
-        """Take up a config that names another file of phrases."""
-        with self._preparing:
-            self._config, self._operator, self._ready = config, Permissions(config, local_operator()), None
 
     def warm_up(self) -> None:
         """Load now what the first searches would wait for. A program that searches many times calls this."""
@@ -159,13 +155,14 @@ class Searcher:
             encoder.warm_up()
             if index.manifest.recipe != recipe_of(encoder):
                 index = self._index = upgraded(index, encoder, self._progress)
-            phrases = Phrases(self._config)
+            phrases = self.phrases or Phrases(self._config)
             self._ready = Retriever(index, encoder, phrases.indexed(encoder)), phrases
             return self._ready[0]
 
     def _current(self) -> Retriever | None:
         ready = self._ready
-        return ready[0] if ready and ready[0].index is self._index and ready[1].is_current() else None
+        is_current = ready and (ready[1] is self.phrases if self.phrases else ready[1].is_current())
+        return ready[0] if ready and is_current and ready[0].index is self._index else None
 
     def _allowed(self, index: Index, chosen: Sequence[str], visible: Collection[str] | None) -> list[str]:
         for name in chosen:

@@ -20,12 +20,16 @@ class SharedJob:
     def running(self) -> bool:
         return self._run is not None and not self._run.done()
 
-    async def join(self) -> None:
+    def start(self) -> asyncio.Future[None]:
         if self._run is None or self._run.done():
             self._run = asyncio.wrap_future(in_daemon_thread(self._work))
             self._deadline = time.monotonic() + self._patience
+        return self._run
+
+    async def join(self) -> None:
+        run = self.start()
         if (left := self._deadline - time.monotonic()) > 0:
-            await asyncio.wait([self._run], timeout=left)
+            await asyncio.wait([run], timeout=left)
 
 
 def in_daemon_thread(work: Callable[[], None]) -> Future[None]:

@@ -12,7 +12,6 @@ import msgspec
 
 from specseek.access import Caller
 from specseek.errors import BusyError
-from specseek.index import file_stamp
 from specseek.search import Answer, Question, Searcher
 from specseek.server.cache import GenerationCache
 from specseek.settings import Config
@@ -55,7 +54,6 @@ class Searches:
 
     def follow(self, config: Config) -> None:
         self._max_waiting = config.server.max_waiting
-        self._phrases = config.locate(config.phrases)
         self._cache.max_bytes = config.server.cache_mb << 20
 
     def close(self) -> None:
@@ -86,7 +84,7 @@ class Searches:
         self, searcher: Searcher, caller: Caller, queries: Sequence[Question], options: Options
     ) -> tuple[list[Answer], bool]:
         """The answers, and whether all came from the cache. The caller's permissions are among `options`."""
-        generation = searcher.index.generation, self._phrases, file_stamp(self._phrases)  # the searcher follows both
+        generation = searcher.index.generation, searcher.phrases
         loop = asyncio.get_running_loop()
         known = {query: answer for query in queries if (answer := self._cache.get(generation, (query, options)))}
         missing, turn = [], max(self._turn, self._next_turns.get(caller, 0))

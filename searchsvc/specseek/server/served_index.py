@@ -28,6 +28,7 @@ from specseek.search import Searcher
 from specseek.server.background import SharedJob
 from specseek.server.calls import OnProgress
 from specseek.server.logs import explained, log
+from specseek.server.served_phrases import ServedPhrases
 from specseek.settings import Config
 from specseek.spec import Source
 
@@ -50,6 +51,7 @@ class ServedIndex:
         self._wake = threading.Event()
         self._thread = threading.Thread(target=self._keep, name="indexer", daemon=True)
         self._swap = SharedJob(self._take_up, _SWAP_PATIENCE_SECONDS)
+        self._phrases: ServedPhrases | None = None
         self._generation = ""
         self._segments: set[str] = set()
         self._damage: SpecseekError | None = None
@@ -82,9 +84,11 @@ class ServedIndex:
     def follow(self, config: Config) -> None:
         before, self._config = self._config, config
         self._moved |= _with_other_sources(before, config)
-        if self.searcher and config.phrases != before.phrases:
-            self.searcher.follow(config)
         self._wake.set()
+
+    async def follow_phrases(self) -> None:
+        if self._phrases and self._warm:
+            await self._phrases.catch_up(self._config)
 
     def coming_in(self, code: str) -> list[str]:
         """The APIs that a script mentions, among those that the config has just been given."""
@@ -142,6 +146,7 @@ class ServedIndex:
         told_at = 0.0
         while True:
             searcher = await self.current()
+            await self.follow_phrases()
             obstacle = self.obstacle()
             if self._moved and (obstacle or self._moved.intersection(apis)) and time.monotonic() < deadline:
                 await asyncio.sleep(0.05)
@@ -197,6 +202,7 @@ class ServedIndex:
             self._unindexed, offered = self._name_sources()
             self.searcher = Searcher(self._folder, apis=offered, config=self._config)
         if not self._warm:
+            self._phrases = ServedPhrases(self.searcher, self._config)
             self.searcher.load_model()
             self._take_up()
             self._warm = True

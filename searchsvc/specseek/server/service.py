@@ -5,7 +5,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
@@ -99,6 +99,8 @@ class Service:
         """So that an idle service, too, logs a mistake and indexes a new spec."""
         while True:
             await self.follow_config()
+            with suppress(OSError):  # a search reports it
+                await self.served.follow_phrases()
             await asyncio.sleep(_WATCH_SECONDS)
 
     async def keep_announcing(self) -> None:
