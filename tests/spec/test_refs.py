@@ -115,7 +115,7 @@ loop: {$ref: '#/loop'}
     missing, loop, malformed = spec.info.warnings
     assert (missing.file, missing.line, missing.pointer) == (str(tmp_path / "api.yaml"), 4, "/paths/~1a/get")
     assert "gone.yaml does not exist" in missing.message
-    assert "back to itself" in loop.message
+    assert "is part of a cycle of refs" in loop.message
     assert "bad.yaml is not valid YAML at line" in malformed.message
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from specseek.freshness.changes import Change
 from specseek.freshness.formats import headline
 from specseek.freshness.rules import Level
-from specseek.spec import Part, Source, is_url, lines_of, positions_of
+from specseek.spec import Source, SpecPart, is_url, lines_of, positions_of
 
 _COMMANDS: dict[Level, str] = {"breaking": "error", "warning": "warning", "info": "notice"}
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
@@ -56,9 +56,9 @@ def _schema_names(change: Change) -> tuple[str, str]:
     return old, new.removesuffix(")") or old
 
 
-def _part(change: Change) -> Part:
+def _part(change: Change) -> SpecPart:
     route = (
         change.message.removeprefix("moved to ") if change.id == "operation-moved" else "".join(change.operations[:1])
     )
     inner = change.place.removeprefix(f"schema {change.schema}") if change.schema or change.sides else ""
-    return Part(_schema_names(change)[1], route, re.findall(r"[^ .]+", _OWN_WORDS.sub(" ", inner)))
+    return SpecPart(_schema_names(change)[1], route, re.findall(r"[^ .]+", _OWN_WORDS.sub(" ", inner)))

@@ -1,4 +1,4 @@
-"""Reads Swagger 2.0 and OpenAPI 3 into one typed model. Raw spec data stops here."""
+"""Reads Swagger 2.0 and OpenAPI 3 into one typed model. Other packages never see raw spec data."""
 
 import lazy_loader
 

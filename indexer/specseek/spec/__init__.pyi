@@ -36,7 +36,7 @@ from .paths import respell as respell
 from .pointers import containers as containers
 from .pointers import descend as descend
 from .pointers import keys_of as keys_of
-from .positions import Part as Part
+from .positions import SpecPart as SpecPart
 from .positions import positions_of as positions_of
 from .proxies import proxy_for as proxy_for
 from .resolver import ANYTHING as ANYTHING

@@ -1,4 +1,4 @@
-"""Joins the files of a spec into one document, for a validator that must not open anything by itself."""
+"""Joins the files of a spec into one document, so that the validator never has to open a file or URL."""
 
 from typing import Any
 from urllib.parse import quote
@@ -7,18 +7,21 @@ from specseek.spec.documents import DocumentSet, Note
 from specseek.spec.pointers import Keys, pointer_to
 from specseek.spec.raw import is_ref
 
-# Under these keys, the next keys are the author's own names, and no keywords.
+# The children of these keys are names that the author chose, not OpenAPI keywords.
 _NAME_TABLES = frozenset(
     """paths x-ms-paths webhooks schemas definitions $defs properties patternProperties dependentSchemas responses
     parameters requestBodies headers content encoding examples links callbacks pathItems mediaTypes securitySchemes
     securityDefinitions additionalOperations variables""".split()  # noqa: SIM905
 )
-# Under these there is data, in which `$ref` is a key like any other.
+# These keys hold literal data, in which `$ref` is an ordinary key.
 _DATA = frozenset(("example", "default", "enum", "const", "value", "dataValue"))
 
 
 class Bundle:
-    """A target in another file is copied in where it is first used; later refs point there. Broken refs are noted."""
+    """Copies a target from another file to where it is first used, and points later refs there.
+
+    Each broken ref adds a warning to `documents`.
+    """
 
     def __init__(self, documents: DocumentSet) -> None:
         self._documents = documents
@@ -28,17 +31,17 @@ class Bundle:
         holder = {"root": documents.root.data}
         stack: list[tuple[Any, str | int, Keys, bool]] = [(holder, "root", (), False)]
         while stack:
-            parent, key, keys, of_names = stack.pop()
-            copy = parent[key] = self._copy(parent[key], keys, of_names)
+            parent, key, keys, holds_names = stack.pop()
+            copy = parent[key] = self._copy(parent[key], keys, holds_names)
             if isinstance(copy, dict | list):
-                inner = [(copy, name, (*keys, name), names) for name, names in self._children(copy, keys, of_names)]
+                inner = [(copy, name, (*keys, name), names) for name, names in self._children(copy, keys, holds_names)]
                 stack += reversed(inner)
         self.root = holder["root"]
 
     def original(self, note: Note) -> Note:
         return note._replace(node=self._originals.get(id(note.node), note.node))
 
-    def _copy(self, node: Any, keys: Keys, of_names: bool) -> Any:
+    def _copy(self, node: Any, keys: Keys, holds_names: bool) -> Any:
         rewritten = {}
         while is_ref(node):
             target = self._documents.lookup(node, node["$ref"])
@@ -48,9 +51,9 @@ class Bundle:
                 rewritten = {"$ref": f"#{quote(target.pointer, safe='/$')}"}
                 break
             if (earlier := self._copied_to.get(target[1:])) is not None:
-                # Only an object can be a ref. Anything else was checked where it first came.
-                if of_names or not isinstance(target.node, dict):
-                    return {} if of_names else target.node
+                # Only an object can be replaced by a ref. Any other value was validated at its first use.
+                if holds_names or not isinstance(target.node, dict):
+                    return {} if holds_names else target.node
                 rewritten = {"$ref": f"#{quote(pointer_to(earlier), safe='/$')}"}
                 break
             self._copied_to[target[1:]] = keys
@@ -61,13 +64,13 @@ class Bundle:
         self._originals[id(copy)] = node
         return copy
 
-    def _children(self, node: Any, keys: Keys, of_names: bool) -> list[tuple[str | int, bool]]:
-        """The keys that may lead to a ref, each with whether it holds a table of names."""
+    def _children(self, node: Any, keys: Keys, holds_names: bool) -> list[tuple[str | int, bool]]:
+        """The keys that may lead to a ref. The flag is true if the key holds a table of names."""
         children = []
         for key, child in node.items() if isinstance(node, dict) else enumerate(node):
             if not isinstance(child, dict | list):
                 continue
-            if isinstance(key, int) or of_names:
+            if isinstance(key, int) or holds_names:
                 if not (str(key).startswith("x-") and keys[-1] in ("paths", "responses")):
                     children.append((key, False))
             elif key == "examples" and (self._swagger or isinstance(child, list)):

@@ -1,4 +1,4 @@
-"""Finds the specs that a documentation page shows: Swagger UI, Redoc, knife4j and the like. No script is run."""
+"""Finds the specs that a documentation page shows (Swagger UI, Redoc, knife4j and others). It runs no script."""
 
 import json
 import re
@@ -23,21 +23,21 @@ _SETTING = re.compile(
     r"""(?:\b(?P<key>url|configUrl|spec_?[uU]rl|swaggerUrl)\\?["']?\s*[:=]|Redoc\.init\()\s*"""
     r"""(?:(?:window\.)?location\.origin\s*\+\s*)?\\?(?P<quote>["'`])(?P<value>[^"'`\n{}]{1,2000}?)\\?(?P=quote)"""
 )
-_HOLDS_SPEC = re.compile(r"""["']swaggerDoc["']\s*:""")
-_SAMPLE_HOST = "petstore.swagger.io"  # Swagger UI's own default, which springdoc leaves in
-_MOST_FILES = 4  # scripts, and lists of specs
+_EMBEDDED_SPEC = re.compile(r"""["']swaggerDoc["']\s*:""")
+_SAMPLE_HOST = "petstore.swagger.io"  # Swagger UI's default URL, which springdoc does not remove
+_MAX_FILES = 4  # the most scripts, and the most lists of specs, to fetch
 
 
 def specs_shown_by(source: Source) -> list[str]:
-    """Empty if the source is no such page. Beside the page, only a few files of its own origin are fetched."""
+    """Empty if the source is not such a page. It fetches the page, and a few files from the same origin."""
     with closing(Fetcher(source)) as fetcher, suppress(SpecseekError, ValueError):
         fetched = fetcher.get(source.location)
-        page = _Page(fetcher, fetched.base, _text_of(fetched.content))
+        page = _DocPage(fetcher, fetched.base, _text_of(fetched.content))
         return [url for url in dict.fromkeys(page.specs()) if urlsplit(url).hostname != _SAMPLE_HOST]
     return []
 
 
-class _Page(HTMLParser):
+class _DocPage(HTMLParser):
     def __init__(self, fetcher: Fetcher, location: str, html: str) -> None:
         super().__init__()
         self._fetcher, self._location, self._html = fetcher, location, html
@@ -45,7 +45,7 @@ class _Page(HTMLParser):
         self._attributes: list[str] = []
         self._scripts: list[str] = []
         self._inline: list[str] = []
-        with suppress(AssertionError):  # how the parser refuses some broken markup
+        with suppress(AssertionError):  # the parser raises this on some broken markup
             self.feed(html)
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
@@ -63,48 +63,50 @@ class _Page(HTMLParser):
 
     def specs(self) -> list[str]:
         if self._location.endswith(("/swagger-config", "/swagger-resources")):
-            return list(self._listed(self._html))
+            return list(self._in_spec_list(self._html))
         if not _VIEWER.search(self._html):
             return []
         places = (
-            self._named(parse_qsl(urlsplit(self._location).query)),
+            self._in_settings(parse_qsl(urlsplit(self._location).query)),
             map(self._resolved, self._attributes),
             self._in_scripts(self._inline),
-            self._in_scripts(self._fetched(script) for script in self._scripts[:_MOST_FILES]),
-            self._of_spring(),
+            self._in_scripts(self._fetched(script) for script in self._scripts[:_MAX_FILES]),
+            self._from_spring(),
         )
         return next(filter(None, map(list, places)), [])
 
     def _in_scripts(self, scripts: Iterable[str]) -> Iterator[str]:
         for script in scripts:
-            if _HOLDS_SPEC.search(script):
-                # The spec is written into the script, so each `url` there is one of its own. NestJS also serves it.
-                beside = self._location.partition("?")[0].removesuffix("index.html").rstrip("/") + "-json"
-                if "paths" in table(_parsed(self._fetched(beside))):
-                    yield beside
+            if _EMBEDDED_SPEC.search(script):
+                # The script embeds the spec, so its `url` keys belong to that spec. NestJS also serves the spec at
+                # `PAGE-json`.
+                json_url = self._location.partition("?")[0].removesuffix("index.html").rstrip("/") + "-json"
+                if "paths" in table(_parsed(self._fetched(json_url))):
+                    yield json_url
             else:
                 code = re.sub(r"(?m)^\s*//.*", "", script)
-                yield from self._named((found["key"] or "url", _unescaped(found)) for found in _SETTING.finditer(code))
+                settings = ((found["key"] or "url", _unescaped(found)) for found in _SETTING.finditer(code))
+                yield from self._in_settings(settings)
 
-    def _named(self, settings: Iterable[tuple[str, str]]) -> Iterator[str]:
+    def _in_settings(self, settings: Iterable[tuple[str, str]]) -> Iterator[str]:
         lists = 0
         for key, value in settings:
-            if key == "configUrl" and (lists := lists + 1) <= _MOST_FILES:
-                yield from self._listed(self._fetched(value))
+            if key == "configUrl" and (lists := lists + 1) <= _MAX_FILES:
+                yield from self._in_spec_list(self._fetched(value))
             elif key.lower().replace("_", "") in ("url", "specurl", "swaggerurl") and _SAMPLE_HOST not in value:
                 yield self._resolved(value)
 
-    def _of_spring(self) -> Iterator[str]:
-        """knife4j and Springfox name no spec in the page, and ask the application for a list."""
+    def _from_spring(self) -> Iterator[str]:
+        """knife4j and Springfox pages name no spec. They request a list of specs from the application."""
         if _SPRING.search(self._html):
             root = re.sub(r"/swagger-ui/$", "/", self._resolved("."))
             for place in ("v3/api-docs/swagger-config", "swagger-resources"):
-                if listed := list(self._listed(self._fetched(root + place), root)):
+                if listed := list(self._in_spec_list(self._fetched(root + place), root)):
                     yield from listed
                     return
 
-    def _listed(self, document: str, root: str = "") -> Iterator[str]:
-        """From Swagger UI's config, or from Springfox's list, whose paths start at the application's root."""
+    def _in_spec_list(self, document: str, root: str = "") -> Iterator[str]:
+        """The URLs in Swagger UI's config or Springfox's list. Springfox's are relative to the application's root."""
         data = _parsed(document)
         if isinstance(data, list):
             root = root or self._resolved(".")
@@ -118,12 +120,12 @@ class _Page(HTMLParser):
         return urljoin(self._base, url.strip()) if is_url(self._base) else url
 
     def _fetched(self, url: str) -> str:
-        def is_own(place: str) -> bool:
+        def is_same_origin(place: str) -> bool:
             return is_url(place) and origin_of(place) == origin_of(self._location)
 
         with suppress(SpecseekError):
-            if is_own(url := self._resolved(url)):
-                return _text_of(self._fetcher.get(url, may_reach=is_own).content)
+            if is_same_origin(url := self._resolved(url)):
+                return _text_of(self._fetcher.get(url, may_reach=is_same_origin).content)
         return ""
 
 
@@ -139,5 +141,5 @@ def _parsed(document: str) -> Any:
 
 
 def _unescaped(setting: re.Match[str]) -> str:
-    """Templates write a slash as `\\/`, and a hyphen as `\\u002D`."""
+    """Page templates escape a slash as `\\/`, and a hyphen as `\\u002D`."""
     return text(_parsed(f'"{setting["value"]}"')) or setting["value"]

@@ -1,4 +1,4 @@
-"""The parsed files of one spec: resolves each `$ref`, and checks that it is allowed."""
+"""The parsed files of one spec. Resolves each `$ref`, and checks that the spec may read its target."""
 
 import os
 import re
@@ -23,27 +23,29 @@ if TYPE_CHECKING:
     from specseek.spec.overlays import Overlay
 
 OVERLAY_INVALID = "overlay_invalid"  # fails the whole load, while a broken file affects only the refs into it
-_PROJECT_MARKS = ((".git", ".hg", ".svn"), ("pyproject.toml", "package.json", "go.mod", "pom.xml", "Cargo.toml"))
+SCHEMA_SECTIONS = ("/components/schemas/", "/definitions/")
+_MAX_HOPS = 20
+_PROJECT_MARKERS = ((".git", ".hg", ".svn"), ("pyproject.toml", "package.json", "go.mod", "pom.xml", "Cargo.toml"))
 _SCHEMA_NAME = re.compile(r"(?:/?(?:components/schemas|definitions)/)?(.+)")
-_SCOPE_MARKS = (b"$id", b"$self", b"$anchor", b"$dynamicAnchor")
+_SCOPE_KEYWORDS = (b"$id", b"$self", b"$anchor", b"$dynamicAnchor")
 
 
 class Document(NamedTuple):
     location: str
-    base: str  # where its relative refs start from
+    base: str  # the base location for its relative refs
     data: Any
     content: bytes
     version: str
 
 
-class Target(NamedTuple):
+class RefTarget(NamedTuple):
     node: Any
     location: str
     pointer: str
 
 
 class Note(NamedTuple):
-    """A flaw at a parsed mapping or list, or at one of its keys. Its place is worked out only when it is reported."""
+    """A flaw in a parsed mapping or list, or at one of its keys. Its line is looked up only when it is reported."""
 
     message: str
     node: Any
@@ -51,29 +53,29 @@ class Note(NamedTuple):
 
 
 class _Scope(NamedTuple):
-    """What a ref is relative to: its file, and the nearest `$id` around it, if any."""
+    """The base of a ref: its file, and the nearest enclosing `$id`, if there is one."""
 
     document: Document
     identifier: str = ""
 
 
 class DocumentSet:
-    """Files are read when a ref first leads into them. `overlays` are by the file that they change."""
+    """Reads each file when a ref first points to it. `overlays` is keyed by the file that they change."""
 
     def __init__(self, source: Source, fetcher: Fetcher, overlays: Mapping[str, Sequence["Overlay"]]) -> None:
         self.source = source
         self.notes: list[Note] = []
-        self.unresolved: list[Note] = []  # each with its ref as the message
-        self.denied: set[str] = set()  # the refs among them that lead where this spec may not read
-        self.misspelt: list[Note] = []  # refs that are against the standard, and were read as they were meant
+        self.unresolved: list[Note] = []  # the message of each is the ref itself
+        self.denied: set[str] = set()  # unresolved refs to places that this spec may not read
+        self.misspelt: list[Note] = []  # refs that break the standard, and were repaired
         self.files: list[SourceFile] = []
         self.loaded: dict[str, Document] = {}
-        self.idle_actions: list[Flaw] = []  # of overlays
+        self.idle_actions: list[Flaw] = []  # overlay actions that changed nothing
         self._fetcher, self._overlays = fetcher, overlays
         self._failed: dict[str, SpecseekError] = {}
-        self._scopes: dict[int, _Scope] = {}  # by the id of a mapping; the root file's plain ones are left out
-        self._identified: dict[str, Target] = {}  # by `$id` or `$anchor`
-        self._targets: dict[tuple[str, str, str], Target | str] = {}
+        self._scopes: dict[int, _Scope] = {}  # by id() of a mapping; usually without the root file's
+        self._identified: dict[str, RefTarget] = {}  # by `$id` or `$anchor`
+        self._targets: dict[tuple[str, str, str], RefTarget | str] = {}
         self._pointers = LoosePointers()
         self._followed: dict[int, tuple[Raw, Raw | None]] = {}
         self._origins = {origin_of(place) for place in (source.location, *source.allow_refs)} - {""}
@@ -85,21 +87,21 @@ class DocumentSet:
         self.notes.append(Note(message, node, key))
 
     def follow(self, node: Any) -> Raw | None:
-        """The mapping that `node` is or refers to, with the ref's siblings laid over it. None if there is none."""
+        """The mapping that `node` is or refers to, overridden by the ref's sibling keys. None if there is none."""
         chain: dict[int, Raw] = {}
         while is_ref(node):
             if id(node) in self._followed:
                 node = self._followed[id(node)][1]
                 break
             if id(node) in chain:
-                self.warn(f"The $ref {node['$ref']!r} only leads back to itself.", node)
+                self.warn(f"The $ref {node['$ref']!r} is part of a cycle of refs.", node)
                 self.unresolved.append(Note(node["$ref"], node))
                 node = None
                 break
             chain[id(node)] = node
-            holder, node = node, self._behind(node)
+            holder, node = node, self._target_node(node)
             if not isinstance(node, dict | bool | None):
-                self.warn(f"The $ref {holder['$ref']!r} leads to no mapping.", holder)
+                self.warn(f"The $ref {holder['$ref']!r} does not point to a mapping.", holder)
                 self.unresolved.append(Note(holder["$ref"], holder))
         found = node if type(node) is dict else None
         for link in reversed(chain.values()):
@@ -108,7 +110,7 @@ class DocumentSet:
             self._followed[id(link)] = (link, found)
         return found
 
-    def lookup(self, holder: Raw, ref: str) -> Target | None:
+    def lookup(self, holder: Raw, ref: str) -> RefTarget | None:
         """Resolves a ref that is written in `holder`. A broken ref adds a warning."""
         target = self.find(holder, ref)
         if isinstance(target, str):
@@ -117,23 +119,36 @@ class DocumentSet:
             return None
         return target
 
+    def dereference(self, node: Any) -> Any:
+        """What `node` is or refers to, without the ref's sibling keys. A broken ref is returned, with no warning."""
+        for _ in range(_MAX_HOPS):
+            if not (is_ref(node) and isinstance(target := self.find(node, node["$ref"]), RefTarget)):
+                break
+            node = target.node
+        return node
+
+    def peek(self, node: Any) -> Raw:
+        """Like `dereference`, for a mapping. It is empty if the ref is broken."""
+        node = self.dereference(node)
+        return {} if is_ref(node) else table(node)
+
     def listed(self, node: Any) -> list[Any]:
         """The list that `node` is or refers to."""
-        return sequence(self._behind(node) if is_ref(node) else node)
+        return sequence(self._target_node(node) if is_ref(node) else node)
 
     def prose(self, node: Any) -> str:
-        """The text that `node` is or refers to. Only JSON and YAML are read: a spec cannot pull in any file as text."""
+        """The text that `node` is or refers to. It reads only JSON and YAML, so a spec cannot include other files."""
         if not is_ref(node):
             return text(node)
         address = node["$ref"].partition("#")[0]
-        return text(self._behind(node)) if not address or address.lower().endswith(SUFFIXES) else ""
+        return text(self._target_node(node)) if not address or address.lower().endswith(SUFFIXES) else ""
 
-    def _behind(self, holder: Raw) -> Any:
+    def _target_node(self, holder: Raw) -> Any:
         target = self.lookup(holder, holder["$ref"])
         return target and target.node
 
-    def find(self, holder: Raw, ref: str) -> Target | str:
-        """The target of a ref, or why it has none."""
+    def find(self, holder: Raw, ref: str) -> RefTarget | str:
+        """The target of a ref, or the reason why it cannot be resolved."""
         scope = self._scopes.get(id(holder), self._root_scope)
         key = (scope.document.location, scope.identifier, ref)
         if key not in self._targets:
@@ -150,25 +165,27 @@ class DocumentSet:
                     self.denied.add(ref)
             except ValueError:
                 self._targets[key] = "it is not a path or URL."
-            if isinstance(self._targets[key], str) and ref not in self.denied and (meant := self._meant(scope, ref)):
-                self._targets[key] = meant
-                said = f"The $ref {shown_location(ref)!r} leads nowhere as it is written"
-                self.misspelt.append(Note(f"{said}; it is read as {'#' + meant.pointer!r}.", holder))
+            is_broken = isinstance(self._targets[key], str) and ref not in self.denied
+            if is_broken and (repaired := self._repair_ref(scope, ref)):
+                self._targets[key] = repaired
+                message = f"The $ref {shown_location(ref)!r} cannot be resolved as it is written"
+                self.misspelt.append(Note(f"{message}; it is read as {'#' + repaired.pointer!r}.", holder))
         return self._targets[key]
 
-    def _find(self, scope: _Scope, ref: str) -> Target | str:
+    def _find(self, scope: _Scope, ref: str) -> RefTarget | str:
         address, _, fragment = ref.strip().partition("#")
         if self._identified:
             resource = join_location(scope.identifier or scope.document.base, address)
-            # Vendors put an `$id` on a schema and still mean the file by `#/components/...`.
-            if resource in self._identified and (target := self._within(resource, fragment)):
+            # Some vendors give a schema an `$id`, but still mean `#/components/...` relative to the file.
+            if resource in self._identified and (target := self._resolve_fragment(resource, fragment)):
                 return target
         document = self._document(join_location(scope.document.base, address)) if address else scope.document
-        whole = Target(document.data, document.location, "")
-        return self._within(document.base, fragment, whole) or f"{shown_location(document.location)} has no such part."
+        whole = RefTarget(document.data, document.location, "")
+        target = self._resolve_fragment(document.base, fragment, whole)
+        return target or f"{shown_location(document.location)} has no such part."
 
-    def _meant(self, scope: _Scope, ref: str) -> Target | None:
-        """Where a ref that leads nowhere can mean only one thing: by other escapes, or as the name of a schema."""
+    def _repair_ref(self, scope: _Scope, ref: str) -> RefTarget | None:
+        """Retries a broken ref with other escaping, and as a schema's name. None unless exactly one target fits."""
         address, mark, fragment = ref.strip().partition("#")
         document: Document | None = scope.document
         if mark and address:
@@ -178,20 +195,20 @@ class DocumentSet:
             return None
         places = self._pointers.places(document.data, fragment if mark else address)
         if not places and (name := _SCHEMA_NAME.fullmatch(fragment if mark else address)):
-            pointers = (f"{section}/{name[1]}" for section in ("/components/schemas", "/definitions"))
+            pointers = (section + name[1] for section in SCHEMA_SECTIONS)
             places = [place for pointer in pointers for place in self._pointers.places(document.data, pointer)]
         if len(places) != 1 or len(places[0]) < 2:
             return None
-        return Target(descend(document.data, places[0]), document.location, pointer_to(places[0]))
+        return RefTarget(descend(document.data, places[0]), document.location, pointer_to(places[0]))
 
-    def _within(self, resource: str, fragment: str, start: Target | None = None) -> Target | None:
+    def _resolve_fragment(self, resource: str, fragment: str, start: RefTarget | None = None) -> RefTarget | None:
         if fragment and not fragment.startswith("/"):
             return self._identified.get(f"{resource}#{fragment}")
         start = start or self._identified[resource]
-        # A fragment is percent-encoded by the standard, and often left as it is.
+        # The standard requires a percent-encoded fragment, but many specs do not encode it.
         for keys in (keys_of(unquote(fragment)), keys_of(fragment)):
             try:
-                return Target(descend(start.node, keys), start.location, start.pointer + pointer_to(keys))
+                return RefTarget(descend(start.node, keys), start.location, start.pointer + pointer_to(keys))
             except LookupError:
                 continue
         return None
@@ -243,8 +260,8 @@ class DocumentSet:
                     self.unresolved.append(Note("#", node))
         if is_root and is_url(fetched.base):
             self._origins.add(origin_of(fetched.base))
-        if not is_root or self._overlays or any(mark in fetched.content for mark in _SCOPE_MARKS):
-            self._note_scopes(document)
+        if not is_root or self._overlays or any(mark in fetched.content for mark in _SCOPE_KEYWORDS):
+            self._record_scopes(document)
         return document
 
     def _with_overlays(self, parsed: Parsed, location: str) -> Parsed:
@@ -260,7 +277,7 @@ class DocumentSet:
             self.idle_actions += overlay.apply(parsed.data)
         return parsed if version() == before else parsed._replace(version="")
 
-    def _note_scopes(self, document: Document) -> None:
+    def _record_scopes(self, document: Document) -> None:
         scopes = [_Scope(document)]  # by depth
         for node, keys in containers(document.data):
             del scopes[len(keys) + 1 :]
@@ -269,27 +286,25 @@ class DocumentSet:
                 written = node.get("$id" if keys else "$self", node.get("$id"))
                 if type(written) is str and (identifier := _identifier(scope, written)):
                     scope = _Scope(document, identifier)
-                    self._identified.setdefault(identifier, Target(node, document.location, pointer_to(keys)))
+                    self._identified.setdefault(identifier, RefTarget(node, document.location, pointer_to(keys)))
                 if type(anchor := node.get("$anchor", node.get("$dynamicAnchor"))) is str:
-                    target = Target(node, document.location, pointer_to(keys))
+                    target = RefTarget(node, document.location, pointer_to(keys))
                     self._identified.setdefault(f"{scope.identifier or document.base}#{anchor}", target)
                 self._scopes[id(node)] = scope
             scopes.append(scope)
 
 
 def _identifier(scope: _Scope, written: str) -> str:
+    if written.startswith("#"):
+        return ""
     try:
-        return (
-            ""
-            if written.startswith("#")
-            else join_location(scope.identifier or scope.document.base, written.rstrip("#"))
-        )
+        return join_location(scope.identifier or scope.document.base, written.rstrip("#"))
     except ValueError:
         return ""
 
 
 def join_location(base: str, address: str) -> str:
-    """From a URL this gives a URL, never a path, so a remote file cannot name a local one."""
+    """If `base` is a URL, the result is always a URL, so that a remote file cannot refer to a local one."""
     if not address:
         return base
     if "://" in base:
@@ -309,8 +324,8 @@ def _reachable_folders(source: Source) -> list[Path]:
 
 
 def _project_of(folder: Path) -> Path:
-    """The repository or package around `folder`, else `folder`. A home folder under version control is no project."""
+    """The repository or package that contains `folder`, or else `folder`. The home folder never counts as one."""
     too_wide = {Path.home(), *Path.home().parents}
     around = [place for place in (folder, *folder.parents) if place not in too_wide]
-    marked = (place for marks in _PROJECT_MARKS for place in around if any(os.path.lexists(place / m) for m in marks))
+    marked = (place for marks in _PROJECT_MARKERS for place in around if any(os.path.lexists(place / m) for m in marks))
     return next(marked, folder)

@@ -1,4 +1,4 @@
-"""JSON that loses no digits. A number that a double would round is kept as `msgspec.Raw`, which encodes as itself."""
+"""Decodes JSON without losing digits. A number that a float would round stays a `msgspec.Raw` of its text."""
 
 import functools
 import math
@@ -30,5 +30,5 @@ def decode_exact(data: bytes | str | msgspec.Raw, kind: Any = Any) -> Any:
 
 
 def with_doubles(value: Any) -> Any:
-    """For code that compares numbers, such as a schema's check."""
+    """Converts the exact numbers to floats, for code that compares them, such as schema validation."""
     return msgspec.json.decode(msgspec.json.encode(value))

@@ -1,7 +1,6 @@
 """Gets the bytes of a spec's files, from disk or over HTTP."""
 
 import hashlib
-import os
 import time
 from base64 import b64encode
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote
 
 from specseek.errors import DeniedError, InputError, NotFoundError, UnavailableError
-from specseek.settings import SpecAuth, is_unfilled, read_text
+from specseek.settings import SpecAuth, secret_at
 from specseek.spec.limits import MAX_BYTES, MAX_FETCH_SECONDS, MAX_REDIRECTS, too_large
 from specseek.spec.model import Source, SourceFile
 from specseek.spec.urls import is_url, origin_of, shown_location
@@ -24,11 +23,11 @@ ReadFile = Callable[[str], bytes]
 class Fetched(NamedTuple):
     content: bytes
     file: SourceFile
-    base: str  # where redirects ended: relative refs start from here
+    base: str  # the URL after redirects, which is the base for relative refs
 
 
 class Fetcher:
-    """Fetches the files of one source, whose credentials go to its own origin alone."""
+    """Fetches the files of one source. It sends the source's credentials only to the source's own origin."""
 
     def __init__(self, source: Source, read: ReadFile | None = None) -> None:
         self._source = source
@@ -43,7 +42,7 @@ class Fetcher:
     def get(
         self, location: str, *, may_reach: Callable[[str], bool] = is_url, known: SourceFile | None = None
     ) -> Fetched:
-        """With `known`, a server may answer that nothing changed: then that record comes back, with no content."""
+        """If the server answers that the `known` file has not changed, this returns that record and no content."""
         if is_url(location):
             fetched = self._download(location, may_reach, known)
         else:
@@ -88,7 +87,7 @@ class Fetcher:
                         file = SourceFile(location, hashlib.sha256(content).hexdigest(), etag, modified)
                         return Fetched(content, file, url)
                     following = response.next_request.url.copy_with(userinfo=b"", fragment=None)
-                key = self._source.auth and self._source.auth.query  # a redirect may repeat it
+                key = self._source.auth and self._source.auth.query  # the redirect's URL may contain the API key
                 url = str(following.copy_remove_param(key) if key and key in following.params else following)
                 if not may_reach(url):
                     reason = f"{name} redirects to {shown_location(url)}, which this spec may not reach."
@@ -134,7 +133,7 @@ class Fetcher:
         import httpx2
 
         target, headers = httpx2.URL(url), {"Accept": "application/json, application/yaml, */*;q=0.8"}
-        # A date cannot tell two edits within one second apart, so only an ETag may spare the download.
+        # Only the ETag is used, because Last-Modified misses a second edit within the same second.
         if known and known.etag:
             headers["If-None-Match"] = known.etag
         if origin_of(url) != origin_of(self._source.location):
@@ -144,32 +143,29 @@ class Fetcher:
         if not (auth := self._source.auth):
             return target, headers
         secret, prefix = spec_secret(auth), auth.prefix.lstrip()
-        # People often keep a header's first word, such as "Bearer ", with the secret.
+        # People often store the prefix, such as "Bearer ", as part of the secret.
         value = prefix + (secret.removeprefix(prefix) if " " in prefix else secret)
         if auth.is_basic:
             headers["Authorization"] = _basic(secret if auth.username is None else f"{auth.username}:{secret}")
         elif auth.query:
             target = target.copy_set_param(auth.query, value)
-        elif value.isascii() and value.isprintable():  # the HTTP client would quote a malformed value in its error
+        elif value.isascii() and value.isprintable():  # the HTTP client's error would reveal a malformed secret
             headers[auth.header] = value
         else:
-            raise _no_secret(auth)
+            reason = f"The spec's credential in {auth.env or auth.file} is not ASCII text, which a header requires."
+            raise _unusable_secret(auth, reason)
         return target, headers
 
 
 def spec_secret(auth: SpecAuth) -> str:
     try:
-        secret = read_text(Path(auth.file)) if auth.file else os.environ.get(auth.env or "", "")
-    except (OSError, UnicodeDecodeError):
-        raise _no_secret(auth) from None
-    if not secret.strip() or (auth.env and is_unfilled(auth.env)):
-        raise _no_secret(auth)
-    return secret.strip()
+        return secret_at(auth.env, auth.file, str, "The spec's credential")
+    except UnavailableError as error:
+        raise _unusable_secret(auth, error.reason) from None
 
 
-def _no_secret(auth: SpecAuth) -> UnavailableError:
-    reason = f"{auth.env or auth.file}, which holds the spec's credential, is unset or is not one line of ASCII."
-    action = "Set that environment variable." if auth.env else "Put the secret in that file."
+def _unusable_secret(auth: SpecAuth, reason: str) -> UnavailableError:
+    action = "Put the secret in that environment variable." if auth.env else "Put the secret in that file."
     return UnavailableError("spec_auth_missing", reason, action)
 
 

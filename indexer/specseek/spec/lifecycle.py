@@ -10,7 +10,7 @@ LIFECYCLE_KEYS = frozenset((*_SUNSET_KEYS, *_STABILITY_KEYS, "x-github"))
 
 
 def sunset_of(raw: Raw) -> str:
-    """An ISO date, or the text as written where it is no date."""
+    """An ISO date, or the original text if it is not a date."""
     if LIFECYCLE_KEYS.isdisjoint(raw):
         return ""
     value = next((raw[key] for key in _SUNSET_KEYS if key in raw), table(raw.get("x-github")).get("removalDate"))
@@ -29,7 +29,7 @@ def _iso_date(written: str) -> str:
         from email.utils import parsedate_to_datetime
 
     try:
-        # The Sunset header's own form, such as `Sat, 31 Dec 2033 23:59:59 GMT`.
+        # The format of the Sunset header, such as `Sat, 31 Dec 2033 23:59:59 GMT`.
         return parsedate_to_datetime(written).date().isoformat()
     except (ValueError, OverflowError):
         return written

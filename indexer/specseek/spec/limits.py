@@ -13,10 +13,10 @@ MAX_WARNINGS = 200
 
 
 def too_large(name: str) -> LimitError:
-    reason = f"{name} takes the spec past the size limit of {MAX_BYTES // 2**20} MB."
+    reason = f"{name} makes the spec larger than the size limit of {MAX_BYTES // 2**20} MB."
     return LimitError("spec_too_large", reason, "Split it into several APIs.")
 
 
 def too_deep(name: str) -> LimitError:
     reason = f"{name} is nested deeper than the limit of {MAX_DEPTH} levels."
-    return LimitError("spec_too_deep", reason, "Move the deep parts behind a $ref.")
+    return LimitError("spec_too_deep", reason, "Move the deep parts to components, and refer to them with $ref.")

@@ -8,48 +8,48 @@ from contextlib import suppress
 from specseek.spec.parsing import decode
 from specseek.spec.pointers import Keys
 
-_GAP = re.compile(r"[\s,:]*")
+_SEPARATORS = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder(strict=False, parse_int=float)
 
 
 def lines_of(content: bytes, wanted: set[Keys]) -> dict[Keys, int]:
-    """A part that has no line of its own, such as one merged in by YAML, gets that of the part around it."""
+    """A part with no line of its own, such as one from a YAML merge key, gets the line of its parent."""
     text = decode(content, "")
-    on_the_way = {keys[:length] for keys in wanted for length in range(len(keys) + 1)}
+    prefixes = {keys[:length] for keys in wanted for length in range(len(keys) + 1)}
     lines: dict[Keys, int] = {(): 1}
     if "\n" in text.rstrip() or "\r" in text.rstrip():
         try:
-            lines.update(_json_lines(text, on_the_way))
+            lines.update(_json_lines(text, prefixes))
         except (ValueError, IndexError):
-            lines.update(_yaml_lines(text, on_the_way))
+            lines.update(_yaml_lines(text, prefixes))
     return {keys: next(lines[keys[:end]] for end in range(len(keys), -1, -1) if keys[:end] in lines) for keys in wanted}
 
 
 def _json_lines(text: str, wanted: set[Keys]) -> dict[Keys, int]:
     starts: list[tuple[Keys, int]] = []
 
-    def after_gap(position: int) -> int:
-        gap = _GAP.match(text, position)
+    def after_separators(position: int) -> int:
+        gap = _SEPARATORS.match(text, position)
         return gap.end() if gap else position
 
     def skip(keys: Keys, position: int) -> int:
-        """The end of the value at `position`. What is not on the way is left to the decoder, which is in C."""
+        """The end of the value at `position`. The C decoder skips each value that contains no wanted key."""
         if keys not in wanted or text[position] not in "{[":
             return _DECODER.raw_decode(text, position)[1]
         is_mapping, index = text[position] == "{", 0
-        position = after_gap(position + 1)
+        position = after_separators(position + 1)
         while text[position] not in "}]":
             key, end = _DECODER.raw_decode(text, position) if is_mapping else (index, position)
             if not isinstance(key, str | int):
                 raise ValueError(key)
             if (*keys, key) in wanted:
                 starts.append(((*keys, key), position))
-            position, index = after_gap(skip((*keys, key), after_gap(end))), index + 1
+            position, index = after_separators(skip((*keys, key), after_separators(end))), index + 1
         return position + 1
 
-    if text[after_gap(0)] not in "{[":
+    if text[after_separators(0)] not in "{[":
         raise ValueError("not JSON")
-    skip((), after_gap(0))
+    skip((), after_separators(0))
     lines, line, counted = {}, 1, 0
     for keys, position in starts:
         line += text.count("\n", counted, position)
@@ -76,7 +76,7 @@ def _yaml_lines(text: str, wanted: set[Keys]) -> Iterator[tuple[Keys, int]]:
                 yield inner, first.start_mark.line + 1
             yield from walk(inner, next(events) if is_mapping else first)
 
-    # The few files that only the slower parser reads keep the lines found up to that point.
+    # If libyaml cannot read the whole file, keep the lines that it found before the error.
     with suppress(yaml.YAMLError):
         for event in events:
             yield from walk((), event)

@@ -31,7 +31,7 @@ _SUPPORTED = "specseek reads Swagger 2.0 and OpenAPI 3.0 to 3.2."
 
 
 def load_spec(source: Source | str | os.PathLike[str], *, validate: bool = True, read: ReadFile | None = None) -> Spec:
-    """A flaw adds a warning, and affects only its own part. `read(path)` replaces reading the spec's files."""
+    """A flaw adds a warning, and affects only its own part. If given, `read(path)` supplies the spec's files."""
     with opened(source, read) as documents:
         dialect = dialect_of(documents.root)
         reader = SwaggerReader(documents) if dialect.startswith("2") else OpenApiReader(documents)
@@ -63,12 +63,12 @@ def load_spec(source: Source | str | os.PathLike[str], *, validate: bool = True,
 
 @contextmanager
 def opened(given: Source | str | os.PathLike[str], read: ReadFile | None = None) -> Iterator[DocumentSet]:
-    """The files of one spec. A folder is accepted if it contains exactly one spec."""
+    """Opens the files of one spec. It accepts a folder that contains exactly one spec."""
     source, *others = [as_source(given)] if read else discover(given)
     if others:
         reason = f"{as_source(given).location} holds {len(others) + 1} specs, and one is needed here."
         raise InputError("several_specs", reason, f"Name one of them, such as {source.location}.")
-    # The collector would scan millions of new objects again and again, and find no garbage.
+    # The garbage collector would scan millions of new objects repeatedly, and find nothing to free.
     collecting = gc.isenabled()
     gc.disable()
     try:
@@ -90,7 +90,7 @@ def _overlays_by_file(source: Source, read: ReadFile | None) -> dict[str, list["
     if any(overlay.extends not in ("", source.location) for overlay in overlays):
         with opened(replace(source, overlays=()), read) as documents:
             if isinstance(documents.root.data, dict):
-                Bundle(documents)  # which follows every ref
+                Bundle(documents)  # bundling follows every ref, and so loads every file
             files = set(documents.loaded)
     by_file: dict[str, list[Overlay]] = {}
     for overlay in overlays:
@@ -99,7 +99,7 @@ def _overlays_by_file(source: Source, read: ReadFile | None) -> dict[str, list["
 
 
 def dialect_of(document: Document) -> str:
-    """The value of `openapi` or `swagger`. Raises if the document is no spec that we read."""
+    """The value of `openapi` or `swagger`. Raises if the document is not a spec of a supported version."""
     name, root = shown_location(document.location), table(document.data)
     for key, supported in (("openapi", r"3(\.\d.*)?"), ("swagger", r"2(\.0.*)?")):
         if written := text(root.get(key)).strip():
@@ -122,7 +122,7 @@ def dialect_of(document: Document) -> str:
 
 
 def idle_actions(info: SpecInfo) -> tuple[Flaw, ...]:
-    """The warnings of overlays' actions that changed nothing."""
+    """The warnings about overlay actions that changed nothing."""
     overlays = set(map(shown_location, info.source.overlays))
     return tuple(flaw for flaw in info.warnings if flaw.file in overlays)
 

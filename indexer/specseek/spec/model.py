@@ -1,4 +1,4 @@
-"""One typed model for every OpenAPI version. Version quirks end at the loader."""
+"""One typed model for every OpenAPI version. The loader handles all differences between versions."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -13,17 +13,17 @@ Location = Literal["path", "query", "header", "cookie", "querystring"]
 
 
 class Source(Record, frozen=True):
-    """Where a spec comes from: an absolute path or a URL, and what its loader may do."""
+    """Where a spec comes from (an absolute path or a URL), and the options for loading it."""
 
     location: str
     auth: SpecAuth | None = None
     allow_refs: tuple[str, ...] = ()  # further folders or origins that a $ref may reach
-    login: str = ""  # the `user:password` that the URL came with. A loaded spec's source has none, so none is stored
+    login: str = ""  # the URL's `user:password`. The loader clears it, so it is never stored
     overlays: tuple[str, ...] = ()  # OpenAPI Overlay documents, applied in order
 
 
 class SourceFile(Record, frozen=True):
-    """One file that the loader read, so that a change to any of them can be told."""
+    """One file that the loader read. It is recorded so that a later change can be detected."""
 
     location: str
     sha256: str  # empty: a $ref names this file, but it was missing
@@ -49,7 +49,7 @@ class ServerVariable(Record, frozen=True):
 
 
 class Server(Record, frozen=True):
-    """`url` is as the spec has it: it may be relative, and may hold `{variables}`."""
+    """`url` is copied from the spec: it may be relative, and may contain `{variables}`."""
 
     url: str
     variables: dict[str, ServerVariable] = msgspec.field(default_factory=dict)
@@ -67,7 +67,7 @@ class SecurityScheme(Record, frozen=True):
 
 
 class Parameter(Record, frozen=True):
-    """`style` and `explode` always hold the value in force, defaults applied."""
+    """`style` and `explode` always hold the effective value, with the defaults applied."""
 
     name: str
     location: Location
@@ -82,11 +82,11 @@ class Parameter(Record, frozen=True):
     examples: tuple[Any, ...] = ()
     sunset: str = ""
     encoding: dict[str, "Encoding"] = msgspec.field(default_factory=dict)  # of a `querystring` that is a form
-    is_wildcard: bool = False  # the path's spelling says that the value may hold slashes
+    is_wildcard: bool = False  # the path's syntax lets the value contain slashes
 
 
 class Encoding(Record, frozen=True):
-    """How one property of a form or multipart body goes on the wire. None: the spec does not say."""
+    """How one property of a form or multipart body is serialised. None: the spec does not say."""
 
     content_type: str = ""
     style: str | None = None
@@ -123,7 +123,7 @@ class CodeSample(Record, frozen=True):
 
 
 class Operation(Record, frozen=True):
-    """What the path item and the root pass down (parameters, servers, security) is already filled in."""
+    """Includes the parameters, servers and security that it inherits from the path item and the root."""
 
     method: str  # in upper case
     path: str  # as spelt in the spec, without base path
@@ -132,7 +132,7 @@ class Operation(Record, frozen=True):
     description: str = ""
     tags: tuple[str, ...] = ()
     deprecated: bool = False
-    sunset: str = ""  # an ISO date, or as written where it is no date
+    sunset: str = ""  # an ISO date, or the original text if it is not a date
     parameters: tuple[Parameter, ...] = ()
     body: Body | None = None
     responses: tuple[Response, ...] = ()
@@ -140,8 +140,8 @@ class Operation(Record, frozen=True):
     security: tuple[dict[str, tuple[str, ...]], ...] = ()  # alternatives, each of scheme name -> scopes
     code_samples: tuple[CodeSample, ...] = ()
     stability: str = ""  # such as alpha, beta or stable
-    stray_parameters: tuple[Parameter, ...] = ()  # declared for the path but not in it, so never sent
-    callbacks: tuple["Operation", ...] = ()  # what the API sends in return; `path` holds the URL's expression
+    stray_parameters: tuple[Parameter, ...] = ()  # path parameters that the path lacks; they are never sent
+    callbacks: tuple["Operation", ...] = ()  # requests that the API sends back; `path` holds the URL's expression
     plain_path: str = ""  # set where `path` is not a plain template already
 
     @property
@@ -162,7 +162,7 @@ class Operation(Record, frozen=True):
 
 
 class SpecInfo(Record, frozen=True):
-    """All of a spec but its operations and schemas."""
+    """Everything in a spec except its operations and schemas."""
 
     source: Source
     dialect: str  # the value of `openapi` or `swagger`
@@ -174,13 +174,13 @@ class SpecInfo(Record, frozen=True):
     security_schemes: dict[str, SecurityScheme] = msgspec.field(default_factory=dict)
     files: tuple[SourceFile, ...] = ()  # the root first
     warnings: tuple[Flaw, ...] = ()
-    webhooks: tuple[Operation, ...] = ()  # what the API sends, so not callable; `path` holds the webhook's name
-    # Each unresolved ref that stands for more than a text or an example -> whether `allow_refs` is what stopped it.
+    webhooks: tuple[Operation, ...] = ()  # sent by the API, so not callable; `path` holds the webhook's name
+    # The unresolved refs, except those for descriptions and examples. True: `allow_refs` does not permit the ref.
     broken_refs: dict[str, bool] = msgspec.field(default_factory=dict)
 
 
 class Spec(msgspec.Struct, frozen=True):
-    """A spec that needs none of its files any more. From an index, operations and schemas decode on first use."""
+    """A self-contained spec. If it comes from an index, operations and schemas are decoded on first use."""
 
     info: SpecInfo
     operations: Sequence[Operation]

@@ -1,6 +1,6 @@
-"""A quick stand-in for `SchemaPath`, through which the rules of openapi-spec-validator read a spec.
+"""A faster replacement for `SchemaPath`, which the rules of openapi-spec-validator use to read a spec.
 
-A `SchemaPath` holds keys, and looks its value up from the root at each use. A `Node` holds its parent and its value.
+A `SchemaPath` stores keys, and looks up its value from the root on each use. A `Node` stores its parent and its value.
 """
 
 from collections.abc import Iterator
@@ -20,9 +20,9 @@ class Resolved(NamedTuple):
     resolver: Any
 
 
-class _Refs:
+class _RefResolver:
     def __init__(self, document: Raw) -> None:
-        # This registry has no way to retrieve, so the validator cannot fetch.
+        # This registry has no `retrieve` function, so the validator cannot fetch anything.
         self.resolver = resolver = Registry().with_resource("", Resource.opaque(document)).resolver()
         self._target = cache(lambda ref: resolver.lookup(ref).contents)
 
@@ -32,17 +32,17 @@ class _Refs:
 
 
 class Node:
-    """A part of a document. A ref is followed only when the value is read, so a broken one fails only its own rule."""
+    """A part of a document. It follows a ref only when read, so a broken ref fails only the rule that reads it."""
 
     __slots__ = ("_refs", "_value", "_written", "key", "parent")
 
-    def __init__(self, refs: _Refs, written: Any, parent: "Node | None" = None, key: str | int = "") -> None:
+    def __init__(self, refs: _RefResolver, written: Any, parent: "Node | None" = None, key: str | int = "") -> None:
         self._refs, self._written, self._value = refs, written, _UNREAD
         self.parent, self.key = parent, key
 
     @classmethod
     def root_of(cls, document: Raw) -> "Node":
-        return cls(_Refs(document), document)
+        return cls(_RefResolver(document), document)
 
     def read_value(self) -> Any:
         if self._value is _UNREAD:

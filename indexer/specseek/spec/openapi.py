@@ -1,4 +1,4 @@
-"""The paths of an OpenAPI 3 document, as operations."""
+"""Converts the paths of an OpenAPI 3 document to operations."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -36,7 +36,7 @@ METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", 
 FORMS = (FORM, MULTIPART)
 _LOCATIONS = get_args(Location)
 _STYLES = ("form", "simple", "label", "matrix", "cookie", "deepObject", "spaceDelimited", "pipeDelimited")
-# The standard says to ignore these as parameters: the body's type and the security schemes stand for them.
+# The standard says to ignore these parameters, because media types and security schemes describe these headers.
 _RESERVED_HEADERS = ("accept", "content-type", "authorization")
 _ANY_METHOD = "x-amazon-apigateway-any-method"
 _HTTP_METHOD = re.compile(r"[A-Za-z][\w-]*", re.ASCII)
@@ -48,7 +48,7 @@ class OpenApiReader:
         self.root: Raw = documents.root.data
         self.schemas = SchemaReader(documents)
         self._paths = [path for path in self._entries(self.root.get("paths")) if not path.startswith("x-")]
-        self._mended_servers: dict[str, str] = {}
+        self._corrected_urls: dict[str, str] = {}
         self.servers = self._without_repeated_base(self._servers(self.root))
         self._security = _security(self.root.get("security"))
         self._converted: dict[tuple[object, ...], tuple[Raw, Any]] = {}
@@ -60,7 +60,7 @@ class OpenApiReader:
                 if (method, path) in operations:
                     self.documents.warn(f"{method} {path} is defined twice; the first is used.", item)
                 else:
-                    # An operation that is a broken ref still exists, and is kept with what is known of it.
+                    # Keep an operation whose ref is broken, with its method, path and inherited parameters.
                     raw = self.documents.follow(written) or {}
                     operation = self._operation(method, path, raw, item)
                     if "callbacks" in raw:
@@ -74,7 +74,7 @@ class OpenApiReader:
     def _callbacks(self, operation: Raw) -> Iterator[Operation]:
         for callback in map(self._entries, self._entries(operation["callbacks"]).values()):
             for sent in self._sent_by_the_api({url: item for url, item in callback.items() if url[:2] != "x-"}):
-                # The root's security is for calls to the API.
+                # The root's security applies only to calls to the API, so callbacks do not inherit it.
                 yield replace(sent, security=()) if sent.security is self._security else sent
 
     def _sent_by_the_api(self, items: Raw) -> Iterator[Operation]:
@@ -91,11 +91,11 @@ class OpenApiReader:
         return self._entries(self._entries(self.root.get("components")).get("securitySchemes"))
 
     def _entries(self, node: Any) -> Raw:
-        """A table that may have been moved to another file as a whole."""
+        """A mapping, which may be a ref to another file."""
         return self.documents.follow(node) or {}
 
-    def _once(self, convert: Callable[..., T], node: Any, *context: object) -> T | None:
-        """Converts what `node` is or refers to. Many operations share a parameter or a response."""
+    def _convert_once(self, convert: Callable[..., T], node: Any, *context: object) -> T | None:
+        """Converts what `node` is or refers to, and caches it. Many operations share a parameter or a response."""
         raw = self.documents.follow(node)
         if raw is None:
             return None
@@ -111,7 +111,7 @@ class OpenApiReader:
                 if path.startswith("x-"):
                     continue
                 if not isinstance(written, dict | None):
-                    self.documents.warn(f"The path {path} holds no mapping, and is left out.", paths, path)
+                    self.documents.warn(f"The path {path} is not a mapping, so it is left out.", paths, path)
                 yield path, self._entries(written)
 
     def _methods(self, item: Raw) -> Iterator[tuple[str, Any]]:
@@ -127,7 +127,7 @@ class OpenApiReader:
     def _operation(self, method: str, path: str, raw: Raw, item: Raw) -> Operation:
         written = self._written_parameters(raw, item)
         template, parameters, stray = fit_to_path(
-            list(filter(None, (self._once(self._parameter, parameter) for parameter in written))),
+            list(filter(None, (self._convert_once(self._parameter, parameter) for parameter in written))),
             path,
             lambda message: self.documents.warn(message, raw or item),
             has_colon_parameters=self._has_colon_parameters(method, path),
@@ -167,7 +167,7 @@ class OpenApiReader:
         return list(merged.values())
 
     def _has_colon_parameters(self, method: str, path: str) -> bool:
-        """Custom methods, as in `POST /language/:analyze-text`, end their path and are POSTs."""
+        """Whether `/:name` is a parameter. At the end of a POST's path it may be a method: `/language/:analyze`."""
         return "/:" in path and (method != "POST" or self._colon_paths_have_parameters)
 
     @cached_property
@@ -182,18 +182,15 @@ class OpenApiReader:
         name = text(raw.get("name")) if header_name is None else header_name
         location = text(raw.get("in")).lower() if header_name is None else "header"
         if not name or location not in _LOCATIONS:
-            fault = (
-                f"is `in: {location}`, which this version does not have"
-                if name and location
-                else "lacks `name` or `in`"
-            )
+            unknown = f"has `in: {location}`, which this version does not support"
+            fault = unknown if name and location else "lacks `name` or `in`"
             self.documents.warn(f"The parameter {name!r} {fault}, and is left out.", raw)
             return None
         content = next(iter(self._contents(raw)), None)
         schema = content.schema if content else self._parameter_schema(raw)
         style, explode = self._style(raw, location)
         description = self.documents.prose(raw.get("description"))
-        # Generators leave `explode` at its default, and the author says in words how a list is sent.
+        # Generators leave `explode` at its default, while the description says that the list is comma-separated.
         if explode and raw.keys().isdisjoint(("explode", "collectionFormat")) and _may_be_list(schema):
             explode = not says_comma_separated(description or schema.description)
         return Parameter(
@@ -213,7 +210,7 @@ class OpenApiReader:
         )
 
     def _parameter_schema(self, raw: Raw) -> Schema:
-        """Swagger 2.0 writes the schema's keywords on the parameter itself, and so do careless later specs."""
+        """Swagger 2.0 puts the schema's keywords on the parameter itself. Some OpenAPI 3 specs wrongly do the same."""
         if "schema" in raw:
             return self.schemas.read(raw["schema"])
         own = ("description", "required", "deprecated", "example", "examples", *LIFECYCLE_KEYS)
@@ -231,7 +228,7 @@ class OpenApiReader:
         return tuple(values)
 
     def _request_body(self, raw: Raw, parameters: list[Raw]) -> Body | None:
-        return self._once(self._body, raw.get("requestBody"))
+        return self._convert_once(self._body, raw.get("requestBody"))
 
     def _body(self, raw: Raw) -> Body | None:
         contents = self._contents(raw)
@@ -258,14 +255,14 @@ class OpenApiReader:
         for key, written in sorted(self._entries(operation.get("responses")).items()):
             if not key.startswith("x-"):
                 status = "default" if key.lower() == "default" else key.upper()
-                yield self._once(self._response, written, status, self._produces(operation)) or Response(status)
+                yield self._convert_once(self._response, written, status, self._produces(operation)) or Response(status)
 
     def _produces(self, operation: Raw) -> tuple[str, ...]:
         return ()
 
     def _response(self, raw: Raw, status: str, produces: tuple[str, ...]) -> Response:
         written = self._entries(raw.get("headers")).items()
-        headers = (self._once(self._parameter, header, name) for name, header in written)
+        headers = (self._convert_once(self._parameter, header, name) for name, header in written)
         description = self.documents.prose(raw.get("description")) or text(raw.get("summary"))
         return Response(status, description, self._response_contents(raw, produces), tuple(filter(None, headers)))
 
@@ -280,16 +277,16 @@ class OpenApiReader:
         return tuple(_server(raw) for raw in servers if text(raw.get("url")))
 
     def _without_repeated_base(self, servers: tuple[Server, ...]) -> tuple[Server, ...]:
-        for url in (server.url for server in servers if server.url not in self._mended_servers):
-            self._mended_servers[url] = mended = without_repeated_base(url, self._paths)
-            if mended != url:
-                said = f"Every path repeats the base path of {shown_location(url)}, so it is sent only once."
+        for url in (server.url for server in servers if server.url not in self._corrected_urls):
+            self._corrected_urls[url] = corrected = without_repeated_base(url, self._paths)
+            if corrected != url:
+                cause = f"Every path repeats the base path of {shown_location(url)}, so it is sent only once."
                 self.documents.warn(
-                    f"{said} If the server needs it twice, set base_url to that URL.", self.root, "paths"
+                    f"{cause} If the server needs it twice, set base_url to that URL.", self.root, "paths"
                 )
-        if all(self._mended_servers[server.url] == server.url for server in servers):
+        if all(self._corrected_urls[server.url] == server.url for server in servers):
             return servers
-        return tuple(replace(server, url=self._mended_servers[server.url]) for server in servers)
+        return tuple(replace(server, url=self._corrected_urls[server.url]) for server in servers)
 
     def _code_samples(self, raw: Raw) -> Iterator[CodeSample]:
         written = raw.get("x-codeSamples") or raw.get("x-code-samples")
@@ -301,7 +298,7 @@ class OpenApiReader:
 def by_preference(contents: Iterable[Content]) -> tuple[Content, ...]:
     def rank(content: Content) -> tuple[bool, ...]:
         name = bare_type(content.media_type)
-        return name != "application/json", not is_json(name) or "*" in name, name != FORMS[0], name != FORMS[1]
+        return name != "application/json", not is_json(name) or "*" in name, name != FORM, name != MULTIPART
 
     return tuple(sorted(contents, key=rank))
 

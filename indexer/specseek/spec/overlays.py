@@ -13,7 +13,7 @@ from specseek.spec.fetching import Fetcher
 from specseek.spec.limits import MAX_DEPTH, MAX_OVERLAY_BYTES, too_deep
 from specseek.spec.lines import lines_of
 from specseek.spec.model import Flaw, SourceFile
-from specseek.spec.parsing import parse, written_within_depth
+from specseek.spec.parsing import dump_within_depth, parse
 from specseek.spec.pointers import Keys, containers, descend, keys_of, pointer_to
 from specseek.spec.raw import Raw, table, text
 from specseek.spec.urls import shown_location
@@ -37,7 +37,7 @@ _JSONPATH = _Environment(strict=True)
 
 
 class _ActionError(Exception):
-    """Its arguments are the cause and the remedy. The overlay adds the place."""
+    """Its arguments are the cause and the remedy. `Overlay` adds the file and line."""
 
 
 class _Action(NamedTuple):
@@ -73,7 +73,7 @@ class Overlay:
         self._actions = [self._action(position, action) for position, action in enumerate(actions)]
 
     def apply(self, data: Any) -> list[Flaw]:
-        """Changes `data` in place. Each action that had no effect on it is a flaw."""
+        """Changes `data` in place. Returns a flaw for each action that changed nothing."""
         _separate_aliases(data)
         idle: dict[Keys, str] = {}
         for position, fields in self._actions:
@@ -84,7 +84,7 @@ class Overlay:
                 raise self._error(("actions", position), *error.args) from None
             except (RecursionError, orjson.JSONEncodeError):
                 raise too_deep(f"The result of {self._name}") from None
-        written_within_depth(data, f"The result of {self._name}")
+        dump_within_depth(data, f"The result of {self._name}")
         return self._flaws(idle)
 
     def _action(self, position: int, written: Any) -> _Action:
@@ -97,8 +97,8 @@ class Overlay:
             except LookupError:
                 raise self._error(keys, f"{ref!r} names no reusable action with `fields`.") from None
         for key in (key for key in fields if key not in _ACTION_KEYS and not key.startswith("x-")):
-            meant = "".join(f"Did you mean `{name}`?" for name in nearest(key, _ACTION_KEYS, 1))
-            raise self._error((*keys, key), f"An action has no key {key!r}.", meant or _SEE_DOCS)
+            suggestion = "".join(f"Did you mean `{name}`?" for name in nearest(key, _ACTION_KEYS, 1))
+            raise self._error((*keys, key), f"An action has no key {key!r}.", suggestion or _SEE_DOCS)
         if type(fields.get("target")) is not str or type(fields.get("copy", "")) is not str:
             raise self._error(keys, "An action needs a `target`. That and `copy` are JSONPath queries, as text.")
         if type(fields.get("remove", False)) is not bool:
@@ -108,7 +108,7 @@ class Overlay:
         return _Action(position, fields)
 
     def _run(self, fields: Raw, data: Any) -> str:
-        """Why the action changed nothing, if so."""
+        """Runs an action. If it changed nothing, returns the reason."""
         targets = _select(fields["target"], data)
         if not targets:
             return f"its target {fields['target']} matches nothing"
@@ -143,7 +143,7 @@ class Overlay:
             elif isinstance(old, dict):
                 self._merge(old, new, target.parts)
             else:
-                _holder(target)[target.parts[-1]] = new
+                _parent_of(target)[target.parts[-1]] = new
 
     def _merge(self, mapping: Raw, update: Raw, keys: Keys) -> None:
         for key, new in update.items():
@@ -156,7 +156,7 @@ class Overlay:
                 mapping[key] = new
             elif not self._is_first_version:
                 raise _mismatch((*keys, key), old, new)
-            elif new is not None:  # 1.0 leaves this open, and other tools replace the value
+            elif new is not None:  # version 1.0 does not define this, and other tools replace the value
                 mapping[key] = new
 
     def _flaws(self, messages: dict[Keys, str]) -> list[Flaw]:
@@ -168,10 +168,10 @@ class Overlay:
 
 
 def _select(query: str, data: Any) -> list[JSONPathMatch]:
-    """Each node once, though a query may reach it in several ways."""
+    """Returns each node once, even if the query matches it several times."""
     try:
         found = _JSONPATH.compile(query.strip()).finditer(data)
-        # The library lets a slice select the characters of a text, which are no nodes.
+        # The library lets a slice select characters of a string, but those are not nodes.
         return list({one.parts: one for one in found if not (one.parent and type(one.parent.obj) is str)}.values())
     except JSONPathError as error:
         remedy = (
@@ -186,10 +186,10 @@ def _remove(targets: list[JSONPathMatch]) -> None:
     if any(target.parent is None for target in targets):
         raise _ActionError("The whole document cannot be removed.")
     for target in sorted(targets, key=lambda target: target.parts, reverse=True):  # so that no position shifts
-        del _holder(target)[target.parts[-1]]
+        del _parent_of(target)[target.parts[-1]]
 
 
-def _holder(target: JSONPathMatch) -> Any:
+def _parent_of(target: JSONPathMatch) -> Any:
     assert target.parent
     return target.parent.obj
 
@@ -204,7 +204,7 @@ def _mismatch(keys: Keys, old: Any, new: Any) -> _ActionError:
 
 
 def _separate_aliases(data: Any) -> None:
-    """YAML's aliases share one node between several places, and an action is meant only for those that it names."""
+    """Copies the nodes that YAML aliases share, so that an action changes only the places that it targets."""
     seen = set()
     for node, _ in list(containers(data)):
         for key, child in _containers_in(node):

@@ -1,4 +1,4 @@
-"""Bytes to plain JSON data, from JSON or YAML. Whatever comes out can be written as JSON again."""
+"""Parses JSON or YAML bytes. The result can always be serialised as JSON."""
 
 import json
 import re
@@ -9,7 +9,7 @@ import orjson
 from specseek.errors import InputError
 from specseek.settings import decode_text
 from specseek.spec.limits import MAX_DEPTH, too_deep
-from specseek.spec.syntax import Parsed, number, put_again, syntax_error
+from specseek.spec.syntax import Parsed, number, put_repeated_key, syntax_error
 
 _ORJSON_DEPTH = 254
 _MARKUP = re.compile(r"\s*<(?:[!?]|[A-Za-z])")
@@ -32,7 +32,7 @@ def parse(content: bytes, name: str) -> Parsed:
     from specseek.spec.yaml_parsing import parse_yaml  # PyYAML is slow to import
 
     parsed = parse_yaml(text, name)
-    written_within_depth(parsed.data, name)
+    dump_within_depth(parsed.data, name)
     return parsed
 
 
@@ -50,14 +50,14 @@ def _parse_json(text: str, name: str) -> Parsed:
         data = orjson.loads(text)
     except orjson.JSONDecodeError:
         return _parse_loose_json(text, name)
-    # The parser silently drops a duplicate key. Counting colons reveals that.
-    if written_within_depth(data, name).count(b":") < text.count(":"):
+    # orjson silently drops a duplicate key. In that case the output has fewer colons than the input.
+    if dump_within_depth(data, name).count(b":") < text.count(":"):
         return _parse_loose_json(text, name)
     return Parsed(data, [])
 
 
 def _parse_loose_json(text: str, name: str) -> Parsed:
-    """The slow way, for what generators emit beyond strict JSON: NaN, raw tabs, half a character, repeated keys."""
+    """A slower parser for what generators write beyond strict JSON: NaN, raw tabs, lone surrogates, repeated keys."""
     repeated = []
 
     def mapping_of(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -65,12 +65,12 @@ def _parse_loose_json(text: str, name: str) -> Parsed:
         for key, value in pairs:
             if key in mapping:
                 repeated.append((mapping, key))
-                put_again(mapping, key, value)
+                put_repeated_key(mapping, key, value)
             else:
                 mapping[key] = value
         return mapping
 
-    # Escaped backslashes and whole pairs are matched only to be stepped over.
+    # Replace lone surrogates. The first group matches escaped backslashes and valid pairs, which are kept.
     escapes = r"(\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\u[dD][89a-fA-F]\w\w|[\ud800-\udfff]"
     text = re.sub(escapes, lambda match: match[1] or r"\ufffd", text)
     try:
@@ -84,12 +84,12 @@ def _parse_loose_json(text: str, name: str) -> Parsed:
         )
     except RecursionError:
         raise too_deep(name) from None
-    written_within_depth(data, name)
+    dump_within_depth(data, name)
     return Parsed(data, repeated)
 
 
-def written_within_depth(data: Any, name: str) -> bytes:
-    """orjson refuses to write past a fixed depth, and finds that out ten times faster than a walk in Python."""
+def dump_within_depth(data: Any, name: str) -> bytes:
+    """Serialises `data`, or raises if it is too deep. orjson checks the depth ten times faster than Python can."""
     for _ in range(_ORJSON_DEPTH - MAX_DEPTH):
         data = [data]
     try:

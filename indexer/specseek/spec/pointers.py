@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 Keys = tuple[str | int, ...]
 
-_MAX_WORDS = 24
+_MAX_SEGMENTS = 24
 
 
 def pointer_to(keys: Iterable[str | int]) -> str:
@@ -19,7 +19,7 @@ def keys_of(pointer: str) -> list[str]:
 
 
 def descend(node: Any, keys: Iterable[str | int]) -> Any:
-    """Raises LookupError where the keys lead nowhere."""
+    """Raises LookupError if a key does not exist."""
     for key in keys:
         if isinstance(node, dict):
             node = node[str(key)]
@@ -34,34 +34,34 @@ class LoosePointers:
     """Follows pointers whose keys are escaped too little or too much, as in `/paths//pets/{id}/get`."""
 
     def __init__(self) -> None:
-        self._keys: dict[int, dict[str, list[str]]] = {}  # by the id of a mapping: its keys, by their loose form
+        self._keys: dict[int, dict[str, list[str]]] = {}  # id() of a mapping -> normalised key -> its real keys
 
     def places(self, node: Any, pointer: str) -> list[Keys]:
-        """Each place that the pointer may mean."""
-        words = _loose(pointer).removeprefix("/").split("/")
-        return list(islice(self._places(node, words), 2)) if len(words) <= _MAX_WORDS else []
+        """The places that the pointer may mean. It stops at two, which is enough to show that it is ambiguous."""
+        segments = _unescaped(pointer).removeprefix("/").split("/")
+        return list(islice(self._places(node, segments), 2)) if len(segments) <= _MAX_SEGMENTS else []
 
-    def _places(self, node: Any, words: list[str]) -> Iterator[Keys]:
-        if not words:
+    def _places(self, node: Any, segments: list[str]) -> Iterator[Keys]:
+        if not segments:
             yield ()
-        elif type(node) is list and words[0] in map(str, range(len(node))):
-            yield from ((words[0], *rest) for rest in self._places(node[int(words[0])], words[1:]))
+        elif type(node) is list and segments[0] in map(str, range(len(node))):
+            yield from ((segments[0], *rest) for rest in self._places(node[int(segments[0])], segments[1:]))
         elif type(node) is dict:
             if id(node) not in self._keys:
                 self._keys[id(node)] = {}
                 for key in node:
-                    self._keys[id(node)].setdefault(_loose(key).strip(), []).append(key)
-            for count in range(1, len(words) + 1):
-                for key in self._keys[id(node)].get("/".join(words[:count]).strip(), ()):
-                    yield from ((key, *rest) for rest in self._places(node[key], words[count:]))
+                    self._keys[id(node)].setdefault(_unescaped(key).strip(), []).append(key)
+            for count in range(1, len(segments) + 1):
+                for key in self._keys[id(node)].get("/".join(segments[:count]).strip(), ()):
+                    yield from ((key, *rest) for rest in self._places(node[key], segments[count:]))
 
 
-def _loose(text: str) -> str:
+def _unescaped(text: str) -> str:
     return unquote(unquote(text)).replace("~1", "/").replace("~0", "~").replace("+", " ")
 
 
 def containers(root: Any) -> Iterator[tuple[Any, Keys]]:
-    """Each mapping and list with the keys that lead to it, in the order written. What aliases share comes once."""
+    """Each mapping and list with its keys from the root, in file order. A node that aliases share is given once."""
     seen = set()
     stack: list[tuple[Any, Keys]] = [(root, ())] if isinstance(root, dict | list) else []
     while stack:

@@ -1,4 +1,4 @@
-"""Reads a value of a known type from parsed data, in which a vendor may have written anything."""
+"""Reads values of an expected type from parsed data. A value of any other type reads as empty."""
 
 from typing import Any
 
@@ -29,5 +29,5 @@ def sequence(value: Any) -> list[Any]:
 
 
 def is_ref(value: Any) -> bool:
-    """A property that is named `$ref` holds a schema, where a ref holds text."""
+    """The value must be a string, because a property that is named `$ref` holds a schema."""
     return type(value) is dict and type(value.get("$ref")) is str

@@ -20,10 +20,10 @@ class Schemas:
     def __init__(self, named: Mapping[str, Schema]) -> None:
         self.named = named
         self._targets: dict[str, Schema] = {}
-        # Keyed by the identities of the parts, which the entry keeps alive.
+        # These caches are keyed by id(). Each entry keeps its schemas alive, so that the ids are not reused.
         self._merged: dict[tuple[int, ...], tuple[list[Schema], Schema]] = {}
-        self._resolved: dict[int, tuple[Schema, Schema]] = {}  # by the identity of the first, which it keeps alive
-        self._shapes: dict[int, tuple[Schema, list[Schema]]] = {}  # likewise
+        self._resolved: dict[int, tuple[Schema, Schema]] = {}
+        self._shapes: dict[int, tuple[Schema, list[Schema]]] = {}
 
     def resolve(self, schema: Schema) -> Schema:
         """`schema` with its own `ref` followed and `all_of` merged. Children stay as they are.
@@ -53,7 +53,7 @@ class Schemas:
         return self._shapes[id(schema)][1]
 
     def types(self, schema: Schema) -> set[str]:
-        """Those that any of its shapes states or implies."""
+        """The types that the schema or any of its alternatives states or implies."""
         shapes = self.shapes(schema)
         types = {name for shape in shapes for name in shape.types}
         return types | {"object" for shape in shapes if shape.properties} | {"array" for shape in shapes if shape.items}
@@ -71,7 +71,7 @@ class Schemas:
             if len(self._merged) >= _MAX_CACHED:
                 self._merged.clear()
                 self._resolved.clear()
-            entry = self._merged[key] = (parts, _merge([self._without_made_choices(part, key) for part in parts]))
+            entry = self._merged[key] = (parts, _merge([self._without_decided_unions(part, key) for part in parts]))
         return entry[1]
 
     def _target(self, name: str) -> Schema:
@@ -80,7 +80,7 @@ class Schemas:
         return self._targets[name]
 
     def _parts(self, schema: Schema) -> list[Schema]:
-        """Each schema that applies, once, with bases before what builds on them."""
+        """Each schema that applies, once. A base comes before the schemas that extend it."""
         parts = []
         seen = set()
         stack = [(schema, False)]
@@ -97,8 +97,8 @@ class Schemas:
                     stack.append((self._target(part.ref), False))
         return parts
 
-    def _without_made_choices(self, part: Schema, applying: tuple[int, ...]) -> Schema:
-        """Where Cat extends Pet, and Pet is a union of Cat and Dog, the union is already decided for a Cat."""
+    def _without_decided_unions(self, part: Schema, applying: tuple[int, ...]) -> Schema:
+        """If Cat extends Pet, and Pet is a union of Cat and Dog, this removes the union when resolving Cat."""
         for field in ("one_of", "any_of"):
             targets = (self._target(choice.ref) for choice in getattr(part, field) if choice.ref is not None)
             if any(target is not part and id(target) in applying for target in targets):
@@ -132,7 +132,7 @@ def _common_types(lists: list[tuple[str, ...]]) -> tuple[str, ...]:
         return name in types or (name == "integer" and "number" in types)
 
     candidates = dict.fromkeys(name for types in lists for name in types)
-    # Parts that contradict each other are meant as an override.
+    # If the parts have no type in common, the last one overrides the others.
     return tuple(name for name in candidates if all(allows(types, name) for types in lists)) or lists[-1]
 
 
@@ -161,7 +161,7 @@ def _joined_dependencies(tables: list[dict[str, tuple[str, ...]]]) -> dict[str, 
 
 
 def _nested_choices(field: str) -> Callable[[list[tuple[Schema, ...]]], tuple[Schema, ...]]:
-    """Several sets of alternatives must all hold: each alternative of the first carries the other sets."""
+    """Every set of alternatives must match, so each alternative of the first set also requires the other sets."""
 
     def combine(sets: list[Any]) -> tuple[Schema, ...]:
         others = Schema(all_of=tuple(Schema(**{field: choices}) for choices in sets[1:]))

@@ -1,4 +1,4 @@
-"""Schemas in the terms of JSON Schema 2020-12, whichever version wrote them."""
+"""Schemas as JSON Schema 2020-12 defines them, whichever OpenAPI version the spec uses."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ class Xml(Record, frozen=True):
 
 
 class Schema(Record, frozen=True):
-    """A tree without cycles: `ref` names an entry of `Schemas`, and the other fields apply beside it."""
+    """A tree without cycles. `ref` names an entry of `Schemas`, and the other fields apply in addition to it."""
 
     ref: str | None = None
     types: tuple[str, ...] = ()  # empty: any type. `nullable` becomes "null" here
@@ -79,10 +79,10 @@ class Schema(Record, frozen=True):
     content_encoding: str = ""
     content_schema: "Schema | None" = None
     xml: Xml | None = None
-    also: tuple["Schema", ...] = ()  # only after a merge: further `CLAUSES` that apply, each as a schema of its own
+    also: tuple["Schema", ...] = ()  # only after a merge: the other `CLAUSES` that apply, one in each schema
 
 
-# Groups of fields of which a schema holds one each, and of which two cannot be merged into one.
+# A clause is a group of fields that belong together. A schema has one of each, and two cannot be merged into one.
 CLAUSES = (
     ("condition", "then", "otherwise"),
     ("contains", "min_contains", "max_contains"),
@@ -92,6 +92,6 @@ CLAUSES = (
 
 
 def clauses_of(schema: Schema, fields: tuple[str, ...]) -> list[Schema]:
-    """Each clause of this group that applies, with the schema's own last."""
+    """Each clause of this group that applies to the schema. The schema's own clause is last."""
     holders = (each for each in (*schema.also, schema) if getattr(each, fields[0]))
     return [Schema(**{field: getattr(each, field) for field in fields}) for each in holders]

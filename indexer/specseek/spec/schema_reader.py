@@ -1,4 +1,4 @@
-"""Schema objects of any OpenAPI version, as `Schema`. Each target of a ref is converted once, under a name."""
+"""Converts schema objects of any OpenAPI version to `Schema`. Each ref's target is converted once, and named."""
 
 import json
 import os
@@ -13,14 +13,19 @@ from urllib.parse import quote
 import msgspec
 from msgspec.structs import replace
 
-from specseek.spec.documents import DocumentSet, Target
+from specseek.spec.documents import SCHEMA_SECTIONS, DocumentSet, RefTarget
 from specseek.spec.inheritance import Inheritance
 from specseek.spec.lifecycle import LIFECYCLE_KEYS, stability_of, sunset_of
 from specseek.spec.pointers import keys_of, pointer_to
 from specseek.spec.raw import Raw, flag, is_ref, sequence, table, text, texts
 from specseek.spec.resolver import ANYTHING, NOTHING
 from specseek.spec.schema import Discriminator, Schema, Xml
-from specseek.spec.slips import drop_false_object_type, leave_to_the_server, move_enum_to_items, names_a_file
+from specseek.spec.schema_repairs import (
+    drop_false_object_type,
+    move_enum_to_items,
+    names_a_file,
+    unrequire_computed_columns,
+)
 from specseek.spec.uploads import FILE
 from specseek.spec.urls import is_url, origin_of
 
@@ -31,15 +36,18 @@ _TYPES |= {"float": ("number",), "double": ("number",)}
 _FILE_TYPES = ("file", "File", "__file")
 _UNQUOTED: dict[str, Any] = {"integer": int, "number": int | float, "boolean": bool}
 _NAMED_NUMBER = re.compile(r"^(-?\d+)\s*[(=:：-]\s*[^\d\s].*")  # as in "1 (Active)" and "1 = Active"
-_SECTIONS = ("/components/schemas/", "/definitions/")
-# Keywords whose meaning depends on their neighbours.
-_RARE = LIFECYCLE_KEYS | {"nullable", "x-nullable", "exclusiveMinimum", "exclusiveMaximum", "const", "discriminator"}
+_ANNOTATIONS = frozenset(
+    ("title", "description", "default", "examples", "read_only", "write_only", "deprecated", "sunset", "stability")
+)
+# Keywords whose meaning depends on their sibling keywords.
+_CONTEXTUAL = LIFECYCLE_KEYS | {"const", "discriminator"}
+_CONTEXTUAL |= {"nullable", "x-nullable", "exclusiveMinimum", "exclusiveMaximum"}
 
 
 def _types(value: Any) -> tuple[str, ...]:
     if type(value) is str:
         return _TYPES.get(value) or _TYPES.get(value.lower(), ())
-    # In YAML, `[string, null]` holds a null and not the word.
+    # In YAML, `[string, null]` contains a null value, and not the string "null".
     names = ("null" if name is None else text(name) for name in sequence(value))
     return tuple(dict.fromkeys(known for name in names for known in _types(name)))
 
@@ -73,7 +81,7 @@ class SchemaReader:
             "properties": ("properties", self._properties),
             "required": ("required", lambda names: texts(sequence(names))),
             "additionalProperties": ("additional", self._additional),
-            "items": ("items", lambda items: self._either(items) if type(items) is list else self.read(items)),
+            "items": ("items", lambda items: self._any_of(items) if type(items) is list else self.read(items)),
             "allOf": ("all_of", self._each),
             "oneOf": ("one_of", self._each),
             "anyOf": ("any_of", self._each),
@@ -126,30 +134,30 @@ class SchemaReader:
                     return replace(FILE, description=text(raw.get("description")))
                 fields["ref"] = self._name(self._documents.lookup(raw, value))
         if "properties" in fields or fields.get("types") in (("object",), ("array",)):
-            self._mend_slips(raw, fields)
+            self._repair(raw, fields)
         if fields.get("enum") and len(fields.get("types", ())) == 1:
-            fields["enum"] = _as_declared(fields["enum"], fields["types"][0])
+            fields["enum"] = _enum_as_declared(fields["enum"], fields["types"][0])
         if "example" in raw or "examples" in raw:
             fields["examples"] = (*([raw["example"]] if "example" in raw else ()), *sequence(raw.get("examples")))
         if raw.get("type") in _FILE_TYPES or fields.get("content_media_type") == "application/octet-stream":
             fields["format"] = "byte" if "contentEncoding" in raw else "binary"
         if "properties" in raw and is_ref(raw["properties"]):
             fields["all_of"] = (*fields.get("all_of", ()), self._moved_properties(raw["properties"]))
-        if not _RARE.isdisjoint(raw):
-            self._add_rare(raw, fields)
+        if not _CONTEXTUAL.isdisjoint(raw):
+            self._add_contextual(raw, fields)
         return Schema(**fields)
 
     def named(self) -> dict[str, Schema]:
-        """Every schema that those read so far refer to, directly or not."""
+        """Every schema that the schemas read so far refer to, directly or indirectly."""
         named = {}
         while self._pending:
             name, raw = self._pending.pop()
             named[name] = self.read(raw)
         return dict(sorted(named.items()))
 
-    def _mend_slips(self, raw: Raw, fields: dict[str, Any]) -> None:
+    def _repair(self, raw: Raw, fields: dict[str, Any]) -> None:
         if fields.get("properties"):
-            leave_to_the_server(fields)
+            unrequire_computed_columns(fields)
         elif fields.get("types") == ("object",) and len(fields) > 1:
             drop_false_object_type(raw, fields, self._documents)
         elif fields.get("enum") and fields.get("types") == ("array",):
@@ -161,7 +169,7 @@ class SchemaReader:
     def _each(self, raws: Any) -> tuple[Schema, ...]:
         return tuple(map(self.read, sequence(raws)))
 
-    def _either(self, raws: list[Any]) -> Schema:
+    def _any_of(self, raws: list[Any]) -> Schema:
         return self.read(raws[0]) if len(raws) == 1 else Schema(any_of=self._each(raws))
 
     def _properties(self, raws: Any) -> dict[str, Schema] | None:
@@ -170,7 +178,7 @@ class SchemaReader:
         return dict(zip(raws, map(self.read, raws.values()), strict=True))
 
     def _moved_properties(self, holder: Raw) -> Schema:
-        """A table of properties behind a ref becomes a base schema, so that it too is converted once and may cycle."""
+        """Turns `properties: {$ref: ...}` into a base schema, so that it is converted once and may be recursive."""
         target = self._documents.lookup(holder, holder["$ref"])
         return Schema(ref=self._name(target and target._replace(node={"properties": target.node})))
 
@@ -178,11 +186,11 @@ class SchemaReader:
         return self.read(raw) if type(raw) is dict else raw is not False
 
     def _excluded(self, raw: Any) -> Schema | None:
-        """A broken ref must not turn `not` into "nothing at all"."""
+        """Ignores a `not` whose ref is broken, because it would reject every value."""
         schema = self.read(raw)
         return None if not isinstance(raw, dict | bool) or (is_ref(raw) and schema.ref is None) else schema
 
-    def _add_rare(self, raw: Raw, fields: dict[str, Any]) -> None:
+    def _add_contextual(self, raw: Raw, fields: dict[str, Any]) -> None:
         if "const" in raw:
             fields["enum"] = (raw["const"],)
         for key, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
@@ -200,7 +208,7 @@ class SchemaReader:
         stated = table(table(written).get("mapping"))
         mapping = self._mapping(raw, stated)
         if property_name and not ("oneOf" in raw or "anyOf" in raw):
-            # A subtype that `mapping` leaves out goes by its name, unless it is only the base of others.
+            # A subtype that `mapping` omits uses its own name as the tag, unless it is only a base for other subtypes.
             implied = self._mapping(raw, self._inheritance.subtypes(raw, property_name, only_leaves=bool(stated)))
             listed = set(mapping.values())
             mapping |= {tag: name for tag, name in implied.items() if tag not in mapping and name not in listed}
@@ -211,33 +219,33 @@ class SchemaReader:
         for value, ref in stated.items():
             ref = self._component_pointer(ref) if text(ref) in self._components else text(ref)
             target = self._documents.find(raw, ref) if ref else ""
-            if isinstance(target, Target) and (name := self._name(target)):
+            if isinstance(target, RefTarget) and (name := self._name(target)):
                 mapping[value] = name
         return mapping
 
     def _component_pointer(self, name: str) -> str:
-        return f"#{_SECTIONS['swagger' in self._root.data]}{quote(pointer_to([name])[1:])}"
+        return f"#{SCHEMA_SECTIONS['swagger' in self._root.data]}{quote(pointer_to([name])[1:])}"
 
     def _component_aliases(self) -> dict[tuple[str, str], str]:
-        """A component that only points into another file lends that target its name, as bundling would."""
+        """If a component is only a ref to another file, the target gets the component's name, as in a bundled spec."""
         aliases: dict[tuple[str, str], str] = {}
         for name, raw in sorted(self._components.items()):
             if is_ref(raw) and len(raw) == 1 and not raw["$ref"].startswith("#"):
                 target = self._documents.find(raw, raw["$ref"])
-                if isinstance(target, Target) and target.location != self._root.location:
+                if isinstance(target, RefTarget) and target.location != self._root.location:
                     aliases.setdefault(target[1:], name)
         return aliases
 
-    def _name(self, target: Target | None) -> str | None:
+    def _name(self, target: RefTarget | None) -> str | None:
         if target is None:
             return None
         place = target[1:]
         if place not in self._names:
-            name = self._aliases.get(place) or self._spelt_name(target)
+            name = self._aliases.get(place) or self._readable_name(target)
             raw = target.node
             if self._aliases and is_ref(raw):
                 aliased = self._documents.find(raw, raw["$ref"])
-                if isinstance(aliased, Target) and self._aliases.get(aliased[1:]) == name:
+                if isinstance(aliased, RefTarget) and self._aliases.get(aliased[1:]) == name:
                     return self._name(aliased)
             while name in self._taken:
                 name += "'"
@@ -246,9 +254,9 @@ class SchemaReader:
             self._pending.append((name, raw))
         return self._names[place]
 
-    def _spelt_name(self, target: Target) -> str:
+    def _readable_name(self, target: RefTarget) -> str:
         """`Pet` for a component, `Pet/properties/tag` inside one, `models/pet.yaml#Tag` in another file."""
-        section = next((section for section in _SECTIONS if target.pointer.startswith(section)), None)
+        section = next((section for section in SCHEMA_SECTIONS if target.pointer.startswith(section)), None)
         inner = "/".join(keys_of(target.pointer)[section.count("/") - 1 if section else 0 :])
         if target.location == self._root.location:
             return inner if section else f"#{target.pointer}"
@@ -261,8 +269,8 @@ class SchemaReader:
         return f"{file}#{inner}" if inner else file
 
 
-def _as_declared(members: tuple[Any, ...], kind: str) -> tuple[Any, ...]:
-    """`type: string` with `enum: [1, 2]`, or the reverse, is a quoting mistake that would refuse every value."""
+def _enum_as_declared(members: tuple[Any, ...], kind: str) -> tuple[Any, ...]:
+    """Converts the members to the declared type. `type: string` with `enum: [1, 2]` would reject every value."""
     written = {type(member) for member in members if member is not None}
     if kind == "string" and written <= {int, float, bool}:
         return tuple(None if member is None else json.dumps(member) for member in members)
@@ -282,26 +290,15 @@ def _xml(written: Any) -> Xml | None:
 
 
 def _pattern(raw: Any) -> str:
-    """Vendors write `/^[a-z]+$/i` as in JavaScript source. Taken as it stands, that would refuse every value."""
+    """Unwraps a JavaScript literal such as `/^[a-z]+$/i`. As a plain pattern, it would reject every value."""
     literal = re.fullmatch(r"/(\^.*)/([gimsu]*)", text(raw))
     return "(?i)" * ("i" in literal[2]) + literal[1] if literal else text(raw)
 
 
 def _allow_null(fields: dict[str, Any]) -> None:
-    """Vendors mean that null is allowed, whatever else the schema lists or refers to."""
+    """By `nullable`, vendors mean that null is allowed, even if the enum or the referenced schema lacks it."""
     if fields.get("ref") or fields.get("all_of"):
-        outer = (
-            "title",
-            "description",
-            "default",
-            "examples",
-            "read_only",
-            "write_only",
-            "deprecated",
-            "sunset",
-            "stability",
-        )
-        inner = Schema(**{field: fields.pop(field) for field in list(fields) if field not in outer})
+        inner = Schema(**{field: fields.pop(field) for field in list(fields) if field not in _ANNOTATIONS})
         fields["any_of"] = (inner, NULL)
         return
     for field, null in (("types", "null"), ("enum", None), ("one_of", NULL), ("any_of", NULL)):

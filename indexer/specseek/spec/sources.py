@@ -1,4 +1,4 @@
-"""What a user names as a source: a file, a folder or a URL."""
+"""Resolves the source that a user gives: a file, a folder or a URL."""
 
 import os
 import re
@@ -31,7 +31,7 @@ def as_source(
     allow_refs: Iterable[str] = (),
     overlays: Iterable[str] = (),
 ) -> Source:
-    """A source that means the same from any folder. A URL's login is kept apart from its location."""
+    """Makes paths absolute, and moves a URL's `user:password` out of the location and into `login`."""
     if isinstance(given, Source):
         allowed = (*given.allow_refs, *allow_refs)
         source = as_source(
@@ -44,7 +44,7 @@ def as_source(
     if "://" not in text or text.startswith("file://"):
         return Source(absolute_path(text), auth, allowed, overlays=overlays)
     if not origin_of(text):
-        # All before the last @ is left out, since a malformed login cannot be told from the rest.
+        # Hide everything before the last @, because it may be a malformed login.
         reason = f"{text.rpartition('@')[2].partition('?')[0]} is not a usable http:// or https:// URL."
         raise InputError("bad_source", reason, "Give a file, a folder or a URL.")
     parts = urlsplit(text)
@@ -61,7 +61,7 @@ def absolute_path(text: str) -> str:
 
 
 def discover(source: Source | str | os.PathLike[str]) -> list[Source]:
-    """A file or URL is itself. A folder holds each file that declares `openapi` or `swagger`, in order of path."""
+    """For a folder: each file in it that declares `openapi` or `swagger`, sorted by path. Otherwise the source."""
     source = as_source(source)
     folder = Path(source.location)
     if is_url(source.location) or not folder.is_dir():
@@ -83,7 +83,7 @@ def _candidates(folder: Path) -> Iterator[Path]:
 
 
 def _is_spec(path: Path) -> bool:
-    """A file that seems to declare itself but cannot be read counts, so that loading it reports the cause."""
+    """A file that looks like a spec but cannot be read counts as one, so that loading it reports the error."""
     try:
         with path.open("rb") as file:
             # Without its zero bytes, UTF-16 reads like ASCII.
@@ -104,7 +104,7 @@ def _is_spec(path: Path) -> bool:
 
 
 def file_changed(file: SourceFile, source: Source) -> bool:
-    """Whether the content differs from when it was loaded. A file that a $ref names may also come or go."""
+    """Whether the file has changed since it was loaded. A $ref's file that appears or disappears counts too."""
     try:
         with closing(Fetcher(as_source(source))) as fetcher:
             return fetcher.get(file.location, known=file).file.sha256 != file.sha256

@@ -1,4 +1,4 @@
-"""The quick check: a document against the official JSON Schema of its OpenAPI version."""
+"""The quick check: validates a document against the official JSON Schema of its OpenAPI version."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -30,14 +30,15 @@ def structure_notes(root: Raw, dialect: str, *, misplaced_refs: bool) -> Iterato
         return
     for error in (cause for outer in validator.iter_errors(root) for cause in _causes(outer)):
         keys = error.instance_path
-        node = _at(root, keys)
+        node = _deepest_node(root, keys)
         if is_ref(node):
             if misplaced_refs:
                 yield Note(_MISPLACED_REF, node)
         elif isinstance(node, dict | list):
-            yield Note(_worded(error), node)
+            yield Note(_message_of(error), node)
         else:
-            yield Note(_worded(error), _at(root, keys[:-1]), _key(_at(root, keys[:-1]), keys[-1]))
+            parent = _deepest_node(root, keys[:-1])
+            yield Note(_message_of(error), parent, _key(parent, keys[-1]))
 
 
 @cache
@@ -54,7 +55,7 @@ def _validator(version: str) -> "Validator":
 
 
 def _apply_errata(definitions: Raw, version: str) -> None:
-    """What the OpenAPI Initiative has corrected since the editions that the validator ships."""
+    """Applies the corrections that the OpenAPI Initiative made after the schemas that the validator ships."""
     if version == "3.1":
         link = definitions["link"]["properties"]
         link["server"] = link.pop("body", link.get("server"))
@@ -73,7 +74,7 @@ def _key(holder: Any, key: str | int) -> str | int:
     return str(key) if isinstance(holder, dict) else key
 
 
-def _at(node: Any, keys: Sequence[str | int]) -> Any:
+def _deepest_node(node: Any, keys: Sequence[str | int]) -> Any:
     for key in keys:
         try:
             node = descend(node, [key])
@@ -83,7 +84,7 @@ def _at(node: Any, keys: Sequence[str | int]) -> Any:
 
 
 def _causes(error: "ValidationError") -> Iterator["ValidationError"]:
-    """Where no alternative fits, the errors of the one that the author most likely meant."""
+    """If no alternative matches, gives the errors of the one that the author most likely meant."""
     branches = [branch for branch in getattr(error.kind, "context", None) or () if branch]
     if not branches:
         yield error
@@ -103,7 +104,7 @@ def _causes(error: "ValidationError") -> Iterator["ValidationError"]:
     yield from min(([cause for inner in branch for cause in _causes(inner)] for branch in branches), key=distance)
 
 
-def _worded(error: "ValidationError") -> str:
+def _message_of(error: "ValidationError") -> str:
     excluded = table(getattr(error.kind, "schema", None)).get("required", ())
     if len(excluded) > 1:
         return f"{' and '.join(excluded)} may not be used together."

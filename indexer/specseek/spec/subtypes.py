@@ -18,14 +18,14 @@ _MAX_CACHED = 20_000
 class _Cache:
     def __init__(self) -> None:
         self.lineages: dict[str, dict[str, None]] = {}
-        self.shown: dict[tuple[object, ...], tuple[Schema, Schema]] = {}  # the first keeps the id in the key alive
+        self.shown: dict[tuple[object, ...], tuple[Schema, Schema]] = {}  # holds the input, so its id() stays valid
 
 
 _caches: WeakKeyDictionary[Schemas, _Cache] = WeakKeyDictionary()
 
 
 def with_subtypes(written: Schema, schemas: Schemas) -> Schema:
-    """`written` resolved. A base type gets its subtypes as alternatives, and each alternative the value of its tag."""
+    """Resolves `written`. A base type gets its subtypes as alternatives, and each one gets its tag's value."""
     shape = schemas.resolve(written)
     if shape.discriminator is None:
         return shape
@@ -56,7 +56,7 @@ def _lineage(written: Schema, schemas: Schemas, cache: _Cache) -> dict[str, None
 
 
 def _subtypes(shape: Schema, lineage: dict[str, None], schemas: Schemas, cache: _Cache) -> dict[str, Schema]:
-    """By name, resolved and tagged. A subtype inherits its base's discriminator, but not the choice among its kin."""
+    """The resolved and tagged subtypes, by name. A subtype inherits the mapping, but its siblings are left out."""
     assert shape.discriminator
     field, mapping = shape.discriminator.property_name, shape.discriminator.mapping
     families = {name: _lineage(Schema(ref=name), schemas, cache) for name in mapping.values()}
@@ -65,9 +65,9 @@ def _subtypes(shape: Schema, lineage: dict[str, None], schemas: Schemas, cache: 
     found: dict[str, Schema] = {}
     for tag, name in islice(related, _MAX_SUBTYPES):
         own = schemas.resolve(Schema(ref=name)).properties or {}
-        is_apart = base is None and bool(lineage)  # the mapping names schemas that do not extend the base
-        if name not in found and (is_apart or own.keys() >= (shape.properties or {}).keys()):
-            parts = (shape, Schema(ref=name)) if is_apart else (Schema(ref=name),)
+        is_unrelated = base is None and bool(lineage)  # the mapping names schemas that do not extend the base
+        if name not in found and (is_unrelated or own.keys() >= (shape.properties or {}).keys()):
+            parts = (shape, Schema(ref=name)) if is_unrelated else (Schema(ref=name),)
             if tagged := _tagged(Schema(all_of=parts), field, tag, schemas):
                 found[name] = schemas.resolve(tagged)
     return found
@@ -94,7 +94,7 @@ def _is_int(text: str) -> bool:
 
 
 def _as_union(shape: Schema, discriminator: Discriminator, subtypes: dict[str, Schema]) -> Schema:
-    """What the base has, and as alternatives what each subtype adds."""
+    """The base's properties, with an alternative for each subtype that holds the properties it adds."""
     field, inherited = discriminator.property_name, shape.properties or {}
     if len(subtypes) < 2:
         only = next(iter(subtypes.values()), None)

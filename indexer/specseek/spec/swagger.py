@@ -1,13 +1,12 @@
-"""Where Swagger 2.0 differs from OpenAPI 3. The same API gives the same operations in both."""
+"""Reads what Swagger 2.0 writes differently from OpenAPI 3. The same API gives the same operations in both."""
 
 from msgspec.structs import replace
 
-from specseek.spec.inheritance import behind
 from specseek.spec.model import Body, Content, Encoding, Parameter, Server
 from specseek.spec.openapi import FORMS, OpenApiReader, by_preference
 from specseek.spec.raw import Raw, flag, table, text, texts
 from specseek.spec.schema import Schema
-from specseek.spec.slips import names_a_file
+from specseek.spec.schema_repairs import names_a_file
 from specseek.spec.urls import is_url, origin_of
 from specseek.spec.wire import MULTIPART, bare_type
 
@@ -50,19 +49,19 @@ class SwaggerReader(OpenApiReader):
         bodies = [parameter for parameter in parameters if _location(parameter) == "body"]
         fields = {text(one.get("name")): one for one in parameters if _location(one) in ("formdata", "body")}
         is_multipart = {bare_type(name) for name in consumes} == {MULTIPART}
-        if bodies and not self._are_parts(list(fields.values()), MULTIPART in map(bare_type, consumes)):
-            return self._once(self._parameter_as_body, bodies[-1], consumes or _JSON)
+        if bodies and not self._are_multipart_fields(list(fields.values()), MULTIPART in map(bare_type, consumes)):
+            return self._convert_once(self._parameter_as_body, bodies[-1], consumes or _JSON)
         if not fields and is_multipart and "consumes" in raw:
             return Body((Content(MULTIPART, Schema(types=("object",))),))
         return self._form(fields, consumes) if fields else None
 
-    def _are_parts(self, fields: list[Raw], takes_multipart: bool) -> bool:
+    def _are_multipart_fields(self, fields: list[Raw], takes_multipart: bool) -> bool:
         """Springfox declares each part of a multipart body as `in: body`."""
         written = [table(field.get("schema")) or field for field in fields]
         written += [table(schema.get("items")) for schema in written]
         if any(names_a_file(text(schema.get("$ref"))) for schema in written):
             return True
-        shapes = [behind(schema, self.documents) for schema in written] if takes_multipart else []
+        shapes = [self.documents.peek(schema) for schema in written] if takes_multipart else []
         return any(shape.get("format") == "binary" or text(shape.get("type")).lower() in _FILES for shape in shapes)
 
     def _parameter_as_body(self, raw: Raw, consumes: tuple[str, ...]) -> Body:
@@ -78,13 +77,13 @@ class SwaggerReader(OpenApiReader):
         encoding = {name: Encoding("", style, explode) for name, (style, explode) in styles.items() if not explode}
         has_file = any((field.items or field).format == "binary" for field in properties.values())
         has_file = has_file or any(_location(field) == "body" for field in fields.values())
-        usable = FORMS[1:] if has_file else FORMS
+        usable = (MULTIPART,) if has_file else FORMS
         media_types = [name for name in consumes if bare_type(name) in usable] or [usable[0]]
         return Body(by_preference(Content(name, schema, (), encoding) for name in media_types), bool(required))
 
     def _form_field(self, raw: Raw) -> Schema:
         schema = self._parameter_schema(raw)
-        if raw.get("type") == "ref" and not schema.ref:  # Springfox's word for a class, which mostly is a file
+        if raw.get("type") == "ref" and not schema.ref:  # Springfox's type for a class, which is usually a file
             schema = replace(schema, format="binary")
         description = text(raw.get("description")) or schema.description
         return replace(schema, description=description, examples=self._examples(raw) or schema.examples)

@@ -1,4 +1,4 @@
-"""What the readers of JSON and YAML share: their result, numerals, repeated keys, and the wording of errors."""
+"""What the JSON and YAML parsers share: the result type, numbers, repeated keys and error messages."""
 
 import math
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ def syntax_error(name: str, text: str, language: str, problem: str, line: int, c
     )
 
 
-def put_again(mapping: dict[str, Any], key: str, value: Any) -> None:
+def put_repeated_key(mapping: dict[str, Any], key: str, value: Any) -> None:
     """The last value of a key wins, except that a path written twice keeps the operations of both."""
     if key.startswith("/") and isinstance(value, dict) and isinstance(mapping[key], dict):
         value = mapping[key] | value
@@ -28,7 +28,7 @@ def put_again(mapping: dict[str, Any], key: str, value: Any) -> None:
 
 
 def number(text: str) -> int | float | None:
-    """A numeral as orjson reads it: past 64 bits it is a float. JSON has no place for infinity."""
+    """Parses a number as orjson does: past 64 bits it is a float. Infinity and NaN become None, as JSON lacks them."""
     if len(text) <= 20 and text.lstrip("+-").isdigit() and -(2**63) <= int(text) < 2**64:
         return int(text)
     value = float(text)

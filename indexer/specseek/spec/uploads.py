@@ -16,7 +16,7 @@ def is_file(schema: Schema | None, schemas: Schemas) -> bool:
     """Whether a field of a multipart body is a file, or a list of files."""
     shapes = schemas.shapes(schema) if schema else []
     shapes = shapes + [inner for shape in shapes if shape.items for inner in schemas.shapes(shape.items)]
-    # OpenAPI 3.1 says it with `contentMediaType` alone.
+    # OpenAPI 3.1 marks a file with `contentMediaType` alone.
     return any(
         shape.format == "binary"
         or (shape.content_media_type and not shape.content_encoding and not is_json(shape.content_media_type))
@@ -41,7 +41,8 @@ def _contents(contents: tuple[Content, ...], schemas: Schemas) -> tuple[Content,
         return contents
     if not any(_is_binary(field, schemas) for field in fields):
         return contents
-    # In a named model, or beside plain fields, the spec may mean base64. Then only a file makes a call multipart.
+    # In a named model, or next to plain fields, the spec may mean base64. The multipart type then comes last, so that
+    # it is used only when a call passes a file.
     lists_parts = not first.schema.ref and all(field.ref or _is_binary(field, schemas) for field in fields)
     may_mean_base64 = (is_json(first.media_type) or bare_type(first.media_type) == FORM) and not lists_parts
     added = replace(first, media_type=MULTIPART)
@@ -49,7 +50,7 @@ def _contents(contents: tuple[Content, ...], schemas: Schemas) -> tuple[Content,
 
 
 def _with_fields(content: Content, schemas: Schemas) -> Content:
-    """A form that is described as the file itself, or by the members of ASP.NET's `IFormFile`, has the field `file`."""
+    """Gives a form the field `file`, if the spec describes it as one file or as ASP.NET's `IFormFile`."""
     shape = schemas.resolve(content.schema)
     properties = shape.properties or {}
     if {name.lower() for name in properties} >= _FORM_FILE_PROPERTIES:
@@ -83,7 +84,7 @@ def _with_files_from_query(operation: Operation, schemas: Schemas) -> Operation:
 
 
 def _is_binary(written: Schema, schemas: Schemas) -> bool:
-    """Quicker than `is_file`, since it is asked of every field of every body."""
+    """A faster check than `is_file`, because it runs for every field of every body."""
     target = schemas.named.get(written.ref, written) if written.ref else written
     inner = [each.items or each for each in (target, *target.any_of, *target.one_of)]
     return any((schemas.named.get(each.ref, each) if each.ref else each).format == "binary" for each in inner)

@@ -26,7 +26,7 @@ def origin_of(url: str) -> str:
         host, port = parts.hostname or "", parts.port
     except ValueError:
         return ""
-    # Parsers disagree on which host a backslash leads to.
+    # URL parsers disagree about the host if the authority contains a backslash.
     if parts.scheme not in _DEFAULT_PORTS or not _HOST.fullmatch(host) or "\\" in parts.netloc:
         return ""
     host = f"[{host}]" if ":" in host else host
@@ -41,13 +41,13 @@ def shown_location(location: str) -> str:
 
 
 def server_urls(servers: Sequence[Server], source: Source) -> list[str]:
-    """Base URLs without a final slash. They stay relative where the spec is a file and names no host."""
+    """Base URLs without a final slash. They stay relative if the spec is a local file that names no host."""
     servers = servers or ([Server("/")] if is_url(source.location) else [])
     return list(dict.fromkeys(_absolute(next(_variants(server)), source) for server in servers))
 
 
 def without_repeated_base(url: str, paths: Sequence[str]) -> str:
-    """For a generator that has put the base path both into the server's URL and into every path."""
+    """Removes the base path from the server's URL if a generator has also put it into every path."""
     found = _BASE_PATH.fullmatch(url.rstrip("/"))
     is_repeated = found and paths and all(f"{path}/".startswith(f"{found[2]}/") for path in paths)
     return (found[1] or "/") if found and is_repeated else url

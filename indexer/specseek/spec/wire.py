@@ -1,4 +1,4 @@
-"""How a parameter's value is spelt on the wire: OpenAPI's `style` and `explode`."""
+"""Serialises parameter values by OpenAPI's `style` and `explode`."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -47,7 +47,7 @@ def json_lines(media_type: str, records: list[Any]) -> bytes:
 
 
 def text_of(value: Any) -> str:
-    """A string as it is, null as nothing, and all else as JSON."""
+    """A string is unchanged, null becomes an empty string, and any other value becomes JSON."""
     if isinstance(value, str):
         return value
     return "" if value is None else msgspec.json.encode(value).decode()
@@ -58,7 +58,7 @@ def escaped(text: str) -> str:
 
 
 def escaped_but(text: str, kept: str) -> str:
-    """Percent-encoded, but for the `kept` characters and what is encoded already."""
+    """Percent-encodes the text, except for the `kept` characters and existing percent escapes."""
     return quote(_STRAY_PERCENT.sub("%25", text), safe=kept + "%")
 
 
@@ -67,7 +67,7 @@ def says_comma_separated(description: str) -> bool:
 
 
 def spans_segments(parameter: Parameter) -> bool:
-    """As `{proxy+}` does, and a resource name that is described as `projects/{project}/topics/{topic}`."""
+    """Whether the value may contain slashes, as `{proxy+}` or a name like `projects/{id}/topics/{topic}` does."""
     if parameter.is_wildcard or parameter.allow_reserved or parameter.name != parameter.name.strip("+*"):
         return True
     pattern = parameter.schema.pattern
@@ -75,7 +75,7 @@ def spans_segments(parameter: Parameter) -> bool:
 
 
 def path_text(parameter: Parameter, value: Any) -> str:
-    """What stands in for `{name}` in a path."""
+    """The text that replaces `{name}` in a path."""
     escape: Escape = (lambda text: escaped_but(text, "/:@!$&'()*+,=")) if parameter.allow_reserved else escaped
     value = _as_content(parameter, value)
     if parameter.style == "label":
@@ -91,7 +91,7 @@ def header_text(parameter: Parameter, value: Any) -> str:
 
 
 def query_pairs(parameter: Parameter, value: Any) -> list[str]:
-    """Percent-encoded `name=value` pairs. Null is left out, as RFC 6570 has it."""
+    """Percent-encoded `name=value` pairs. Null is left out, as RFC 6570 specifies."""
     if value is None:
         return []
     # Even where reserved characters are allowed, those that would start another parameter stay encoded.
@@ -100,7 +100,7 @@ def query_pairs(parameter: Parameter, value: Any) -> list[str]:
 
 
 def cookie_pairs(parameter: Parameter, value: Any) -> list[str]:
-    """The style `cookie` leaves alone all that a cookie can hold."""
+    """The style `cookie` encodes only the characters that a cookie cannot contain."""
     if parameter.style != "cookie" or value is None:
         return query_pairs(parameter, value)
     return _pairs(parameter, _as_content(parameter, value), lambda text: quote(text, safe="!#$%&'()*+/:<=>?@[]^`{|}"))
@@ -122,7 +122,7 @@ def form_pairs(content: Content, fields: dict[str, Any]) -> list[str]:
 
 
 def whole_query(parameter: Parameter, given: dict[str, Any], schemas: Schemas) -> Any:
-    """The value of a `querystring` parameter, which a call gives by its fields or under the parameter's name."""
+    """The value of a `querystring` parameter. A call may give its fields directly, or under its name."""
     if given.keys() != {parameter.name}:
         return given
     value, field = given[parameter.name], schemas.properties(parameter.schema).get(parameter.name)
@@ -140,7 +140,7 @@ def whole_query_pairs(parameter: Parameter, value: Any) -> list[str]:
 
 
 def styled_field(name: str, encoding: Encoding) -> Parameter | None:
-    """A form's field as the query parameter that it is spelt like, where the spec gives it a style."""
+    """If the spec gives a form field a style, returns a query parameter that is serialised in the same way."""
     if encoding.style is None and encoding.explode is None and not encoding.allow_reserved:
         return None
     style = encoding.style or "form"
@@ -174,7 +174,7 @@ def _pairs(parameter: Parameter, value: Any, escape: Escape) -> list[str]:
 def _exploded(name: str, value: Any, escape: Escape) -> list[str]:
     items = value if isinstance(value, list) else [value]
     if any(isinstance(item, dict | list) for item in items):
-        # OpenAPI leaves nesting undefined here. Brackets are what servers that take it expect.
+        # OpenAPI does not define nested values here. Servers that accept them expect brackets.
         return list(_bracketed(name, value, escape))
     return [f"{name}={escape(text_of(item))}" for item in items]
 

@@ -1,4 +1,4 @@
-"""A value as the XML that its schema describes."""
+"""Serialises a value as the XML that its schema describes."""
 
 import re
 from collections.abc import Iterator
@@ -37,7 +37,7 @@ def _fill(element: Element, value: Any, schema: Schema, schemas: Schemas) -> Non
     for name, item in ((name, item) for name, item in value.items() if item is not None):
         field = properties.get(name, ANYTHING)
         shape = schemas.resolve(field)
-        # The name of a component's own element holds where it is the root or an item, and not for a property.
+        # A component's `xml.name` applies when it is the root or an array item, but not when it is a property.
         hints = (field.xml or _PLAIN) if field.ref and shape.properties else (shape.xml or _PLAIN)
         if hints.attribute:
             element.set(_name(name, hints), text_of(item))

@@ -1,7 +1,7 @@
-"""YAML as OpenAPI means it: the 1.2 core schema, keys always text, with merge keys.
+"""Parses YAML as OpenAPI requires: the 1.2 core schema, with string keys. Merge keys are supported.
 
-The data is built from libyaml's events. That is quicker than PyYAML's constructor, allows an anchor to be defined
-twice, and meets the limits on depth and aliases before they cost anything.
+It builds the data from libyaml's events. That is faster than PyYAML's constructor, allows an anchor to be defined
+twice, and checks the limits on depth and aliases before the data grows.
 """
 
 import re
@@ -12,14 +12,14 @@ import yaml
 
 from specseek.errors import LimitError
 from specseek.spec.limits import MAX_ALIAS_BYTES, MAX_DEPTH, too_deep
-from specseek.spec.syntax import Parsed, number, put_again, syntax_error
+from specseek.spec.syntax import Parsed, number, put_repeated_key, syntax_error
 
 _WORDS = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
     **dict.fromkeys(("null", "Null", "NULL", "~", "", ".inf", "-.inf", ".nan")),
 }
-# 012 stays text: whoever writes a leading zero means a code, such as a postcode.
+# 012 stays a string, because a leading zero means a code, such as a postcode.
 _NUMERAL = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -56,7 +56,7 @@ def _python_events(text: str) -> Iterator[Any]:
         yield event
 
 
-def _refusal(problem: str, event: Any) -> yaml.MarkedYAMLError:
+def _yaml_error(problem: str, event: Any) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
 
 
@@ -65,7 +65,7 @@ class _Builder:
         self._events = events
         self._name = name
         self._anchors: dict[str, tuple[Any, int]] = {}
-        self._size = 0  # roughly, in bytes, with aliases written out
+        self._size = 0  # the approximate size in bytes, with aliases expanded
         self._aliased = 0
         self._repeated: list[tuple[dict[str, Any], str]] = []
         self._version = ""
@@ -76,7 +76,7 @@ class _Builder:
             if isinstance(event, yaml.NodeEvent):
                 found = self._node(event, 1)
                 if found is not None and data is not None:
-                    raise _refusal("a spec is one document, but a second one starts here", event)
+                    raise _yaml_error("a spec is one document, but a second one starts here", event)
                 data = data if found is None else found
         return Parsed(data, self._repeated, self._version)
 
@@ -104,7 +104,7 @@ class _Builder:
 
     def _alias(self, event: Any) -> Any:
         if event.anchor not in self._anchors:
-            raise _refusal(f"the alias *{event.anchor} has no finished anchor before it (a cycle needs a $ref)", event)
+            raise _yaml_error(f"the alias *{event.anchor} has no complete anchor before it; a cycle needs $ref", event)
         value, size = self._anchors[event.anchor]
         self._size += size
         self._aliased += size
@@ -131,7 +131,7 @@ class _Builder:
                 bases += value if isinstance(value, list) else [value]
             elif key in mapping:
                 self._repeated.append((mapping, key))
-                put_again(mapping, key, value)
+                put_repeated_key(mapping, key, value)
             else:
                 mapping[key] = value
             if depth == 2 and key == "version" and type(value) is float and not self._version:
@@ -147,5 +147,5 @@ class _Builder:
             return str(event.value)
         key = self._node(event, depth + 1)
         if isinstance(key, dict | list):
-            raise _refusal("a key must be text; put quotes around a {{placeholder}}", event)
+            raise _yaml_error("a key must be text; put quotes around a {{placeholder}}", event)
         return str(key)

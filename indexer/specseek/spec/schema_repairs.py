@@ -7,7 +7,6 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from specseek.spec.documents import DocumentSet
-from specseek.spec.inheritance import behind
 from specseek.spec.raw import Raw, sequence, text
 from specseek.spec.schema import Schema
 
@@ -21,14 +20,14 @@ _NOT_OBJECTS = ("string", "number", "integer", "boolean", "array")
 
 
 def names_a_file(ref: str) -> bool:
-    """Generators describe the class that holds an uploaded file as if it were sent as JSON."""
+    """Whether the ref names a framework's class for uploaded files, which generators describe as a JSON object."""
     return bool(_FILE_CLASS.search(ref))
 
 
 def drop_false_object_type(raw: Raw, fields: dict[str, Any], documents: DocumentSet) -> None:
     """Generators add `type: object` when reflection cannot tell the type, as for a union or an enum."""
     listed = (*sequence(raw.get("oneOf")), *sequence(raw.get("anyOf")), *sequence(raw.get("allOf")))
-    parts = (behind(part, documents) for part in (*listed, *([raw] if "$ref" in raw else ())))
+    parts = (documents.peek(part) for part in (*listed, *([raw] if "$ref" in raw else ())))
     members = [member for member in fields.get("enum") or () if member is not None]
     if (members and not any(isinstance(member, dict) for member in members)) or any(
         text(part.get("type")) in _NOT_OBJECTS for part in parts
@@ -43,8 +42,8 @@ def move_enum_to_items(fields: dict[str, Any]) -> None:
         fields["items"] = items if items.enum or items.ref else replace(items, enum=members)
 
 
-def leave_to_the_server(fields: dict[str, Any]) -> None:
-    """A column that the database fills is listed as required, with an SQL expression as its default."""
+def unrequire_computed_columns(fields: dict[str, Any]) -> None:
+    """Makes a column optional if the database fills it. Specs list it as required, with SQL as its default."""
     for name, field in fields["properties"].items():
         is_computed = type(field.default) is str and _COMPUTED.fullmatch(field.default[:200])
         if is_computed or (
