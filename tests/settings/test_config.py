@@ -15,6 +15,15 @@ def test_a_config_as_editors_save_it(tmp_path, encoding, newline):
     assert config.api("other").writes == "deny"
 
 
+def test_a_tilde_is_a_home_folder_only_if_that_user_exists(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "me"))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "~old.toml").write_text(TEXT, encoding="utf-8")
+    config = load_config("~old.toml")
+    assert config.locate("~/a.json") == str(tmp_path / "me" / "a.json")
+    assert config.locate("~draft/a.json") == str(tmp_path / "~draft" / "a.json")
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [

@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 import yaml
@@ -50,6 +51,33 @@ def test_anchors_may_be_defined_twice_and_merged():
 def test_yaml_that_libyaml_refuses():
     assert from_yaml('a: "\\uD83D\\uDE00 \\uD83D"') == {"a": "😀 \ufffd"}
     assert from_yaml("a: |-\n  \tcode\nb: x\x92") == {"a": "\tcode", "b": "x\ufffd"}
+
+
+@pytest.mark.parametrize(
+    ("text", "version"),
+    [
+        ("x-sdk: {version: 2.5}\ninfo: {title: t, version: 1.0.0}", "1.0.0"),
+        ("x-sdk: {version: 2.5}\ninfo: {title: t, version: 1.10}", "1.10"),
+        ("info: {title: t, version: '3'}\nx-sdk: {version: 2.5}", "3"),
+        ("info: {title: t}\nx-sdk: {version: 2.5}", ""),
+        ("x-sdk: {version: 2.5}\nx-base: &base {version: 1.10}\ninfo: {<<: *base, title: t}", "1.10"),
+    ],
+)
+def test_the_version_comes_from_info_and_from_no_other_section(text, version):
+    assert loaded(f"openapi: 3.0.3\n{text}\npaths: {{}}", "a.yaml").info.version == version
+
+
+def test_a_file_whose_name_starts_with_a_tilde(tmp_path, monkeypatch):
+    (tmp_path / "~draft.yaml").write_text(HEAD + "paths: {}")
+    monkeypatch.chdir(tmp_path)
+    assert load_spec("~draft.yaml").info.title == "t"
+
+
+def test_a_spec_loads_for_a_user_without_a_home_folder(tmp_path, monkeypatch):
+    (tmp_path / "a.yaml").write_text(HEAD + "paths: {}")
+    monkeypatch.delenv("HOME")
+    monkeypatch.setattr(os, "getuid", lambda: 54_321)  # as in a container that runs under any user id
+    assert load_spec(tmp_path / "a.yaml").info.title == "t"
 
 
 def test_versions_keep_their_spelling():

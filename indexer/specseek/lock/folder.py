@@ -12,7 +12,7 @@ from specseek.errors import InputError, NotFoundError, UnavailableError, nearest
 from specseek.index import check_name
 from specseek.lock.entries import Entry, source_of
 from specseek.lock.spec_file import FORMAT, Contents, Outline, decoded, spec_of
-from specseek.settings import decode_text, write_texts
+from specseek.settings import decode_text, expand_home, write_texts
 from specseek.spec import Source, Spec
 
 T = TypeVar("T")
@@ -35,7 +35,7 @@ class _Dates(_Versioned):
 
 class Lock:
     def __init__(self, folder: str | os.PathLike[str], *, may_be_empty: bool = False) -> None:
-        self.folder = Path(os.path.normpath(Path(folder).expanduser().absolute()))
+        self.folder = Path(os.path.normpath(expand_home(folder).absolute()))
         self.entries = self._read_entries()
         self.dates = self._read_dates()
         if not (self.entries or may_be_empty):

@@ -30,6 +30,7 @@ from .files import write_texts as write_texts
 from .llm import LlmSettings as LlmSettings
 from .places import cache_dir as cache_dir
 from .places import config_path as config_path
+from .places import expand_home as expand_home
 from .places import home_dir as home_dir
 from .places import index_dir as index_dir
 from .places import make_private as make_private

@@ -14,7 +14,7 @@ from specseek.settings.execute import ExecuteSettings
 from specseek.settings.freshness import FreshnessSettings
 from specseek.settings.llm import LlmSettings
 from specseek.settings.mistakes import SEE_DOCS, check_escapes, mistake, toml_remedy
-from specseek.settings.places import config_path, home_dir
+from specseek.settings.places import config_path, expand_home, home_dir
 from specseek.settings.roles import BUILT_IN_ROLES, Role, Rule
 from specseek.settings.section import Section
 from specseek.settings.server import ServerSettings
@@ -52,7 +52,7 @@ class Config(Section, frozen=True):
 
     def locate(self, place: str) -> str:
         """A URL as it is, or a path made absolute from the config's own folder."""
-        return place if "://" in place else str(config_path(self.file).parent / Path(place).expanduser())
+        return place if "://" in place else str(config_path(self.file).parent / expand_home(place))
 
 
 def load_config(given: str | os.PathLike[str] | None = None) -> Config:

@@ -6,9 +6,14 @@ from pathlib import Path
 import platformdirs
 
 
+def expand_home(path: str | os.PathLike[str]) -> Path:
+    """Expands `~` and `~user`. Unlike `Path.expanduser`, it accepts a name such as `~draft.yaml`, which is no user."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def _chosen(given: str | os.PathLike[str] | None, variable: str) -> Path | None:
     value = given or os.environ.get(variable)
-    return Path(value).expanduser().absolute() if value else None
+    return expand_home(value).absolute() if value else None
 
 
 def home_dir() -> Path:

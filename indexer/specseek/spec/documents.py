@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote, urljoin
 
 from specseek.errors import DeniedError, InputError, LimitError, NotFoundError, SpecseekError, UnavailableError
+from specseek.settings import expand_home
 from specseek.spec.fetching import Fetcher
 from specseek.spec.limits import MAX_FILES
 from specseek.spec.model import Flaw, Source, SourceFile
@@ -325,7 +326,8 @@ def _reachable_folders(source: Source) -> list[Path]:
 
 def _project_of(folder: Path) -> Path:
     """The repository or package that contains `folder`, or else `folder`. The home folder never counts as one."""
-    too_wide = {Path.home(), *Path.home().parents}
+    home = expand_home("~")
+    too_wide = {home, *home.parents}
     around = [place for place in (folder, *folder.parents) if place not in too_wide]
     marked = (place for marks in _PROJECT_MARKERS for place in around if any(os.path.lexists(place / m) for m in marks))
     return next(marked, folder)

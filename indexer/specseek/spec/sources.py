@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from specseek.errors import InputError, NotFoundError, SpecseekError, UnavailableError
-from specseek.settings import SpecAuth
+from specseek.settings import SpecAuth, expand_home
 from specseek.spec.fetching import Fetcher
 from specseek.spec.limits import MAX_BYTES
 from specseek.spec.model import Source, SourceFile
@@ -57,7 +57,7 @@ def absolute_path(text: str) -> str:
         from urllib.request import url2pathname
 
         text = url2pathname(text.removeprefix("file:").removeprefix("//").removeprefix("localhost"))
-    return os.path.normpath(Path(text).expanduser().absolute())
+    return os.path.normpath(expand_home(text).absolute())
 
 
 def discover(source: Source | str | os.PathLike[str]) -> list[Source]:

@@ -12,6 +12,7 @@ import yaml
 
 from specseek.errors import LimitError
 from specseek.spec.limits import MAX_ALIAS_BYTES, MAX_DEPTH, too_deep
+from specseek.spec.raw import table
 from specseek.spec.syntax import Parsed, number, put_repeated_key, syntax_error
 
 _WORDS = {
@@ -68,7 +69,8 @@ class _Builder:
         self._size = 0  # the approximate size in bytes, with aliases expanded
         self._aliased = 0
         self._repeated: list[tuple[dict[str, Any], str]] = []
-        self._version = ""
+        # By id() of each float under a key `version`: the float, which keeps the id valid, and its text.
+        self._versions: dict[int, tuple[float, str]] = {}
 
     def document(self) -> Parsed:
         data = None
@@ -78,7 +80,8 @@ class _Builder:
                 if found is not None and data is not None:
                     raise _yaml_error("a spec is one document, but a second one starts here", event)
                 data = data if found is None else found
-        return Parsed(data, self._repeated, self._version)
+        version = table(table(data).get("info")).get("version")
+        return Parsed(data, self._repeated, self._versions.get(id(version), (None, ""))[1])
 
     def _node(self, event: Any, depth: int) -> Any:
         kind = type(event)
@@ -134,8 +137,8 @@ class _Builder:
                 put_repeated_key(mapping, key, value)
             else:
                 mapping[key] = value
-            if depth == 2 and key == "version" and type(value) is float and not self._version:
-                self._version = getattr(event, "value", "")
+            if key == "version" and type(value) is float and type(event) is yaml.ScalarEvent:
+                self._versions[id(value)] = value, event.value
         for base in bases:
             if isinstance(base, dict):
                 mapping.update({key: value for key, value in base.items() if key not in mapping})

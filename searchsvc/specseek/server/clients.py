@@ -25,6 +25,7 @@ from specseek.settings import (
     Config,
     ServerSettings,
     cache_dir,
+    expand_home,
     home_dir,
     index_dir,
 )
@@ -86,7 +87,7 @@ def _stdio_setups(sources: Sequence[str], index: Path | None, config: Config) ->
             plain[name] = os.environ[name]
     for name, value in sorted(os.environ.items()):
         if value and (name in _PATH_VARIABLES or (name == DATABASE and "://" not in value)):
-            plain[name] = str(Path(value).expanduser().absolute())
+            plain[name] = str(expand_home(value).absolute())
         elif value and name == DATABASE:
             plain[DATABASE_REQUIRED] = "1"
             secrets.append(name)

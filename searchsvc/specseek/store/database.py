@@ -13,7 +13,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, inspect, make_url
 
 from specseek.errors import InputError, UnavailableError
-from specseek.settings import DATABASE, DATABASE_REQUIRED, Config, home_dir, is_unfilled, make_private
+from specseek.settings import DATABASE, DATABASE_REQUIRED, Config, expand_home, home_dir, is_unfilled, make_private
 from specseek.store.tables import REVISION
 
 P = ParamSpec("P")
@@ -182,5 +182,5 @@ def _url_of(config: Config) -> URL:
             action = "Give the path of an SQLite file, or postgresql://USER:PASSWORD@HOST:PORT/NAME."
             raise InputError("config_invalid", "`database` or SPECSEEK_DATABASE names no usable database.", action)
         place = str(url.database)
-    file = Path(place).expanduser().absolute() if from_environment else config.locate(place)
+    file = expand_home(place).absolute() if from_environment else config.locate(place)
     return URL.create("sqlite", database=str(file))

@@ -66,6 +66,7 @@ def add(
     from specseek.cli.progress import showing_progress
     from specseek.cli.warning import warn_of_config
     from specseek.onboarding import add_api
+    from specseek.settings import expand_home
 
     auth = _given(
         type=auth_type or (aws_region and "aws") or (auth_command and "command"),
@@ -80,7 +81,7 @@ def add(
         token_url=token_url,
         scopes=scope,
         env=auth_env,
-        file=auth_file and str(auth_file.expanduser().absolute()),
+        file=auth_file and str(expand_home(auth_file).absolute()),
     )
     settings = _given(
         base_url=base_url, writes=writes, auth=auth, spec_auth=_given(env=spec_auth_env), overlays=overlay
