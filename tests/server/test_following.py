@@ -124,7 +124,7 @@ def test_rules_roles_limits_recipes_and_phrases_hold_from_the_next_request(live,
 
 @pytest.mark.parametrize("text", ["[apis.one", "", "# all gone", None, "database = 'specseek.db'"])
 def test_while_the_config_is_broken_or_gone_search_goes_on_and_nothing_is_sent(live, text, monkeypatch):
-    monkeypatch.setattr("specseek.settings.watch._QUIET_SECONDS_IF_CUT", 0)
+    monkeypatch.setattr("specseek.settings.watch._QUIET_SECONDS_IF_TRUNCATED", 0)
     live.file.unlink() if text is None else live.file.write_text(text)
     assert live.refusal(READ) == "config_invalid" and not live.staging.seen
     assert live.site.routes("list pets")[0] == "one GET /pets" and live.site.get("/readyz").status_code == 200

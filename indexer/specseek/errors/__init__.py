@@ -1,4 +1,4 @@
-"""The error tree. Every interface reports a failure as its `code`, `reason` and `action`."""
+"""The exception classes. Every interface reports a failure as its `code`, `reason` and `action`."""
 
 from collections.abc import Iterable
 from typing import Any, Self
@@ -23,15 +23,15 @@ class SpecseekError(Exception):
 
 
 class InputError(SpecseekError):
-    """What the caller gave cannot be used as it is."""
+    """The caller's input is invalid."""
 
 
 class LimitError(InputError):
-    """The input is past a stated limit of size or nesting."""
+    """The input exceeds a documented limit of size or nesting."""
 
 
 class NotFoundError(SpecseekError):
-    """A named thing does not exist, or is hidden from this caller."""
+    """The requested item does not exist, or is hidden from this caller."""
 
 
 class DeniedError(SpecseekError):
@@ -39,7 +39,7 @@ class DeniedError(SpecseekError):
 
 
 class ConflictError(SpecseekError):
-    """The thing is not in a state that allows this."""
+    """The item's current state does not allow this action."""
 
 
 class UnavailableError(SpecseekError):

@@ -1,4 +1,4 @@
-"""Who wrote a query, as its `author` says it: `model:NAME`, `console:NAME`, `use`, or any other text."""
+"""The values of a query's `author`: `model:NAME`, `console:NAME`, `use`, or any other text."""
 
 FROM_USE = "use"
 
@@ -8,12 +8,12 @@ def by_model(name: str) -> str:
 
 
 def by_person(name: str) -> str:
-    """Who marked the right operation in the console."""
+    """The author for a person who marked the right operation in the console."""
     return f"console:{name}"
 
 
 def model_of(author: str) -> str:
-    """Empty if it is no model."""
+    """The model's name. Empty if the author is not a model."""
     kind, _, name = author.partition(":")
     return name if kind == "model" else ""
 

@@ -17,7 +17,7 @@ from specseek.labels.phrases import read_phrases, route_of
 from specseek.labels.statements import Statement, assignment, header, statements_of
 from specseek.settings import home_dir, make_private, read_text, styled_like, write_texts
 
-# Format 1 of the comment on a model's entry: the digest of the operation, then a checksum for each of its phrases.
+# The comment on an entry that a model wrote, format 1: the operation's digest, then a checksum for each phrase.
 _MARK = re.compile(r" {0,2}# written by ([^#]+) in ([\w,-]+) \[1:(\w+):(\w*)\]")
 _CHECKSUM_CHARS = 6
 
@@ -64,7 +64,7 @@ class PhraseFile:
         return list(self._apis)
 
     def entries(self, api: str) -> dict[str, PhraseEntry]:
-        """By route, as they were read."""
+        """The API's entries by route, as they were when the file was read."""
         marks = {route: statement.comment for route, statement in self._places[api].items()}
         written = self._apis[api].operations if api in self._apis else {}
         entries: dict[str, PhraseEntry] = {}
@@ -74,17 +74,17 @@ class PhraseFile:
         return entries
 
     def put(self, api: str, route: str, entry: PhraseEntry) -> None:
-        self._spell_out(api)
+        self._expand_inline_table(api)
         if statement := self._places[api].get(route):
             statement.value = _with_phrases(statement, entry.phrases)
         else:
             last = self._last.get(api) or self._new_table(api)
             statement = self._places[api][route] = assignment(last.table, (api, "operations", route), [*entry.phrases])
             self._added[last].append(statement)
-        statement.comment = _MARK.sub("", _with_notes_apart(statement.comment)) + _mark(entry.origin)
+        statement.comment = _MARK.sub("", _with_note_separated(statement.comment)) + _mark(entry.origin)
 
     def remove(self, api: str, route: str) -> None:
-        """An entry that people have commented on is only emptied."""
+        """An entry with a person's comment is emptied instead, so that the comment stays."""
         self.put(api, route, PhraseEntry())
         statement = self._places[api][route]
         if "#" not in statement.value + statement.comment:
@@ -102,7 +102,7 @@ class PhraseFile:
 
     def _locate(self) -> None:
         self._places: dict[str, dict[str, Statement]] = defaultdict(dict)
-        self._last: dict[str, Statement] = {}  # of an API's operations
+        self._last: dict[str, Statement] = {}  # by API: the last statement of its operations
         self._inline: dict[str, Statement] = {}  # an inline table that holds an API's operations
         for statement in self._statements:
             match statement.keys if statement.head else ():
@@ -114,13 +114,13 @@ class PhraseFile:
                 case (api, "operations"):
                     self._last[api] = statement
 
-    def _spell_out(self, api: str) -> None:
-        """An inline table has no room for a comment on each entry."""
+    def _expand_inline_table(self, api: str) -> None:
+        """Expands an inline table, because its entries cannot have comments of their own."""
         if inline := self._inline.get(api):
             self._statements = self._edited()
             self._added.clear()
             at = self._statements.index(inline)
-            self._statements[at : at + 1] = inline.spelt_out()
+            self._statements[at : at + 1] = inline.expanded()
             self._locate()
 
     def _edited(self) -> list[Statement]:
@@ -135,7 +135,7 @@ class PhraseFile:
 
 @contextmanager
 def editing_phrases(path: Path) -> Iterator[PhraseFile]:
-    """The file as it is now. It is saved in one step at the end."""
+    """Locks and reads the file, and saves it atomically on exit."""
     with FileLock(make_private(home_dir()) / "phrases.lock"):
         file = PhraseFile(path)
         yield file
@@ -143,7 +143,7 @@ def editing_phrases(path: Path) -> Iterator[PhraseFile]:
 
 
 def teach_phrase(path: Path, api: str, route: str, phrase: str, *, is_right: bool = True) -> list[str]:
-    """Gives the phrase to this operation alone, or else takes it away. Returns the other operations that had it."""
+    """Moves the phrase to this operation, or removes it if not `is_right`. Returns the others that lost it."""
     with editing_phrases(path) as file:
         before = {route: PhraseEntry()} | file.entries(api)
         after = {name: entry.without(phrase) for name, entry in before.items() if is_right or name == route}
@@ -151,7 +151,10 @@ def teach_phrase(path: Path, api: str, route: str, phrase: str, *, is_right: boo
             after[route] = after[route]._replace(phrases=(*after[route].phrases, phrase))
         changed = [name for name in after if after[name] != before[name]]
         for name in changed:
-            file.put(api, name, after[name]) if after[name].phrases else file.remove(api, name)
+            if after[name].phrases:
+                file.put(api, name, after[name])
+            else:
+                file.remove(api, name)
     return [name for name in changed if name != route]
 
 
@@ -191,8 +194,8 @@ def _mark(origin: Origin | None) -> str:
     return f"  # written by {models} in {','.join(origin.languages)} [1:{origin.digest}:{checksums}]"
 
 
-def _with_notes_apart(comment: str) -> str:
-    """A person's note after the mark gets a `#` of its own, so that it stays a comment without the mark."""
+def _with_note_separated(comment: str) -> str:
+    """Adds a `#` to a person's note after the mark, so that the note is still a comment if the mark is removed."""
     mark = _MARK.search(comment)
     note = comment[mark.end() :].strip() if mark else ""
     return f"{comment[: mark.end()]}  # {note.lstrip('# ')}" if mark and note else comment

@@ -7,7 +7,7 @@ import msgspec
 from specseek.errors import InputError
 from specseek.settings import Section, convert_table, read_tables
 
-_MOST_MB = 64  # about a million phrases
+_MAX_MB = 64  # about a million phrases
 
 
 class ApiPhrases(Section, frozen=True):
@@ -16,9 +16,9 @@ class ApiPhrases(Section, frozen=True):
 
 
 def read_phrases(path: Path) -> dict[str, ApiPhrases]:
-    """By API."""
-    if path.is_file() and path.stat().st_size > _MOST_MB << 20:
-        raise InputError("too_large", f"{path} is larger than {_MOST_MB} MB.", "Keep a few phrases for each operation.")
+    """The phrases of each API, by its name."""
+    if path.is_file() and path.stat().st_size > _MAX_MB << 20:
+        raise InputError("too_large", f"{path} is larger than {_MAX_MB} MB.", "Keep a few phrases for each operation.")
     apis = {name: _converted(table, f"{path}, [{name}]") for name, table in read_tables(path).items()}
     for api, taught in apis.items():
         if bad := [text for text in taught.operations if not route_of(text)[1]]:
@@ -41,5 +41,6 @@ def _converted(table: object, where: str) -> ApiPhrases:
 
 def route_of(text: str) -> tuple[str, str]:
     """The method and the path that a key of `operations` names."""
-    method, path, *_ = *text.split(maxsplit=1), "", ""  # at any kind of space, since Chinese input gives wide ones
+    # Split at any whitespace: Chinese input methods type wide spaces.
+    method, path, *_ = *text.split(maxsplit=1), "", ""
     return method.upper(), path.strip()

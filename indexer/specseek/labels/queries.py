@@ -49,7 +49,7 @@ class Label(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class LabelledQuery(msgspec.Struct, frozen=True):
-    """`needs` has the equally right operations of each step. It is empty where the API has no answer."""
+    """`needs` has a list of equally correct operations for each step. It is empty if the API has no answer."""
 
     query: str
     needs: tuple[tuple[Label, ...], ...]
@@ -58,11 +58,11 @@ class LabelledQuery(msgspec.Struct, frozen=True):
     scope: tuple[str, ...] = ()  # empty: every API
     place: str = ""  # the file and line, for messages
     guesses: tuple[str, ...] = ()
-    field: str = ""  # the one that it is about, such as `state.type` or `state.type=FAILED`
+    field: str = ""  # the field that the query is about, such as `state.type` or `state.type=FAILED`
     author: str = ""
 
 
-class _Line(msgspec.Struct):
+class _JsonQuery(msgspec.Struct):
     query: str
     needs: list[list[Label]]
     id: str | int | None = None
@@ -70,16 +70,16 @@ class _Line(msgspec.Struct):
     scope: list[str] | str | None = None
     guesses: list[str] | str | None = None
     field: str | None = None
-    author: object = None  # only a text counts, since a file may keep its own records here
+    author: object = None  # only a string is used; a file may store other data here
 
 
 def read_queries(path: str | os.PathLike[str]) -> list[LabelledQuery]:
-    """The file's queries, each with an id of its own. An error names the line."""
+    """The file's queries, each with a unique id. An error names the line."""
     file = Path(path)
     text = _read_text(file)
     is_json = text.lstrip().startswith(("{", "[")) or file.suffix.lower() in (".json", ".jsonl")
     queries: dict[str, LabelledQuery] = {}
-    for query in map(_tidied, (_from_json if is_json else _from_table)(text, file.name)):
+    for query in map(_cleaned, (_from_json if is_json else _from_table)(text, file.name)):
         query = replace(query, id=query.id or f"{file.stem}-{len(queries) + 1}")
         if query.id in queries:
             raise _bad(query.place, f"the id {query.id!r} is also on {queries[query.id].place}", "Make ids unique.")
@@ -90,7 +90,7 @@ def read_queries(path: str | os.PathLike[str]) -> list[LabelledQuery]:
 
 
 def read_query_files(files: Sequence[Path], default_scope: Sequence[str] = ()) -> list[LabelledQuery]:
-    """Several files as one set. An id that an earlier file has used gets its file's number."""
+    """Reads several files as one set. An id that an earlier file has used gets its file's number as a prefix."""
     queries: dict[str, LabelledQuery] = {}
     for number, file in enumerate(files, 1):
         for query in read_queries(file):
@@ -121,7 +121,7 @@ def _read_text(file: Path) -> str:
         raise _bad(f"{file.name}, line {line}", "this is not UTF-8 text", action) from error
 
 
-def _tidied(query: LabelledQuery) -> LabelledQuery:
+def _cleaned(query: LabelledQuery) -> LabelledQuery:
     if not query.query.strip():
         raise _bad(query.place, "the query is empty", "Fill it in, or remove the line.")
     if not all(query.needs):
@@ -132,26 +132,26 @@ def _tidied(query: LabelledQuery) -> LabelledQuery:
     )
     return replace(
         query,
-        query=_plain(query.query),
+        query=_normalised(query.query),
         needs=tuple(dict.fromkeys(map(tuple, steps))),
-        kind=_plain(query.kind),
+        kind=_normalised(query.kind),
         scope=tuple(map(str.strip, query.scope)),
-        guesses=tuple(dict.fromkeys(filter(None, map(_plain, query.guesses)))),
+        guesses=tuple(dict.fromkeys(filter(None, map(_normalised, query.guesses)))),
         field=query.field.strip(),
-        author=_plain(query.author),
+        author=_normalised(query.author),
     )
 
 
-def _plain(text: str) -> str:
-    """macOS may store an accent apart from its letter, and the same text would then count as another."""
+def _normalised(text: str) -> str:
+    """Normalises to NFC. macOS may store an accent separately from its letter, so equal texts would differ."""
     return unicodedata.normalize("NFC", text.strip())
 
 
 def _from_json(text: str, name: str) -> Iterator[LabelledQuery]:
     for place, value in _json_values(text, name):
         try:
-            line = msgspec.convert(value, _Line)
-            msgspec.json.encode(line)  # a lone surrogate, written as an escape, is no text
+            line = msgspec.convert(value, _JsonQuery)
+            msgspec.json.encode(line)  # rejects an escaped lone surrogate, which is not valid text
         except (msgspec.ValidationError, UnicodeError) as error:
             action = 'A line is {"query": "...", "needs": [[{"api": "...", "method": "GET", "path": "/..."}]]}.'
             raise _bad(place, str(error), action) from error
@@ -173,7 +173,7 @@ def _listed(texts: list[str] | str | None) -> tuple[str, ...]:
 
 
 def _json_values(text: str, name: str) -> Iterator[tuple[str, object]]:
-    """Each object with its place. They may be indented over several lines, or be the items of one array."""
+    """Each object with its file and line. An object may span several lines, or be an item of one array."""
     text = io.StringIO(text, newline=None).read()
     decoder, between = json.JSONDecoder(), re.compile(r"[\s,\[\]\ufeff]*+")
     start, end, line = 0, 0, 1
@@ -190,11 +190,11 @@ def _json_values(text: str, name: str) -> Iterator[tuple[str, object]]:
 
 
 def _from_table(text: str, name: str) -> Iterator[LabelledQuery]:
-    """Rows with the same id, or without ids the same query and API, are the steps of one query."""
+    """Rows with the same id are the steps of one query. Without ids, rows with the same query and API are."""
     queries: dict[tuple[str, ...], tuple[LabelledQuery, dict[str, list[Label]]]] = {}
     for place, row in _rows(text, name):
         api, identifier = row.get("api", ""), row.get("id", "")
-        row["query"] = _plain(row["query"])
+        row["query"] = _normalised(row["query"])
         key = (identifier,) if identifier else (row["query"], row.get("scope", api))
         scope = tuple(re.findall(r"[^\s,;，；、]+", row.get("scope", "")))
         new = LabelledQuery(
@@ -223,7 +223,7 @@ def _label(row: dict[str, str], place: str) -> Label | None:
 
 
 def _rows(text: str, name: str) -> Iterator[tuple[str, dict[str, str]]]:
-    """The filled rows below the header, each with all of the header's known columns."""
+    """The non-empty rows below the header. Each has all the header's known columns."""
     delimiter, header_line, headings = _header(text, name)
     columns = _columns(headings)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
@@ -245,7 +245,7 @@ def _rows(text: str, name: str) -> Iterator[tuple[str, dict[str, str]]]:
 
 
 def _header(text: str, name: str) -> tuple[str, int, list[str]]:
-    """The delimiter, the header's line, and its cells. A title may stand above the header."""
+    """The delimiter, the header's line number, and its cells. There may be a title above the header."""
     for number, line in enumerate(islice(io.StringIO(text, newline=""), _HEADER_WITHIN_ROWS), 1):
         for delimiter in ",;\t|":
             cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])

@@ -14,7 +14,7 @@ _FIELDS = ("id", "kind", "query", "guesses", "scope", "needs", "field", "author"
 
 
 def query_key(text: str, scope: Iterable[str]) -> str:
-    """The same for the same question, however it is spaced or capitalised. It serves as an id."""
+    """An id for a query. It does not depend on spacing or case."""
     return hashlib.sha256(msgspec.json.encode([text.casefold().split(), sorted(scope)])).hexdigest()[:10]
 
 
@@ -29,16 +29,16 @@ def query_lines(queries: Iterable[LabelledQuery]) -> str:
 
 
 def queries_in(path: Path) -> list[LabelledQuery]:
-    """Of a file that queries may be added to. It may be missing or empty."""
+    """The queries of a file that `add_queries` appends to. The file may be missing or empty."""
     if path.suffix.lower() != ".jsonl":
         raise InputError(
-            "bad_queries", f"Queries are written as JSON lines, and not to {path.name}.", "End the name in .jsonl."
+            "bad_queries", f"Cannot write queries to {path.name}: they are JSON lines.", "End the name in .jsonl."
         )
     return read_queries(path) if path.exists() and decode_text(path.read_bytes(), "replace").strip() else []
 
 
 def add_queries(path: Path, queries: Iterable[LabelledQuery]) -> list[LabelledQuery]:
-    """Appends those that the file lacks, and gives them. Its lines stay as they are, since people correct them."""
+    """Appends the queries that the file lacks, and returns them. Existing lines are kept, as people edit them."""
     before = queries_in(path)
     taken = {key for query in before for key in (query.id, query_key(query.query, query.scope))}
     keyed = {query_key(query.query, query.scope): query for query in queries}

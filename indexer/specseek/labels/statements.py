@@ -1,6 +1,6 @@
-"""A TOML text as a list of statements, so that one can be changed while every other byte stays.
+"""Splits TOML into statements, so that one can be changed and every other byte is kept.
 
-tomlkit can do that too, but takes many seconds over a file with an entry for each operation of a large API.
+tomlkit can do that too, but takes many seconds on a file with an entry for each operation of a large API.
 """
 
 import re
@@ -22,14 +22,14 @@ _TOKEN = re.compile(
 class Statement:
     """A table's header, a key with its value, or a line without either. Its text is `head + value + comment`."""
 
-    table: Keys  # the table that it stands in, or opens
+    table: Keys  # the table that contains it, or that it opens
     head: str  # with a value, this ends in the equals sign
     value: str = ""
     comment: str = ""  # with the space before it
 
     @property
     def keys(self) -> Keys:
-        """From the top of the file."""
+        """Its full key, from the top of the file."""
         return self.table + _keys_in(f"{self.head}0") if self.value else self.table
 
     def parsed(self) -> Any:
@@ -39,18 +39,18 @@ class Statement:
         return f"{self.head}{self.value}{self.comment}\n"
 
     def inner_comments(self) -> list[str]:
-        """Those between the lines of its value."""
+        """The comments inside its multi-line value."""
         return [token for token in _TOKEN.findall(self.value) if token.startswith("#")]
 
-    def spelt_out(self) -> list["Statement"]:
-        """An inline table as one dotted key for each of its values, below its comments."""
+    def expanded(self) -> list["Statement"]:
+        """Rewrites an inline table as its comments, followed by one dotted key for each value."""
         comments = filter(None, (*self.inner_comments(), self.comment.strip()))
         lines = [Statement(self.table, "", comment=comment) for comment in comments]
         return lines + [assignment(self.table, keys, value) for keys, value in _leaves(self.keys, self.parsed())]
 
 
 def statements_of(text: str) -> Iterator[Statement]:
-    """`text` is valid TOML, and its lines end in a bare line feed."""
+    """`text` must be valid TOML with LF line endings."""
     table: Keys = ()
     start, depth, equals, comment = 0, 0, None, None
     for token in _TOKEN.finditer(text + "\n" * bool(text and not text.endswith("\n"))):
@@ -74,7 +74,7 @@ def header(table: Keys) -> Statement:
 
 
 def assignment(table: Keys, keys: Keys, value: object) -> Statement:
-    """`keys` is from the top of the file."""
+    """`keys` is the full key, from the top of the file."""
     return Statement(table, f"{_dotted(keys[len(table) :])} =", f" {tomlkit.item(value).as_string()}")
 
 

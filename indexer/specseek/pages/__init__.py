@@ -1,4 +1,4 @@
-"""The frame of the self-contained HTML reports."""
+"""The shared layout of the self-contained HTML reports."""
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
@@ -6,7 +6,7 @@ __all__ = ["render_page"]
 
 
 def render_page(package: str, template: str, /, **context: object) -> str:
-    """The template is one of `package`, and extends `base.html`. Every value is escaped, so that text stays text."""
+    """Renders a template from `package`, which extends `base.html`. Every value is HTML-escaped."""
     environment = Environment(
         loader=ChoiceLoader([PackageLoader(package), PackageLoader(__name__)]),
         autoescape=True,

@@ -1,4 +1,4 @@
-"""Where things are kept, and what `specseek.toml` says."""
+"""Reads `specseek.toml`, and locates the files and folders that specseek uses."""
 
 import lazy_loader
 

@@ -10,7 +10,7 @@ import msgspec
 
 from specseek.settings.section import Section
 
-# Without `type`, the first of these keys that a credential has decides, and else it is a bearer token.
+# If a credential has no `type`, the first of these keys that it has sets the type. The default is a bearer token.
 _IMPLIED_TYPES = {
     "command": "command",
     **dict.fromkeys(("region", "profile"), "aws"),
@@ -21,7 +21,7 @@ _IMPLIED_TYPES = {
 
 
 class SpecAuth(Section, frozen=True, omit_defaults=True):
-    """The credential that fetches a private spec. Only the name of its variable or file is ever stored."""
+    """The credential for fetching a private spec. The index stores only the name of its variable or file."""
 
     env: str | None = None
     file: str | None = None
@@ -32,7 +32,7 @@ class SpecAuth(Section, frozen=True, omit_defaults=True):
     username: str | None = None
 
     def __post_init__(self) -> None:
-        _check_place(self.env, self.file)
+        _check_secret_source(self.env, self.file)
 
     @property
     def is_basic(self) -> bool:
@@ -46,7 +46,7 @@ class SecretAuth(Section, frozen=True, kw_only=True, tag_field="type"):
     file: str | None = None
 
     def __post_init__(self) -> None:
-        _check_place(self.env, self.file)
+        _check_secret_source(self.env, self.file)
 
 
 class BearerAuth(SecretAuth, frozen=True, kw_only=True, tag="bearer"):
@@ -66,7 +66,9 @@ class KeyAuth(SecretAuth, frozen=True, kw_only=True, tag="key"):
     def __post_init__(self) -> None:
         super().__post_init__()
         if sum(bool(place) for place in (self.header, self.query, self.cookie)) != 1:
-            raise ValueError("An API key, and its `prefix`, take one of `header`, `query` and `cookie`")
+            raise ValueError(
+                "An API key, or a credential with `prefix`, needs exactly one of `header`, `query` and `cookie`"
+            )
 
 
 class OAuth2Auth(SecretAuth, frozen=True, kw_only=True, tag="oauth2"):
@@ -83,7 +85,7 @@ class OAuth2Auth(SecretAuth, frozen=True, kw_only=True, tag="oauth2"):
 
 
 class CommandAuth(Section, frozen=True, kw_only=True, tag_field="type", tag="command"):
-    """A program prints the token."""
+    """A program that prints the token."""
 
     command: tuple[str, ...]
     header: str | None = None  # None: a bearer token
@@ -93,11 +95,13 @@ class CommandAuth(Section, frozen=True, kw_only=True, tag_field="type", tag="com
 
     def __post_init__(self) -> None:
         if not (self.command and self.command[0]):
-            raise ValueError('`command` is a program and its arguments, as in ["gcloud", "auth", "print-access-token"]')
+            raise ValueError(
+                '`command` must list a program and its arguments: ["gcloud", "auth", "print-access-token"]'
+            )
 
 
 class UserAuth(SecretAuth, frozen=True, kw_only=True, tag="user"):
-    """Each caller connects an account of their own. The secret is the client's, and a public client has none."""
+    """Each caller connects their own account. The secret is the OAuth client's; a public client has none."""
 
     client_id: str
     scopes: tuple[str, ...] = ()
@@ -117,15 +121,15 @@ class UserAuth(SecretAuth, frozen=True, kw_only=True, tag="user"):
 
 
 class AwsAuth(Section, frozen=True, kw_only=True, tag_field="type", tag="aws"):
-    """botocore finds the keys."""
+    """AWS request signing. botocore finds the keys."""
 
     region: str | None = None
     profile: str | None = None
-    service: str | None = None  # the name to sign with, where the spec is not one of AWS's own
+    service: str | None = None  # the service name for signing, if the spec is not one of AWS's own
 
     def __post_init__(self) -> None:
         if self.region is not None and not re.fullmatch("[a-z0-9]+(-[a-z0-9]+)*", self.region):
-            raise ValueError('`region` is a name such as "eu-west-1"')
+            raise ValueError('`region` must be a name such as "eu-west-1"')
 
 
 Auth = BearerAuth | BasicAuth | KeyAuth | OAuth2Auth | CommandAuth | UserAuth | AwsAuth
@@ -133,21 +137,21 @@ Auths = Auth | tuple[Auth, ...]
 
 
 def with_types(auths: Any) -> Any:
-    """The table of a credential, or a list of such tables, each with its `type`."""
+    """Adds the implied `type` to a credential's table, or to each table in a list."""
     if isinstance(auths, dict):
         return {"type": next((kind for key, kind in _IMPLIED_TYPES.items() if key in auths), "bearer"), **auths}
     return [with_types(auth) for auth in auths] if isinstance(auths, list) else auths
 
 
-def _check_place(env: str | None, file: str | None) -> None:
+def _check_secret_source(env: str | None, file: str | None) -> None:
     if bool(env) == bool(file):
-        raise ValueError("Give either `env` or `file`, which says where the secret is")
+        raise ValueError("Give either `env` or `file`, to say where the secret is")
     check_variable(env or "")
 
 
 def check_variable(name: str) -> None:
     if re.search(r"[$%=\s]", name):
-        raise ValueError('`env` is the bare name of a variable, such as "API_TOKEN"')
+        raise ValueError('`env` must be the bare name of a variable, such as "API_TOKEN"')
 
 
 def check_url(key: str, url: str | None) -> None:
@@ -163,7 +167,7 @@ def check_url(key: str, url: str | None) -> None:
 
 
 def check_secure_url(key: str, url: str | None) -> None:
-    """For an address that keys come from, or that a person's token goes to."""
+    """Requires HTTPS or loopback. It is for URLs that serve signing keys, or that receive a person's token."""
     check_url(key, url)
     if url is not None and not is_secure_url(url):
         raise ValueError(f"`{key}` must start with https://, unless its host is loopback")

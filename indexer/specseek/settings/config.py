@@ -34,7 +34,7 @@ class Config(Section, frozen=True):
     freshness: FreshnessSettings = msgspec.field(default_factory=FreshnessSettings)
     llm: LlmSettings | None = None
     teaching: TeachingSettings = msgspec.field(default_factory=TeachingSettings)
-    file: str = ""  # where this was read from; the loader sets it
+    file: str = ""  # the path of the config file; the loader sets it
 
     def __post_init__(self) -> None:
         known = BUILT_IN_ROLES | self.roles
@@ -51,12 +51,12 @@ class Config(Section, frozen=True):
         return msgspec.structs.replace(auth, file=self.locate(auth.file)) if auth and auth.file else auth
 
     def locate(self, place: str) -> str:
-        """A URL as it is, or a path made absolute from the config's own folder."""
+        """Makes a path absolute, relative to the config's folder. A URL is returned unchanged."""
         return place if "://" in place else str(config_path(self.file).parent / expand_home(place))
 
 
 def load_config(given: str | os.PathLike[str] | None = None) -> Config:
-    """The config at `given`, else `SPECSEEK_CONFIG`, else in the home folder, where alone it may be missing."""
+    """Reads `given`, or else `SPECSEEK_CONFIG`, or else the file in the home folder. Only the last may be missing."""
     path = config_path(given)
     if path == home_dir() / "specseek.toml" and not (path.exists() or path.is_symlink()):
         return Config(file=str(path))

@@ -1,4 +1,4 @@
-"""Reads text in the encodings that editors use. Writes files atomically, even on a kill or a full disk."""
+"""Reads text in the encodings that editors use. Writes files atomically, so a crash or full disk loses nothing."""
 
 import errno
 import json
@@ -25,19 +25,19 @@ def read_text(path: Path) -> str:
 
 
 def styled_like(original: bytes, text: str) -> str:
-    """An edited `text` with the line ends and the byte order mark of the file that it was read from."""
+    """Gives the edited `text` the line endings and byte order mark of the `original` file."""
     line_end = next((end for end in ("\r\n", "\r") if end in decode_text(original)), "\n")
     return "\ufeff" * original.startswith(BOM_UTF8) + text.replace("\n", line_end)
 
 
 def write_atomically(path: Path, data: Data, *, mode: int = 0o666) -> None:
-    """A link stays a link, and an existing file keeps its owner and rights. `mode` is for a new file."""
+    """Keeps a symbolic link, and an existing file's owner and permissions. `mode` applies only to a new file."""
     with _replacing(path, data, mode):
         pass
 
 
 def write_texts(texts: Mapping[Path, str]) -> None:
-    """Files that belong together: none changes until all are on the disk. Missing folders are made."""
+    """Writes files together: none is replaced until all are on the disk. Creates missing folders."""
     with ExitStack() as stack:
         for path, text in texts.items():
             if path.exists() and not os.access(path, os.W_OK):  # a rename would replace even a read-only file
@@ -48,7 +48,7 @@ def write_texts(texts: Mapping[Path, str]) -> None:
 
 @contextmanager
 def _replacing(path: Path, data: Data, mode: int) -> Iterator[None]:
-    """Writes a draft beside the file on entering, and puts it in the file's place on leaving."""
+    """On entry, writes a temporary file next to the target. On exit, renames it to the target."""
     old = path.stat() if path.exists() else None
     if old and not stat.S_ISREG(old.st_mode):  # such as /dev/stdout
         path.write_bytes(data)
@@ -78,10 +78,10 @@ def _write_draft(draft: Path, data: Data, old: os.stat_result | None, mode: int)
         file.flush()
         os.fsync(file.fileno())
     if old:
-        with suppress(OSError, AttributeError):  # only root may give a file away, and Windows has no owners
+        with suppress(OSError, AttributeError):  # only root may change a file's owner, and Windows has no chown
             os.chown(draft, -1, old.st_gid)
             os.chown(draft, old.st_uid, -1)
-        with suppress(OSError):  # some network drives have no rights
+        with suppress(OSError):  # some network drives have no permissions
             draft.chmod(stat.S_IMODE(old.st_mode))
 
 
@@ -89,14 +89,14 @@ def _moved(draft: Path, target: Path) -> bool:
     try:
         draft.replace(target)
     except OSError as error:
-        if error.errno != errno.EBUSY:  # the file is mounted by itself into a container
+        if error.errno != errno.EBUSY:  # EBUSY: the file itself is a mount point, as in a container
             raise
         return False
     return True
 
 
 def _write_in_place(path: Path, data: Data) -> None:
-    """For a file that cannot be replaced. It is grown first, so that a full disk stops this before anything is lost."""
+    """For a file that cannot be replaced. It extends the file first, so a full disk fails before data is lost."""
     size = path.stat().st_size
     try:
         with path.open("ab") as file:

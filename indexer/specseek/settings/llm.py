@@ -9,7 +9,7 @@ from specseek.settings.section import Section
 
 
 class LlmSettings(Section, frozen=True):
-    base_url: str  # of an endpoint that speaks OpenAI's chat completions
+    base_url: str  # of an endpoint compatible with OpenAI's chat completions
     model: Annotated[str, Meta(min_length=1)]
     env: str | None = None  # the variable that holds the key
     max_parallel_requests: Annotated[int, Meta(ge=1, le=64)] = 1

@@ -60,7 +60,7 @@ def toml_remedy(text: str, error: Exception) -> str:
 def check_escapes(value: object, where: str, place: str = "") -> None:
     r"""In double quotes, C:\new\tools is valid TOML, and holds a line break and a tab."""
     if isinstance(value, str) and _CONTROLS.search(value):
-        reason = f"{where}, `{place}`: it holds a line break or another control character, as a backslash makes."
+        reason = f"{where}, `{place}`: it holds a line break or another control character, perhaps from a backslash."
         raise InputError("config_invalid", reason, "Put a Windows path in 'single quotes', or use forward slashes.")
     if isinstance(value, dict):
         for key, inner in value.items():

@@ -11,32 +11,32 @@ def expand_home(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
-def _chosen(given: str | os.PathLike[str] | None, variable: str) -> Path | None:
+def _given_or_from_env(given: str | os.PathLike[str] | None, variable: str) -> Path | None:
     value = given or os.environ.get(variable)
     return expand_home(value).absolute() if value else None
 
 
 def home_dir() -> Path:
     """Holds the config, the index and the database."""
-    return _chosen(None, "SPECSEEK_HOME") or platformdirs.user_data_path("specseek", appauthor=False)
+    return _given_or_from_env(None, "SPECSEEK_HOME") or platformdirs.user_data_path("specseek", appauthor=False)
 
 
 def cache_dir() -> Path:
-    """Holds what can be made again: the prepared encoder and downloaded corpora."""
-    return _chosen(None, "SPECSEEK_CACHE") or platformdirs.user_cache_path("specseek", appauthor=False)
+    """Holds what can be recreated: the prepared encoder and downloaded corpora."""
+    return _given_or_from_env(None, "SPECSEEK_CACHE") or platformdirs.user_cache_path("specseek", appauthor=False)
 
 
 def index_dir(given: str | os.PathLike[str] | None = None) -> Path:
-    return _chosen(given, "SPECSEEK_INDEX") or home_dir() / "index"
+    return _given_or_from_env(given, "SPECSEEK_INDEX") or home_dir() / "index"
 
 
 def config_path(given: str | os.PathLike[str] | None = None) -> Path:
     """Never picks a file in the current folder automatically, since the config decides where credentials go."""
-    return _chosen(given, "SPECSEEK_CONFIG") or home_dir() / "specseek.toml"
+    return _given_or_from_env(given, "SPECSEEK_CONFIG") or home_dir() / "specseek.toml"
 
 
 def make_private(folder: Path) -> Path:
-    """Create `folder` for this user alone, and the home folder too where it lies inside that."""
+    """Creates `folder` with access for this user only. If it is in the home folder, creates that the same way."""
     if folder.is_relative_to(home := home_dir()):
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -14,8 +14,8 @@ Names = str | tuple[str, ...]
 class Role(Section, frozen=True):
     apis: tuple[str, ...] | None = None  # None: all of them
     approve: bool = False
-    auth: dict[str, Auths] = msgspec.field(default_factory=dict)  # by API, in place of the API's own
-    pin: dict[str, Pins] = msgspec.field(default_factory=dict)  # by API, over the API's own
+    auth: dict[str, Auths] = msgspec.field(default_factory=dict)  # by API; replaces the API's own
+    pin: dict[str, Pins] = msgspec.field(default_factory=dict)  # by API; overrides the API's own pins
 
     def __post_init__(self) -> None:
         # With a misspelt name, the API's own credential would be sent, and the pin would have no effect.
@@ -28,7 +28,7 @@ BUILT_IN_ROLES = {"agent": Role(), "approver": Role(approve=True)}
 
 
 class Rule(Section, frozen=True):
-    """It covers a request that meets all of its conditions. A list is met by any one of its entries."""
+    """A rule applies to a request that meets all its conditions. A list matches if any of its entries does."""
 
     effect: Literal["allow", "ask", "deny", "read"]
     name: str = ""
@@ -44,9 +44,9 @@ class Rule(Section, frozen=True):
         if self.effect == "read" and self.path is None and self.tag is None:
             raise ValueError('A rule with effect = "read" needs a `path` or a `tag`')
         if not all(path.startswith(("/", "*")) for path in listed(self.path or ())):
-            raise ValueError("A rule's `path` starts with / or *, and the method goes in `method`")
+            raise ValueError("A rule's `path` must start with / or *, and the method goes in `method`")
         if not all(method.isalpha() or method == "*" for method in listed(self.method or ())):
-            raise ValueError('A rule\'s `method` is one method, or a list such as ["POST", "PUT"]')
+            raise ValueError('A rule\'s `method` must be one method, or a list such as ["POST", "PUT"]')
 
 
 def listed(names: Names) -> tuple[str, ...]:

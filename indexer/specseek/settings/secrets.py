@@ -10,7 +10,7 @@ from specseek.settings.variables import is_unfilled
 
 
 def secret_at(env: str | None, file: str | None, locate: Callable[[str], str], what: str) -> str:
-    """`what` starts the error's sentence, as in "The credential for gitea"."""
+    """`what` is the subject of the error message, such as "The credential for gitea"."""
 
     def missing(why: str) -> UnavailableError:
         place = f"the file {file}" if file else f"the environment variable {env}"

@@ -1,4 +1,4 @@
-"""The `[server]` table, and those below it."""
+"""The `[server]` table and its subtables."""
 
 import re
 from collections import OrderedDict
@@ -14,15 +14,15 @@ Text = Annotated[str, Meta(min_length=1)]
 
 
 class OidcSettings(Section, frozen=True, kw_only=True):
-    """The identity provider whose access tokens the service takes."""
+    """The identity provider whose access tokens the service accepts."""
 
     issuer: str
     audience: Text
-    roles: dict[str, str]  # from a value of `role_claim` to a role; the first entry that fits decides
+    roles: dict[str, str]  # a value of `role_claim` -> a role; the first matching entry wins
     role_claim: Text = "groups"
     name_claim: Text | None = None
     scopes: tuple[str, ...] = ("openid",)  # what MCP clients and the console ask the provider for
-    client_id: Text | None = None  # the console's
+    client_id: Text | None = None  # the console's OAuth client
     env: str | None = None  # its client secret, if it has one
     file: str | None = None
 
@@ -30,13 +30,13 @@ class OidcSettings(Section, frozen=True, kw_only=True):
         check_secure_url("issuer", self.issuer)
         check_variable(self.env or "")
         if not self.roles:
-            raise ValueError('`roles` is empty, so nobody could sign in. Write, say, roles = { dev = "agent" }')
+            raise ValueError('`roles` is empty, so nobody could sign in. For example, write roles = { dev = "agent" }')
         if not all(re.fullmatch(r"[!#-\[\]-~]+", scope) for scope in self.scopes):
-            raise ValueError('`scopes` lists single words, as in ["openid", "groups"]')
+            raise ValueError('`scopes` must list single words, as in ["openid", "groups"]')
         if self.audience == self.client_id:
             raise ValueError("`audience` must differ from `client_id`, or ID tokens would be accepted as access tokens")
         if (self.env and self.file) or ((self.env or self.file) and not self.client_id):
-            raise ValueError("The console's client secret takes `client_id`, and one of `env` and `file`")
+            raise ValueError("The console's client secret needs `client_id`, and one of `env` and `file`")
         force_setattr(self, "roles", OrderedDict(self.roles))  # so that a new order counts as a change of the config
 
 
@@ -45,7 +45,7 @@ class WebhookSettings(Section, frozen=True):
 
     format: Literal["json", "slack", "feishu"] = "json"
     url: str | None = None
-    url_env: Text | None = None  # for a URL that is a secret, as a chat's is
+    url_env: Text | None = None  # for a secret URL, such as a chat service's webhook
     env: str | None = None  # the secret that signs each call
     file: str | None = None
 
@@ -58,13 +58,13 @@ class WebhookSettings(Section, frozen=True):
         if self.format == "slack" and (self.env or self.file):
             raise ValueError("Slack checks no signature, so leave out `env` and `file`. Its URL is the secret")
         if self.format != "slack" and bool(self.env) == bool(self.file):
-            raise ValueError("Give either `env` or `file`, which says where the signing secret is")
+            raise ValueError("Give either `env` or `file`, to say where the signing secret is")
 
 
 class ServerSettings(Section, frozen=True):
     host: str = "127.0.0.1"
     port: Annotated[int, Meta(ge=0, le=65535)] = 8000
-    allowed_hosts: tuple[str, ...] = ()  # the names that a proxy in front is reached by
+    allowed_hosts: tuple[str, ...] = ()  # the host names of a reverse proxy in front
     url: str | None = None  # where people reach the console
     max_waiting: Annotated[int, Meta(ge=1)] = 256  # searches that are running or queued
     cache_mb: Annotated[int, Meta(ge=0)] = 16
@@ -75,13 +75,13 @@ class ServerSettings(Section, frozen=True):
 
     def __post_init__(self) -> None:
         if not all(name and not set(name) & set("*, ") for name in self.allowed_hosts):
-            raise ValueError('`allowed_hosts` lists whole names without *, as in ["a.example.com", "b.example.com"]')
+            raise ValueError('`allowed_hosts` must list whole names without *, such as ["a.example.com"]')
         check_url("url", self.url)
         if not re.fullmatch(r"[\w.~:/%\[\]-]+", self.address(), re.ASCII) and (self.url or self.oidc):
             raise ValueError('`url` must be a plain address in ASCII, such as "https://seek.example.com"')
 
     def address(self, listening: str = "") -> str:
-        """What links to this service start with. It never comes from a request, whose Host anyone can choose."""
+        """The base URL for links to this service. It never comes from a request, because anyone can forge Host."""
         if self.url:
             return self.url.rstrip("/")
         if self.oidc and self.oidc.audience.startswith(("https://", "http://")):
@@ -89,4 +89,4 @@ class ServerSettings(Section, frozen=True):
         if self.allowed_hosts:
             return name.rstrip("/") if "://" in (name := self.allowed_hosts[0]) else f"https://{name}"
         own = listening or f"http://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
-        return own.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")  # no browser opens these
+        return own.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")  # browsers cannot open these

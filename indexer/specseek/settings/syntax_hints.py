@@ -1,14 +1,14 @@
-"""Names the usual causes of a syntax error in a file that a person typed or pasted. Parsers only give the place."""
+"""Suggests the likely cause of a syntax error in a typed or pasted file. Parsers give only the position."""
 
 import re
 
-# The languages, a sign at or just before the error, and the remedy.
+# Each row has the languages, a pattern at or just before the error, and the remedy.
 _HINTS = (
     ("JSON", r",(?:\s*[}\]])?\Z", "Remove the trailing comma."),
     ("JSON", r"/\Z", "JSON has no comments; remove it."),
     ("JSON", r"[“”‘’']\Z", "Use straight double quotes."),
     ("TOML", r"[“”‘’]\Z", "Use straight quotes."),
-    ("JSON TOML", r"[，、：＝［］【】｛｝＃＂]\Z", "Replace the full-width punctuation with the ASCII sign."),
+    ("JSON TOML", r"[，、：＝［］【】｛｝＃＂]\Z", "Replace the full-width punctuation with its ASCII form."),
     ("JSON YAML TOML", r"^(?:<{7}|={7}|<\Z)", "Resolve the merge conflict."),
     ("JSON YAML TOML", r"^`", "Remove the Markdown fence."),
     ("JSON YAML", r"[\xa0\u3000]", "Replace the no-break or wide space on that line or the one before."),
@@ -22,7 +22,7 @@ _HINTS = (
 
 
 def syntax_hint(text: str, language: str, line: int, column: int) -> str:
-    """What to do about the error at that place, or nothing where no usual cause fits."""
+    """The remedy for the error at that position. Empty if no known cause matches."""
     before, at = ["", *re.split(r"\r\n?|\n", text, maxsplit=line)[:line]][-2:]
     near = f"{before}\n{at[:column]}"[-1000:]
     hints = (hint for languages, sign, hint in _HINTS if language in languages and re.search(sign, near, re.MULTILINE))

@@ -4,4 +4,4 @@ from specseek.settings.section import Section
 
 
 class TeachingSettings(Section, frozen=True):
-    from_use: bool = False  # true: queries are stored, so that the calls that follow them can label them
+    from_use: bool = False  # true: store queries, and label each with the calls that follow it

@@ -16,7 +16,7 @@ def processors() -> int:
 
 
 def limit_library_threads() -> None:
-    """OpenMP and OpenBLAS know nothing of a quota. They read this variable when they are loaded."""
+    """OpenMP and OpenBLAS ignore a CPU quota, but they read `OMP_NUM_THREADS` when they load."""
     if (count := processors()) < _visible():
         os.environ.setdefault("OMP_NUM_THREADS", str(count))
 
@@ -26,13 +26,13 @@ def _visible() -> int:
 
 
 def _quotas() -> Iterator[int]:
-    """Those of cgroup v2, from this process's group up to the root, and that of a container under cgroup v1."""
+    """The CPU quotas: under cgroup v2, from this process's group up to the root; under v1, the container's."""
     own = Path()
     with suppress(OSError):
         own = Path(_OWN_CGROUP.read_text().partition("0::/")[2].strip())
     places = [[_CGROUPS / group / "cpu.max"] for group in (own, *own.parents)]
     for files in (*places, [_CGROUPS / "cpu" / f"cpu.cfs_{name}_us" for name in ("quota", "period")]):
-        with suppress(OSError, ValueError):  # no limit is spelt "max", or -1
+        with suppress(OSError, ValueError):  # an unlimited quota is "max" or -1
             quota, period = map(int, " ".join(file.read_text() for file in files).split())
             if quota > 0:
                 yield math.ceil(quota / period)

@@ -13,8 +13,8 @@ from specseek.settings.config import Config, parse_config, read_tables
 
 # A half-written file is often valid TOML that lacks its later rules. So a change applies only once it is this old.
 _QUIET_SECONDS = 0.25
-_QUIET_SECONDS_IF_CUT = 2.0
-_PATIENCE_SECONDS = 4.0
+_QUIET_SECONDS_IF_TRUNCATED = 2.0
+_MAX_WAIT_SECONDS = 4.0
 
 _Stamp = tuple[int, int, int, int] | None
 
@@ -27,25 +27,26 @@ class ConfigWatch:
         self.error: SpecseekError | None = None
         self.needs_restart: list[str] = []  # settings that have changed, but keep their old value until a restart
         self.moved: set[str] = set()  # APIs whose `spec` has changed since the start
-        self.had_base_url: set[str] = set()  # in an earlier config
+        self.had_base_url: set[str] = set()  # APIs that had a `base_url` in an earlier config
         self._path = path = Path(config.file)
         # A pipe cannot be read twice.
-        self._is_followed = bool(config.file) and (not path.exists() or stat.S_ISREG(path.stat().st_mode))
+        self._is_watched = bool(config.file) and (not path.exists() or stat.S_ISREG(path.stat().st_mode))
         self._loaded: _Stamp | tuple[()] = ()
         self._text = b""
         self._seen: tuple[_Stamp | tuple[()], float] = (), 0.0
 
     async def settled(self) -> Config:
         """Reload the file if it has changed. If it is still being written, wait for that to finish."""
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        while self._is_followed and not self._take_up():
+        deadline = time.monotonic() + _MAX_WAIT_SECONDS
+        while self._is_watched and not self._try_reload():
             if time.monotonic() > deadline:
-                self.error, self._loaded = _not_loaded(f"{self._path} keeps changing.", "Let it rest."), ()
+                self.error, self._loaded = _not_loaded(f"{self._path} keeps changing.", "Finish editing it."), ()
                 break
             await asyncio.sleep(0.02)
         return self.config
 
-    def _take_up(self) -> bool:
+    def _try_reload(self) -> bool:
+        """Returns False if the file may still be half written."""
         if (stamp := self._stamp()) == self._loaded:
             return True
         if stamp != self._seen[0]:
@@ -53,8 +54,8 @@ class ConfigWatch:
         age = max(time.monotonic() - self._seen[1], time.time() - stamp[1] / 1e9 if stamp else 0)
         text, found = self._read()
         if found != (self.config, self.needs_restart):
-            is_cut = len(text) < len(self._text) and self._text.startswith(text) and isinstance(found, tuple)
-            if age < (_QUIET_SECONDS_IF_CUT if is_cut else _QUIET_SECONDS) or stamp != self._stamp():
+            is_truncated = len(text) < len(self._text) and self._text.startswith(text) and isinstance(found, tuple)
+            if age < (_QUIET_SECONDS_IF_TRUNCATED if is_truncated else _QUIET_SECONDS) or stamp != self._stamp():
                 return False
         if isinstance(found, SpecseekError):
             self.error = _not_loaded(found.reason, found.action)
@@ -63,7 +64,7 @@ class ConfigWatch:
             self.moved |= {name for name, api in self.config.apis.items() if api.spec != before.api(name).spec}
             self.had_base_url |= {name for name, api in before.apis.items() if api.base_url}
             self.needs_restart, self.error, self._text = found[1], None, text
-        # Another edit within the same tick of the file system's clock would leave the stamp as it is.
+        # A second edit within one tick of the file system's clock would not change the stamp, so check again.
         self._loaded = stamp if age >= _QUIET_SECONDS else ()
         return True
 
