@@ -21,7 +21,7 @@ async def test_one_replica_gets_each_and_a_dead_ones_falls_due_again(bench, monk
         return sorted(approval.approval_id for approval in found if approval)
 
     assert await taken() == sorted(asked)
-    await replicas[0].database.write(announcements.settle, asked.pop())
+    await replicas[0].database.write(announcements.mark_done, asked.pop())
     assert await taken() == []
     monkeypatch.setattr(announcements, "time", SimpleNamespace(time=lambda: time.time() + 3601))
     assert await taken() == list(asked)

@@ -103,5 +103,5 @@ async def test_the_caller_is_told_whenever_an_answer_was_changed(bench, monkeypa
     bench.lab.documents["row"] = '{"password": "admin"}'
     for end, dry_run in (("1", False), ("1", True), ("throw 1", False), (put("{}"), False)):
         run = await executor.execute(READ + end, OPERATOR, dry_run=dry_run)
-        assert "GET /texts/{name} held the API's credential" in run.note
-    assert "held the API's credential" in (await executor.approve(run.approval_id, APPROVER)).note
+        assert "GET /texts/{name} contained the API's credential" in run.note
+    assert "contained the API's credential" in (await executor.approve(run.approval_id, APPROVER)).note

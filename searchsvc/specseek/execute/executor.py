@@ -13,7 +13,7 @@ from specseek.access import Caller
 from specseek.errors import InputError, LimitError
 from specseek.execute.function_tools import TOOL_TOKENS, FunctionTool, function_tool, tool_script
 from specseek.execute.recipes import Recipe
-from specseek.execute.script_api import ScriptApi, Search
+from specseek.execute.script_api import ScriptApi, SearchFunction
 from specseek.gateway import Gateway, OnRequest
 from specseek.runs import CANCELLED, POLL_SECONDS, Run, Runner, RunResult, RunState
 from specseek.search import Hit, Searcher
@@ -24,9 +24,9 @@ _CANCEL_SECONDS = 5
 
 
 class Executor:
-    """A script's failure is a result with the status "error". What is refused before a run exists is raised.
+    """A script's failure is returned as a result with the status "error". Errors before the run starts are raised.
 
-    `history` shows past and waiting runs. A service enters it with `async with`, and gives it a `ConfigWatch`.
+    `history` shows past and waiting runs. A service uses the executor with `async with`, and gives it a `ConfigWatch`.
     """
 
     def __init__(
@@ -35,7 +35,7 @@ class Executor:
         config: Config | ConfigWatch,
         *,
         on_request: OnRequest | None = None,
-        search: Search | None = None,
+        search: SearchFunction | None = None,
     ) -> None:
         self._searcher = searcher
         self.gateway = Gateway(searcher, config, on_request=on_request)
@@ -67,7 +67,10 @@ class Executor:
         wait: float = math.inf,
         on_start: Callable[[str], None] = lambda _: None,
     ) -> RunResult:
-        """A run that takes more than `wait` seconds continues, and `running` is returned. `on_start` gets its id."""
+        """If the run takes more than `wait` seconds, this returns `running` and the run continues.
+
+        `on_start` is called with the run's id.
+        """
         deadline = time.monotonic() + (0 if background else wait)
         await self._get_ready(caller)
         most = self.gateway.apis.config.execute.max_code_bytes
@@ -78,7 +81,9 @@ class Executor:
         if not code.strip():
             raise InputError("code_empty", "The script is empty.", "Send JavaScript, such as an example from search.")
         is_durable = background or bool(idempotency_key)
-        state = RunState(_clean(code), secrets.token_hex(16), dry_run, background, is_durable, read_only=read_only)
+        state = RunState(
+            _valid_unicode(code), secrets.token_hex(16), dry_run, background, is_durable, read_only=read_only
+        )
         begun = await self.runner.begin(caller, state, idempotency_key, on_start)
         run = begun if isinstance(begun, Run) else None
         try:
@@ -114,7 +119,7 @@ class Executor:
         return await self._within_budget(await self.runner.wait(run_id, caller, deadline), max_tokens)
 
     async def read(self, handle: str, caller: Caller, *, max_tokens: int | None = None) -> RunResult:
-        """The part of a result that a cut's handle names. Nothing runs again."""
+        """Returns the part of a result that a handle from `cut` names. The script does not run again."""
         whole = await self.history.result(await self.history.row(run_of(handle), caller), caller)
         value, cuts = await asyncio.to_thread(read_on, whole.result, handle, self._budget(max_tokens))
         return _noting_cuts(RunResult(whole.run_id, whole.status, value, cut=cuts))
@@ -128,17 +133,17 @@ class Executor:
     async def approve(
         self, approval_id: str, approver: Caller, *, elicited: bool = False, wait: float = math.inf
     ) -> RunResult:
-        """Resume the run. With `elicited`, `approver` is the requester, and the person at its client has decided."""
+        """Resumes the run. With `elicited`, `approver` is the requester, whose MCP client has asked its user."""
         deadline = time.monotonic() + wait
         await self._get_ready(approver)
         approval, row = await self.history.decidable(approval_id, approver, elicited=elicited)
-        run = await self.runner.approve(approval, row, _signature(approver, elicited))
+        run = await self.runner.approve(approval, row, _as_recorded(approver, elicited))
         return await self._within_budget(await self.runner.wait(row.id, approver, deadline, run))
 
     async def deny(self, approval_id: str, approver: Caller, *, reason: str = "", elicited: bool = False) -> RunResult:
         """End the run. The script cannot catch this, so it cannot try another way."""
         approval, row = await self.history.decidable(approval_id, approver, elicited=elicited)
-        await self.runner.deny(approval, _signature(approver, elicited), _clean(reason[:1000]))
+        await self.runner.deny(approval, _as_recorded(approver, elicited), _valid_unicode(reason[:1000]))
         return await self.runner.wait(row.id, approver, 0)
 
     def recipes(self, caller: Caller) -> list[Recipe]:
@@ -162,11 +167,11 @@ class Executor:
         return _noting_cuts(replace(result, result=value, cut=cuts))
 
 
-def _signature(approver: Caller, elicited: bool) -> Caller:
+def _as_recorded(approver: Caller, elicited: bool) -> Caller:
     return replace(approver, known_as=f"{approver.name} (elicitation)") if elicited else approver
 
 
-def _clean(text: str) -> str:
+def _valid_unicode(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 

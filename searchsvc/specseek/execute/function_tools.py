@@ -1,4 +1,7 @@
-"""An operation as a function that a model can call. The call is a script of one request, so it is judged like any."""
+"""Offers an operation as a function that a model can call.
+
+Each call runs as a script with one request, so the same policy applies.
+"""
 
 import hashlib
 import re
@@ -59,7 +62,7 @@ def function_tool(
 
 
 def tool_script(index: Index, apis: Sequence[str], name: str, arguments: Mapping[str, Any] | str) -> str:
-    """A name leads back to its operation on any replica, so nothing is kept between a search and a call."""
+    """Any replica can find the operation from the tool's name, so no state is kept between a search and a call."""
     api = next((api for api in apis if name.startswith(_prefix(api))), None)
     names = _names_in(api, index.segment(api)) if api else []
     if not api or name not in names:
@@ -80,7 +83,10 @@ def tool_script(index: Index, apis: Sequence[str], name: str, arguments: Mapping
 
 
 def _names_in(api: str, segment: Segment) -> list[str]:
-    """By the operation's id. Where that is missing, too long or not unique, a hash of the route is added."""
+    """Each name is based on the operation's id.
+
+    If that is missing, too long or not unique, a hash of the route is added.
+    """
     if api not in (known := _names.setdefault(segment, {})):
         prefix, ids = _prefix(api), [_slug(card.operation_id) for card in segment.cards]
         uses, room = Counter(ids), _MAX_NAME - len(prefix)

@@ -45,7 +45,7 @@ def recipe_folder(config: Config) -> Path:
 
 
 def load_recipes(config: Config) -> dict[str, Recipe]:
-    """A service asks before each run, so the files are read only when they have changed."""
+    """A service calls this before each run, so the files are read again only when they have changed."""
     files = sorted(recipe_folder(config).glob("[!.]*.js"))
     return _read_all(tuple((file, file_stamp(str(file))) for file in files))
 

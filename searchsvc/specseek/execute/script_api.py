@@ -22,7 +22,7 @@ from specseek.store import values
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
-Search = Callable[[Caller, SearchRequest], Awaitable[Answer]]
+SearchFunction = Callable[[Caller, SearchRequest], Awaitable[Answer]]
 
 
 class _SearchArguments(SearchRequest, frozen=True, kw_only=True):
@@ -43,7 +43,7 @@ class _RecipeArguments(msgspec.Struct):
 
 
 class ScriptApi:
-    def __init__(self, searcher: Searcher, gateway: Gateway, search: Search | None) -> None:
+    def __init__(self, searcher: Searcher, gateway: Gateway, search: SearchFunction | None) -> None:
         """A service gives its own `search`, so that a script's searches share its queue, cache and warnings."""
         self._searcher, self._apis, self._database = searcher, gateway.apis, gateway.database
         self._search = search or self._search_directly
@@ -51,7 +51,7 @@ class ScriptApi:
         self._searching: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def reload_recipes(self, caller: Caller) -> None:
-        """Only a process that follows the config's file follows the recipes' too."""
+        """Recipes are reloaded only in a process that also watches the config file."""
         try:
             if self._apis.watch:
                 self._recipes = load_recipes(self._apis.config)
@@ -60,7 +60,7 @@ class ScriptApi:
             raise self._apis.permissions(caller).told(error) from None
 
     def recipes(self, caller: Caller) -> dict[str, Recipe]:
-        """Those whose APIs the caller can reach."""
+        """The recipes whose APIs the caller may use."""
         reachable = set(self._apis.names(caller)) if self._recipes else set()
         return {name: recipe for name, recipe in self._recipes.items() if reachable.issuperset(recipe.apis)}
 
@@ -97,6 +97,6 @@ class ScriptApi:
         return await self._in_turn(caller, partial(self._searcher.search, asked.query, **options))
 
     async def _in_turn(self, caller: Caller, work: Callable[[], T]) -> T:
-        """One at a time. Otherwise a script could occupy every thread."""
+        """Runs one job at a time for each caller. Otherwise a script could occupy every thread."""
         async with self._searching[caller.id]:
             return await asyncio.to_thread(work)

@@ -16,14 +16,14 @@ _table = tables.approvals
 
 
 async def take_next(database: Database) -> Approval | None:
-    """The approval becomes due again unless `settle` is called, so it is not lost if a replica dies."""
+    """The approval is retried later unless `mark_done` is called, so it is not lost if a replica dies."""
     while database.exists and (approval_id := await database.read(_first_due)):
         if approval := await database.write(_take, approval_id):
             return approval
     return None
 
 
-def settle(connection: Connection, approval_id: str) -> None:
+def mark_done(connection: Connection, approval_id: str) -> None:
     connection.execute(_table.update().where(_table.c.id == approval_id).values(announce_at=None))
 
 
@@ -36,7 +36,7 @@ def _first_due(connection: Connection) -> str | None:
 def _take(connection: Connection, approval_id: str) -> Approval | None:
     approval, now = approvals.load(connection, approval_id), time.time()
     if approval.status != "pending":
-        settle(connection, approval_id)
+        mark_done(connection, approval_id)
         return None
     # The delay equals the approval's age, so it doubles with each attempt.
     retry_at = now + min(max(now - approval.asked_at, FIRST_RETRY_SECONDS), _LONGEST_RETRY_SECONDS)

@@ -59,7 +59,7 @@ def _lock_pending(connection: Connection, approval: Approval) -> rows.RunRow:
 
 
 def approve(connection: Connection, lease: str, approval: Approval, approver: Caller, limits: ExecuteSettings) -> None:
-    """Turn what the run proposed into grants, and take its lease."""
+    """Turns the run's proposed requests into grants, and takes the run's lease."""
     row, now = _lock_pending(connection, approval), time.time()
     state = row.state()
     until = now + limits.approval_seconds

@@ -16,7 +16,10 @@ _MAX_LINES = 2000  # difflib is quadratic, and nobody reads more
 
 
 def diff(method: str, url: str, current: Any, body: Any) -> str:
-    """A unified diff from the resource as it is to what the request asks for. Empty if that cannot be told."""
+    """A unified diff from the current resource to what the request asks for.
+
+    Empty if the result cannot be predicted.
+    """
     if method == "DELETE":
         after = []
     elif method == "PUT" and body is not None:
@@ -60,8 +63,8 @@ def _merged(current: Any, change: Any) -> Any:
     return change
 
 
-def made_up_response(write: PreparedRequest, current: Any) -> ApiResponse:
-    """An answer in the spec's shape, so that a dry run gets past a write whose result it uses."""
+def placeholder_response(write: PreparedRequest, current: Any) -> ApiResponse:
+    """A placeholder response in the spec's format, so that a dry run can continue past a write whose result it uses."""
     success, schemas, sent = write.operation.success, write.indexed.schemas, write.options.body
     status = int(success.status) if success and success.status.isdecimal() else 200
     schema = schemas.resolve(success.contents[0].schema if success and success.contents else Schema())
@@ -73,7 +76,7 @@ def made_up_response(write: PreparedRequest, current: Any) -> ApiResponse:
     return ApiResponse(status, {}, (body or known) | (sent if isinstance(sent, dict) else {}))
 
 
-def fields_of(response: ApiResponse) -> dict[str, str]:
+def field_digests(response: ApiResponse) -> dict[str, str]:
     """A digest of each field of a resource, by its path. A missing resource counts too, since it may appear."""
     return dict(_digests(response.body if response.ok else response.status, ""))
 
@@ -91,6 +94,6 @@ def differing(one: dict[str, str], other: dict[str, str]) -> set[str]:
 
 
 def touched_by(body: Any, paths: set[str]) -> set[str]:
-    """Those of `paths` that a request with this body sets. The resource as a whole always counts."""
+    """The `paths` that a request with this body sets. The empty path, for the whole resource, is always included."""
     names = body if isinstance(body, dict) else ()
     return {path for path in paths if not path or path.split("/")[1] in names}

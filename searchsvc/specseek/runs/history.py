@@ -1,4 +1,4 @@
-"""Past and waiting runs, as each caller may see them."""
+"""Reads past and waiting runs, and shows each caller only what they may see."""
 
 import asyncio
 from collections.abc import Container
@@ -72,7 +72,7 @@ class History:
         return await self._database.read(_detail, run_id)
 
     async def approvals(self, caller: Caller) -> list[Approval]:
-        """The open ones that this caller may decide, oldest first."""
+        """The pending approvals that this caller may decide, oldest first."""
         found = await self._database.read(approvals.where, status="pending") if self._database.exists else []
         return [approval for approval in found if approval.status == "pending" and self._may_decide(caller, approval)]
 
@@ -93,7 +93,10 @@ class History:
         return approval, row
 
     async def row(self, run_id: str, holder: Caller | None = None) -> RunRow:
-        """Of any run, or of one of `holder`. If its time has run out, it is ended first."""
+        """The run's row.
+
+        With `holder`, the run must be that caller's. An expired run that cannot resume is ended first.
+        """
         row = await self._database.read(rows.load, run_id) if self._database.exists else None
         if row is None or (holder and row.holder != holder.id):
             raise rows.unknown_run(run_id)
@@ -107,7 +110,7 @@ class History:
         return row
 
     async def result(self, row: RunRow, caller: Caller) -> RunResult:
-        """The caller's own result, or else what the audit lets another person see of it."""
+        """The full result for the run's own caller. Anyone else gets at most the redacted result from the audit log."""
         result = await asyncio.to_thread(_stored_result, row)
         if row.holder == caller.id:
             return result
@@ -125,7 +128,7 @@ class History:
         raise approvals.unknown_approval(approval_id)
 
     def _may_see(self, caller: Caller, row: RunRow) -> bool:
-        """A run is seen by its caller, and by those who may approve on every API that it has called."""
+        """A run is visible to its caller, and to anyone who may approve on every API that it has called."""
         return row.holder == caller.id or self._apis.permissions(caller).may_approve(*row.apis.splitlines() or ["*"])
 
     def _may_decide(self, caller: Caller, approval: Approval) -> bool:
@@ -134,7 +137,7 @@ class History:
 
 def _summary(row: RunRow) -> RunSummary:
     when = row.started_at, row.ended_at
-    # One column has the code of an error, or of a warning where the run ended well.
+    # The column `error_code` holds a warning's code if the run ended "ok".
     error, warning = (None, row.error_code) if row.status == "ok" else (row.error_code, None)
     return RunSummary(row.id, row.status, row.caller, row.role, *when, row.dry_run, error, row.approval_id, warning)
 

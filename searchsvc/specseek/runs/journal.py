@@ -11,7 +11,7 @@ from specseek.store import RequestRecord
 class Step(msgspec.Struct, frozen=True, array_like=True):
     """One entry of the journal: an event as the script got it, and the call that it answers, if any.
 
-    A step without an event marks the call at which the run stopped to ask.
+    A step without an event marks the call at which the run paused for approval.
     """
 
     event: msgspec.Raw
@@ -41,13 +41,13 @@ class RunState(msgspec.Struct, frozen=True):
     durable: bool  # the run must be able to resume, so its journal is saved continuously
     version: int = 2  # of the journal, and so of the sandbox's behaviour, which a replay must repeat
     read_only: bool = False
-    requests: int = 0  # numbers given out
+    requests: int = 0  # how many request numbers have been used
     unsent_writes: int = 0
     refused: list[str] = []  # the codes of the errors that kept requests from being sent
-    scrubbed: list[str] = []  # the operations whose answers held the credential
-    secrets: list[str] = []  # what redaction has learnt
-    issued: list[str] = []  # those of them that came from an API
+    scrubbed: list[str] = []  # the operations whose responses contained the credential
+    secrets: list[str] = []  # the secret values that the run has seen
+    issued: list[str] = []  # the secret values that came from an API
     plan: list[RequestRecord] = []
-    staged: list[tuple[int, Grant]] = []  # by request number, while the dry run lasts
+    staged: list[tuple[int, Grant]] = []  # a dry run's future grants, with their request numbers
     proposed: list[Grant] = []  # waiting for a person
     grants: list[Grant] = []  # approved, and not yet used

@@ -1,4 +1,4 @@
-"""What the caller is told when a run ends, or stops to ask."""
+"""Builds the result that the caller gets when a run ends, or pauses for approval."""
 
 import asyncio
 
@@ -46,9 +46,9 @@ def _caveats(run: Run, result: RunResult) -> str:
     """Problems that the status "ok" would hide."""
     notes = []
     if codes := ", ".join(run.state.refused):
-        notes.append(f"Some requests were refused and not sent ({codes}), and the script went on.")
+        notes.append(f"Some requests were refused and not sent ({codes}), and the script continued.")
     if failed := sum(write.has_failed for write in result.writes):
-        notes.append(f"The API answered {failed} write(s) with an error, and the script went on: see `writes`.")
+        notes.append(f"The API answered {failed} write(s) with an error, and the script continued: see `writes`.")
     if run.numbered and result.result is None and not (notes or result.logs or result.writes):
         notes.append("The result is null. To get a value out of a script, `return` it.")
     return " ".join([*notes, result.note]).strip()
@@ -57,7 +57,7 @@ def _caveats(run: Run, result: RunResult) -> str:
 def _planned(run: Run, result: RunResult, audited: RunResult) -> Stop:
     plan, approval = sorted(run.state.plan, key=lambda request: request.number), None
     grants = [grant for _, grant in sorted(run.state.staged, key=lambda numbered: numbered[0])]
-    note = f"Dry run: {len(plan)} write(s) were not sent, and the script got made-up answers to them."
+    note = f"Dry run: {len(plan)} write(s) were not sent, and the script got placeholder responses to them."
     if result.error and plan:
         note += " The script did not finish, so the plan is incomplete."
     if any(request.decision == "deny" for request in plan):

@@ -28,33 +28,31 @@ _MAX_SIBLINGS = 32
 _MAX_SPELLINGS = 100
 
 
-class _Place(NamedTuple):
+class _NumberPlace(NamedTuple):
     holder: Any
     key: Any
-    parent: "_Place | None"
+    parent: "_NumberPlace | None"
 
     @property
     def name(self) -> str:
-        place: _Place | None = self
+        place: _NumberPlace | None = self
         while place and not isinstance(place.key, str):
             place = place.parent
         return place.key if place else ""
 
     def clues(self) -> Iterator[list[Any]]:
-        """What tells this place from others, the nearest first: its name, then each level's key and other fields."""
+        """What identifies this place, nearest first: its name, then each level's key and sibling fields."""
         name, place, depth = self.name, self, 0
         yield [name]
         while place.parent:
             yield [(name, depth, place.key)]
             fields = islice(place.holder.items(), _MAX_SIBLINGS) if isinstance(place.holder, dict) else ()
-            yield [
-                (name, depth, key, _as_script_has_it(one)) for key, one in fields if not isinstance(one, dict | list)
-            ]
+            yield [(name, depth, key, _as_double(one)) for key, one in fields if not isinstance(one, dict | list)]
             place, depth = place.parent, depth + 1
 
 
 def may_hold_long_number(data: bytes) -> bool:
-    """Quick, and settles nearly every case."""
+    """A fast check that rules out nearly all data."""
     numerals = data.translate(_NUMERALS, b"+-")
     return b"0" * 16 in numerals or b"0e00" in numerals
 
@@ -62,13 +60,13 @@ def may_hold_long_number(data: bytes) -> bool:
 class Precision:
     def __init__(self, code: str, steps: list[Step]) -> None:
         self._steps, self._seen_steps, self._placed_steps = steps, 0, set[int]()
-        self._rounded: set[float] = set()  # the doubles that stand for a longer number
-        self._places: defaultdict[float, list[_Place]] = defaultdict(list)
-        self._spellings: dict[float, dict[Any, set[bytes]]] = {}  # by clue, and all of them under None
-        self._literals: dict[tuple[str, float], Any] = {}  # what the code itself assigns, by name
+        self._rounded: set[float] = set()  # the doubles that are rounded from a longer number
+        self._places: defaultdict[float, list[_NumberPlace]] = defaultdict(list)
+        self._spellings: dict[float, dict[Any, set[bytes]]] = {}  # exact numbers by clue. The key None has them all
+        self._literals: dict[tuple[str, float], Any] = {}  # the numbers that the code assigns, by name
         for name, text in _LITERAL.findall(code):
             with contextlib.suppress(ValueError):
-                self._literals[name, float(text)] = self._note(text)
+                self._literals[name, float(text)] = self._parse_number(text)
 
     def restored_call(self, call: dict[str, Any]) -> dict[str, Any]:
         if not self._has_rounded():
@@ -81,7 +79,10 @@ class Precision:
         return restored
 
     def restored(self, value: Any, *, strict: bool = True) -> Any:
-        """Changes `value` in place. With `strict`, a number that may be either of two is refused."""
+        """Changes `value` in place.
+
+        With `strict`, it raises if a number could be rounded from two different numbers.
+        """
         if not self._has_rounded():
             return value
         root = [value]
@@ -96,7 +97,7 @@ class Precision:
                 place.holder[place.key] = msgspec.Raw(spelling)
         return root[0]
 
-    def _note(self, text: str) -> float | msgspec.Raw:
+    def _parse_number(self, text: str) -> float | msgspec.Raw:
         if isinstance(number := exact_number(text), msgspec.Raw):
             self._rounded.add(float(text))
         return number
@@ -105,11 +106,11 @@ class Precision:
         for step in self._steps[self._seen_steps :]:
             self._seen_steps += 1
             if step.call and may_hold_long_number(bytes(step.event)):
-                msgspec.json.Decoder(float_hook=self._note).decode(step.event)
+                msgspec.json.Decoder(float_hook=self._parse_number).decode(step.event)
         return bool(self._rounded)
 
     def _find_places(self, doubles: set[float]) -> None:
-        """Reads the answers that may hold these numbers, be it with more digits or as they are."""
+        """Parses the responses that may contain these numbers, with or without more digits."""
         plain = [repr(double).removesuffix(".0").partition("e")[0].encode() for double in islice(doubles, 10)]
         for position, step in enumerate(self._steps if doubles else ()):
             if position in self._placed_steps or not step.call:
@@ -117,13 +118,13 @@ class Precision:
             event = bytes(step.event)
             if len(doubles) > len(plain) or may_hold_long_number(event) or any(text in event for text in plain):
                 self._placed_steps.add(position)
-                told: Any = (decode_exact(event) or {}).get("value")
-                is_reply = isinstance(told, dict) and told.keys() >= {"status", "headers", "body"}
-                for place, double in _numbers_in([told["body"] if is_reply else told]):
+                value: Any = (decode_exact(event) or {}).get("value")
+                is_reply = isinstance(value, dict) and value.keys() >= {"status", "headers", "body"}
+                for place, double in _numbers_in([value["body"] if is_reply else value]):
                     self._places[double].append(place)
                     self._spellings.pop(double, None)
 
-    def _choices(self, place: _Place, double: float) -> set[bytes]:
+    def _choices(self, place: _NumberPlace, double: float) -> set[bytes]:
         """The exact numbers that the number at `place` may have come from. An empty string means the double itself."""
         if (place.name, double) in self._literals:
             return {_spelling(self._literals[place.name, double])}
@@ -142,7 +143,7 @@ class Precision:
         return choices
 
 
-def _by_clue(places: list[_Place]) -> dict[Any, set[bytes]]:
+def _by_clue(places: list[_NumberPlace]) -> dict[Any, set[bytes]]:
     spellings = [_spelling(place.holder[place.key]) for place in places]
     differ, known = len(set(spellings)) > 1, defaultdict(set)
     for place, spelling in zip(places, spellings, strict=True):
@@ -155,31 +156,34 @@ def _spelling(number: Any) -> bytes:
     return bytes(number) if isinstance(number, msgspec.Raw) else b""
 
 
-def _as_script_has_it(scalar: Any) -> Any:
+def _as_double(scalar: Any) -> Any:
     return float(bytes(scalar)) if isinstance(scalar, msgspec.Raw) else scalar
 
 
-def _numbers_in(root: list[Any]) -> Iterator[tuple[_Place, float]]:
-    """Each number with the double that a script has for it. An integer that is no double's spelling is a BigInt."""
-    waiting: list[tuple[Any, _Place | None]] = [(root, None)]
+def _numbers_in(root: list[Any]) -> Iterator[tuple[_NumberPlace, float]]:
+    """Yields each number with the double that a script has for it.
+
+    An integer that no double prints as is skipped, since it is a BigInt in the script.
+    """
+    waiting: list[tuple[Any, _NumberPlace | None]] = [(root, None)]
     while waiting:
         holder, parent = waiting.pop()
         for key, item in holder.items() if isinstance(holder, dict) else enumerate(holder):
             if isinstance(item, dict | list):
-                waiting.append((item, _Place(holder, key, parent)))
+                waiting.append((item, _NumberPlace(holder, key, parent)))
             elif isinstance(item, float | msgspec.Raw):
-                yield _Place(holder, key, parent), _as_script_has_it(item)
+                yield _NumberPlace(holder, key, parent), _as_double(item)
             elif type(item) is int and (
                 abs(item) <= 2**53 or (abs(item) < 1e21 and Decimal(repr(float(item))) == item)
             ):
-                yield _Place(holder, key, parent), float(item)
+                yield _NumberPlace(holder, key, parent), float(item)
 
 
-def _ambiguous(place: _Place, spellings: set[bytes]) -> InputError:
+def _ambiguous(place: _NumberPlace, spellings: set[bytes]) -> InputError:
     rounded = msgspec.json.encode(place.holder[place.key])
     first, second, *_ = sorted((spelling or rounded).decode()[:60] for spelling in spellings)
     return InputError(
         "invalid_request",
         f"The number at {place.name[:100]!r} may be {first} or {second}, which JavaScript cannot tell apart.",
-        f'Pass it on in the object that it came in, or write the one that you mean as JSON.rawJSON("{first}").',
+        f'Keep it in the object that it came in, or write the exact number as JSON.rawJSON("{first}").',
     )

@@ -1,4 +1,4 @@
-"""What the executor answers. The JSON of these records is the public shape on every interface."""
+"""The records that the executor returns. Their JSON is the public format on every interface."""
 
 import re
 from typing import Any, Literal
@@ -9,7 +9,7 @@ from specseek.errors import Failure
 from specseek.store import Cut, RequestRecord
 
 Status = Literal["ok", "error", "pending_approval", "running"]
-# What `Status` hides: a dry run is "ok" while its plan waits, and so is a script that caught its failed writes.
+# Finer than `Status`, in which a dry run is "ok" while its plan waits, and so is a script that caught failed writes.
 RunOutcome = Literal["ok", "failed", "waiting", "running"]
 
 FOR_A_DIFF = "Read by specseek, to compare with a proposed write."  # the `reason` of such a request
@@ -29,10 +29,10 @@ class RunResult(msgspec.Struct, frozen=True):
     cut: list[Cut] = []
     writes: list[RequestRecord] = []  # those that were sent
     plan: list[RequestRecord] = []  # those that a dry run would send
-    note: str = ""  # what to do next, where that is not plain
+    note: str = ""  # what to do next, if that is not obvious
 
     def text(self) -> str:
-        """What an agent gets: compact JSON, without the fields that say nothing."""
+        """What an agent gets: compact JSON, without empty fields."""
         fields = msgspec.structs.asdict(self).items()
         said = {name: value for name, value in fields if value or (name == "result" and self.status == "ok")}
         for name in said.keys() & {"writes", "plan"}:
@@ -51,12 +51,12 @@ class RunSummary(msgspec.Struct, frozen=True):
     ended_at: float | None
     dry_run: bool
     error_code: str | None
-    approval_id: str | None  # the one that is open
-    warning: str | None  # "writes_failed" or "some_writes_failed", where the script went on to end "ok"
+    approval_id: str | None  # the pending approval, if any
+    warning: str | None  # "writes_failed" or "some_writes_failed", if the script still ended "ok"
 
 
 class Proposal(msgspec.Struct, frozen=True):
-    """A request as its approver sees it. Without a `diff` there is no matching GET, and the body stands alone."""
+    """A request as its approver sees it. It has no `diff` if there is no matching GET."""
 
     api: str
     method: str
@@ -86,12 +86,15 @@ class Approval(msgspec.Struct, frozen=True):
     note: str = ""
     approver: str | None = None
 
+    @property
+    def subject(self) -> str:
+        return f"a plan of {len(self.requests)} request(s)" if self.plan else "one request"
+
     def text(self) -> str:
         """All that a person needs in order to decide, for a terminal or an elicitation."""
         who = f"{self.caller} (role {self.role})" if self.role else self.caller
-        what = f"a plan of {len(self.requests)} request(s)" if self.plan else "one request"
         code = "\n".join(f"  | {line}" for line in self.code.strip().splitlines())
-        parts = [f"{who} asks you to approve {what}, in run {self.run_id}.", self.note, f"Code:\n{code}"]
+        parts = [f"{who} asks you to approve {self.subject}, in run {self.run_id}.", self.note, f"Code:\n{code}"]
         for proposal in self.requests:
             mark = "DESTRUCTIVE  " if proposal.destructive else ""
             mark += "(allowed by the policy)  " if proposal.decision == "allow" else ""
@@ -108,7 +111,7 @@ class Approval(msgspec.Struct, frozen=True):
 
 
 class RunDetail(RunSummary, frozen=True):
-    """A run as the audit knows it: secrets are redacted, and bodies bounded."""
+    """A run as the audit log has it: secrets are redacted, and bodies are truncated."""
 
     code: str
     result: Any

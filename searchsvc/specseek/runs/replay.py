@@ -1,7 +1,7 @@
-"""Plays a run's script: from its start, or from a pause, until it ends or must wait for a person.
+"""Runs a script, from its start or from a pause, until it ends or must wait for a person.
 
-The script is fed from the journal, and answers are only ever appended to it. A replay is therefore the same loop with
-a journal that is not empty, and the calls that it leaves unanswered are the ones still to be made.
+The script gets all its events from the journal, and each new response is appended there. So a replay is the same loop,
+with a journal that is not empty. Calls that have no response after the replay are then made for real.
 """
 
 import asyncio
@@ -20,7 +20,7 @@ from specseek.gateway import Gateway, PreparedRequest, response_text
 from specseek.runs.journal import Grant, Step
 from specseek.runs.outcomes import ended, paused
 from specseek.runs.precision import Precision
-from specseek.runs.requests import Answer, Requests
+from specseek.runs.requests import Requests, Respond
 from specseek.runs.run import Run, Stop
 from specseek.sandbox import Ending, HostCall, Sandbox, SandboxPool, unreadable
 from specseek.spec import decode_exact
@@ -40,11 +40,11 @@ class Host(Protocol):
         """A `SpecseekError` is thrown in the script."""
 
 
-class _Addressed(msgspec.Struct):
+class _ApiArgument(msgspec.Struct):
     api: str
 
 
-class _RequestArguments(_Addressed):
+class _RequestArguments(_ApiArgument):
     call: dict[str, Any]
 
 
@@ -61,19 +61,19 @@ class _Event(msgspec.Struct):
 class Player:
     def __init__(self, run: Run, gateway: Gateway, sandboxes: SandboxPool, host: Host) -> None:
         self._run, self._gateway, self._sandboxes, self._host = run, gateway, sandboxes, host
-        # A run of version 1 was approved with the numbers of its code rounded.
+        # In a journal of version 1, the numbers in the code were rounded, and the approval is for those rounded values.
         self._precision = Precision(run.state.code if run.state.version > 1 else "", run.steps)
         self._requests = Requests(run, gateway)
         self._why_stale: dict[str, str] = {}  # by fingerprint
         self._unanswered: dict[int, HostCall] = {}
         self._answered: list[tuple[str, Step]] = []  # each with its API
-        self._fresh: list[HostCall] = []  # made by the script, and not yet taken up
-        self._held: dict[int, PreparedRequest] = {}  # for a person
+        self._new_calls: list[HostCall] = []  # made by the script, and not started yet
+        self._held: dict[int, PreparedRequest] = {}  # waiting for approval
         self._tasks: set[asyncio.Task[None]] = set()
         self._calls = 0
 
     async def play(self) -> Stop:
-        """Once the script has stopped, writes that are in progress are waited for, and all else is dropped."""
+        """When the script stops, this waits for the writes in progress and cancels all other work."""
         run = self._run
         seconds = run.limits.background_seconds if run.state.background else run.limits.wall_seconds
         script = asyncio.create_task(self._play())
@@ -88,7 +88,7 @@ class Player:
             advice = "Do less in one run." if run.state.background else "Do less, or run it in the background."
             outcome = Ending(error=Failure("time_limit", f"The run passed its limit of {seconds:g} s.", advice))
         if isinstance(outcome, Ending) and outcome.error:
-            run.halt(outcome.error)  # keeps a write that is on record, but not yet sent, from leaving
+            run.halt(outcome.error)  # stops a write that is recorded but not yet sent
         unfinished = [task for task in (script, *self._tasks) if not task.done()]
         for task in set(unfinished) - self._requests.committed:
             task.cancel()
@@ -105,7 +105,7 @@ class Player:
 
     async def _play(self) -> Ending | Grant:
         run, state, reviewer = self._run, self._run.state, self._requests.reviewer
-        if state.grants:  # before any write, so that a plan's own first write does not void its second
+        if state.grants:  # check them before any write, or a plan's first write would invalidate its second
             reasons = await asyncio.gather(*map(reviewer.why_stale, state.grants))
             self._why_stale = {grant.fingerprint: why for grant, why in zip(state.grants, reasons, strict=True) if why}
             run.drop_grants(list(compress(state.grants, reasons)))
@@ -125,13 +125,13 @@ class Player:
         return await reviewer.propose(self._held[number], await reviewer.look(self._held[number]))
 
     async def _feed(self, sandbox: Sandbox) -> Ending | None:
-        """How the script ended, or None once only a person can take it further."""
+        """Returns how the script ended, or None if it cannot continue without an approval."""
         steps, replayed, position, timer = self._run.steps, len(self._run.steps), 0, None
         while True:
-            if position >= replayed and self._fresh:
+            if position >= replayed and self._new_calls:
                 await self._run.stored.wait()
                 await self._gateway.apis.catch_up()
-                self._take_up_calls()
+                self._start_calls()
             if position == len(steps):
                 if self._held and not self._tasks:
                     return None
@@ -143,7 +143,7 @@ class Player:
             if step.event == msgspec.Raw(b"null"):
                 continue
             if (answered := self._unanswered.pop(step.call, None)) and answered.kind == "request":
-                self._answered.append((decode_exact(answered.arguments, _Addressed).api, step))
+                self._answered.append((decode_exact(answered.arguments, _ApiArgument).api, step))
             turn = await sandbox.turn(bytes(step.event))
             self._run.log(turn.logs)
             self._keep(turn.calls)
@@ -164,7 +164,7 @@ class Player:
             raise LimitError(
                 "request_limit", reason, "Ask for larger pages, or split the work into several runs with `state`."
             )
-        self._fresh += calls
+        self._new_calls += calls
 
     async def _wait(self, timer: float | None) -> None:
         self._run.signal.clear()
@@ -174,9 +174,9 @@ class Player:
         except TimeoutError:
             self._run.journal({})
 
-    def _take_up_calls(self) -> None:
-        calls, self._fresh = self._fresh, []
-        for call in (call for call in calls if call.id in self._unanswered):  # the journal had the others' answers
+    def _start_calls(self) -> None:
+        calls, self._new_calls = self._new_calls, []
+        for call in (call for call in calls if call.id in self._unanswered):  # the journal has answered the others
             answer = functools.partial(self._answer, call)
             work = self._request(call, answer) if call.kind == "request" else self._ask_host(call, answer)
             if isinstance(work, PreparedRequest):
@@ -194,7 +194,7 @@ class Player:
     def _answer(self, call: HostCall, outcome: Any) -> None:
         self._run.journal({"error" if isinstance(outcome, Failure) else "value": outcome}, call.id, _digest(call))
 
-    def _request(self, call: HostCall, answer: Answer) -> Awaitable[None] | PreparedRequest | None:
+    def _request(self, call: HostCall, answer: Respond) -> Awaitable[None] | PreparedRequest | None:
         asked = decode_exact(call.arguments, _RequestArguments)
         try:
             prepared = self._prepare(asked.api, self._precision.restored_call(asked.call))
@@ -207,20 +207,21 @@ class Player:
     def _prepare(self, api: str, call: dict[str, Any]) -> PreparedRequest:
         run, prepare = self._run, self._gateway.prepare
         try:
-            return prepare(run.caller, api, call, self._answers_of(api))
+            return prepare(run.caller, api, call, self._responses_of(api))
         except InputError:
-            # An approved request was checked by the process that asked, which may have known other answers.
+            # The process that asked for approval has validated this request, perhaps with responses that this one
+            # lacks.
             again = prepare(run.caller, api, call, was_checked=True) if run.state.grants else None
             if again and any(grant.fingerprint == again.fingerprint for grant in run.state.grants):
                 return again
             raise
 
-    def _answers_of(self, api: str) -> Iterator[bytes]:
+    def _responses_of(self, api: str) -> Iterator[bytes]:
         for step in (step for source, step in reversed(self._answered) if source == api):
             if reply := msgspec.json.decode(step.event, type=_Event).value:
                 yield response_text(reply.status, reply.headers, reply.body)
 
-    async def _ask_host(self, call: HostCall, answer: Answer) -> None:
+    async def _ask_host(self, call: HostCall, answer: Respond) -> None:
         arguments = bytes(call.arguments)
         try:
             if call.kind == "state":

@@ -11,12 +11,12 @@ from specseek.access import read_advice
 from specseek.errors import Failure, SpecseekError
 from specseek.gateway import WRITE_RECEIVED, ApiResponse, Gateway, PreparedRequest, SentError, content_of
 from specseek.runs import rows
-from specseek.runs.diffs import made_up_response
+from specseek.runs.diffs import placeholder_response
 from specseek.runs.review import Resource, Reviewer
 from specseek.runs.run import Run
 from specseek.store import RequestRecord
 
-Answer = Callable[[Any], None]  # gives the script a value, or a `Failure` to throw
+Respond = Callable[[Any], None]  # gives the script a value, or a `Failure` to throw
 
 
 class Requests:
@@ -27,14 +27,14 @@ class Requests:
         self.reviewer = Reviewer(run, gateway, self._turns)
         self.committed: set[asyncio.Task[Any] | None] = set()  # tasks that must not be cancelled: a write is under way
 
-    def start(self, prepared: PreparedRequest, answer: Answer) -> Awaitable[None] | PreparedRequest | None:
-        """Decides at once, in the order of the calls. Gives the work that remains, or the request if it must wait."""
+    def start(self, prepared: PreparedRequest, answer: Respond) -> Awaitable[None] | PreparedRequest | None:
+        """Applies the policy in call order. Returns the remaining work, or the request if it needs approval."""
         run, policy = self._run, prepared.decision.policy
         is_barred = prepared.is_write and run.state.read_only
         if prepared.is_write and run.state.dry_run and not is_barred:
             if advice := read_advice(prepared.indexed, prepared.operation):
-                # Not an error that the script may catch: it would go on as if it had found nothing.
-                run.halt(failure := _answer_needed(prepared, advice))
+                # The script must not catch this error: it would continue as if the read had found nothing.
+                run.halt(failure := _dry_run_incomplete(prepared, advice))
                 run.add(replace(run.describe(prepared, "refused"), error=failure))
                 return None
             return self._plan(prepared, run.describe(prepared, "planned"), answer)
@@ -64,7 +64,7 @@ class Requests:
         run.add(RequestRecord(run.next_number(), *operation, "refused", error=run.redactor.failure(failure)))
 
     async def _read(
-        self, prepared: PreparedRequest, record: RequestRecord, shared: asyncio.Future[Any], answer: Answer
+        self, prepared: PreparedRequest, record: RequestRecord, shared: asyncio.Future[Any], answer: Respond
     ) -> None:
         async with self._turns:
             try:
@@ -76,13 +76,13 @@ class Requests:
         shared.set_result(outcome)
         answer(outcome)
 
-    async def _share(self, first: asyncio.Future[Any], record: RequestRecord, answer: Answer) -> None:
+    async def _share(self, first: asyncio.Future[Any], record: RequestRecord, answer: Respond) -> None:
         outcome = await asyncio.shield(first)
         status = outcome.status if isinstance(outcome, Failure) else outcome["status"]
         self._run.add(replace(record, outcome="shared", status=status))
         answer(outcome)
 
-    async def _write(self, prepared: PreparedRequest, record: RequestRecord, answer: Answer) -> None:
+    async def _write(self, prepared: PreparedRequest, record: RequestRecord, answer: Respond) -> None:
         run = self._run
         async with self._turns:
             self.committed.add(asyncio.current_task())
@@ -107,7 +107,7 @@ class Requests:
             self._run.note_scrubbed(prepared.operation.route)
         return _malformed(prepared, response) if response.malformed and response.ok else _for_script(response)
 
-    async def _plan(self, prepared: PreparedRequest, record: RequestRecord, answer: Answer) -> None:
+    async def _plan(self, prepared: PreparedRequest, record: RequestRecord, answer: Respond) -> None:
         policy = prepared.decision.policy
         current = await self.reviewer.look(prepared) if policy == "ask" else None
         grant = await self.reviewer.propose(prepared, current) if policy != "deny" else None
@@ -115,7 +115,7 @@ class Requests:
         self._run.plan(replace(record, url=shown["url"], request=content_of(shown)), grant)
         self._run.add(record)
         known = current.response.body if isinstance(current, Resource) and current.response.ok else None
-        answer(_for_script(made_up_response(prepared, known)))
+        answer(_for_script(placeholder_response(prepared, known)))
 
 
 def _read_only(write: PreparedRequest) -> Failure:
@@ -124,20 +124,20 @@ def _read_only(write: PreparedRequest) -> Failure:
     return Failure("read_only", reason, action.strip())
 
 
-def _answer_needed(prepared: PreparedRequest, advice: str) -> Failure:
+def _dry_run_incomplete(prepared: PreparedRequest, advice: str) -> Failure:
     reason = (
         f"The dry run stopped at {prepared.operation.route}. That counts as a write, so it was not sent, and a plan "
-        "that rests on a made-up answer to it would be wrong."
+        "based on a placeholder response to it would be wrong."
     )
     return Failure("dry_run_incomplete", reason, f"{advice} Until then, it can be sent only outside a dry run.")
 
 
 def _malformed(prepared: PreparedRequest, response: ApiResponse) -> Failure:
     reason = (
-        f"The answer to {prepared.operation.route} is not valid JSON: it may be cut off, hold NaN, or be in another "
-        "encoding than it says."
+        f"The response to {prepared.operation.route} is not valid JSON: it may be truncated, contain NaN, or name "
+        "the wrong encoding."
     )
-    advice = WRITE_RECEIVED if prepared.is_write else "Ask again, or for a smaller page."
+    advice = WRITE_RECEIVED if prepared.is_write else "Try again, or ask for a smaller page."
     action = f"`body` has the raw response. {advice}"
     return Failure("response_malformed", reason, action, status=response.status, body=response.body)
 

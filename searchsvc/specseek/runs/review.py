@@ -1,4 +1,4 @@
-"""Shows a person a write against the resource as it is, and notices when that resource has changed since."""
+"""Compares a write with the current resource for its approver, and detects whether the resource changes later."""
 
 import asyncio
 from typing import NamedTuple
@@ -7,17 +7,17 @@ from msgspec.structs import replace
 
 from specseek.errors import SpecseekError
 from specseek.gateway import ApiResponse, Gateway, PreparedRequest, read_back
-from specseek.runs.diffs import diff, differing, fields_of, touched_by
+from specseek.runs.diffs import diff, differing, field_digests, touched_by
 from specseek.runs.journal import Grant
 from specseek.runs.records import FOR_A_DIFF, Proposal
 from specseek.runs.run import Run
 
-_RESTLESS_SECONDS = 1.1  # a clock that counts seconds has moved by then
-_CHANGED = "The resource changed after it was last shown, so this asks again."
+_REREAD_SECONDS = 1.1  # long enough for a timestamp in seconds to change
+_CHANGED = "The resource changed after it was last shown, so it needs a new approval."
 
 
 class Resource(NamedTuple):
-    request: PreparedRequest  # that read it
+    request: PreparedRequest  # the GET that read it
     response: ApiResponse
 
 
@@ -30,7 +30,7 @@ class Reviewer:
         self._run, self._gateway, self._turns = run, gateway, turns
 
     async def look(self, write: PreparedRequest) -> Resource | Unreadable | None:
-        """The resource behind a write. None if there is no matching GET that the requester may send."""
+        """Reads the resource that a write changes. None if there is no matching GET that the requester may send."""
         run = self._run
         try:
             options = write.is_write and read_back(write)
@@ -52,14 +52,14 @@ class Reviewer:
     async def propose(self, write: PreparedRequest, current: Resource | Unreadable | None) -> Grant:
         """A grant that is not approved yet, with the request as the approver will see it."""
         redactor, decision = self._run.redactor, write.decision
-        redactor.request(write)  # so that its secrets are taken out of the code
+        redactor.request(write)  # registers its secrets, so that they are redacted from the code
         shown = redactor.proposal(write)
 
         def compare(read: PreparedRequest, response: ApiResponse) -> tuple[dict[str, str], str]:
             if not (response.ok or write.method == "PUT"):
-                return fields_of(response), ""
+                return field_digests(response), ""
             url = redactor.proposal(read)["url"]
-            return fields_of(response), diff(write.method, url, *redactor.compared(write, read, response))
+            return field_digests(response), diff(write.method, url, *redactor.compared(write, read, response))
 
         seen, changes = await asyncio.to_thread(compare, *current) if isinstance(current, Resource) else (None, "")
         note = f"There is no diff: {_not_read(current)}." if isinstance(current, Unreadable) else ""
@@ -68,21 +68,21 @@ class Reviewer:
         return Grant(write.fingerprint, write.api, write.options, proposal, seen)
 
     async def why_stale(self, grant: Grant) -> str:
-        """Why a person must look at the request again. Empty if the grant still holds."""
+        """Why the request needs a new approval. Empty if the grant is still valid."""
         if grant.seen is None:
             return ""
         write = self._gateway.prepare(self._run.caller, grant.api, grant.options, was_checked=True)
         if not isinstance(current := await self.look(write), Resource):
             return _not_compared(current)
-        now = fields_of(current.response)
+        now = field_digests(current.response)
         changed = differing(grant.seen, now)
         if not changed or touched_by(write.body, changed):
             return _CHANGED if changed else ""
-        # Otherwise a field that changes all the time, such as a clock or a load, would need approval forever.
-        await asyncio.sleep(_RESTLESS_SECONDS)
+        # Read again to find fields that always change, such as a clock. Otherwise no approval would ever stay valid.
+        await asyncio.sleep(_REREAD_SECONDS)
         if not isinstance(again := await self.look(write), Resource):
             return _not_compared(again)
-        return "" if again.response.ok and changed <= differing(now, fields_of(again.response)) else _CHANGED
+        return "" if again.response.ok and changed <= differing(now, field_digests(again.response)) else _CHANGED
 
 
 def _not_read(failed: Unreadable | None) -> str:
@@ -90,4 +90,4 @@ def _not_read(failed: Unreadable | None) -> str:
 
 
 def _not_compared(failed: Unreadable | None) -> str:
-    return f"After the approval, {_not_read(failed)} to check that it is still as shown. So this asks again."
+    return f"After the approval, {_not_read(failed)} to check that it has not changed. So it needs a new approval."

@@ -1,7 +1,7 @@
 """A run's row in the database, and the changes to it that need no sandbox.
 
-Only the process whose lease is in `owner` may send a run's writes, and it proves that in the transaction that records
-each one. Locks are always taken in one order: the run, then the audit's head.
+Only the process whose lease is in `owner` may send a run's writes, and the transaction that records each write
+verifies that lease. Locks are always taken in one order: the run, then the audit's head.
 """
 
 import re
@@ -64,7 +64,7 @@ class RunRow(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def requester(self) -> Caller:
         if self.holder is None:
-            return token_holder(self.caller, self.role or "")  # which has been revoked
+            return token_holder(self.caller, self.role or "")  # the token has been revoked
         return Caller(*msgspec.json.decode(self.holder, type=tuple[str, str]), self.role, self.caller)
 
     @property
@@ -77,15 +77,15 @@ class RunRow(msgspec.Struct, frozen=True, kw_only=True):
         return self.is_open and (self.due_at or 0) <= time.time()
 
     def state(self) -> RunState:
-        """Only an open run has one."""
+        """Only a run that is running or waiting for approval has a state."""
         return unpack(self.progress or b"", RunState)
 
 
 def outcome_unknown(request: RequestRecord) -> Failure:
     return Failure(
         "outcome_unknown",
-        f"Outcome unknown: {request.method} {request.url} may have reached the API, but no answer was recorded.",
-        "It will not be sent again. A person must check at the API whether it took effect, before anyone repeats it.",
+        f"Outcome unknown: {request.method} {request.url} may have reached the API, but no response was recorded.",
+        "It will not be sent again. A person must check in the API whether it took effect, before anyone repeats it.",
     )
 
 
@@ -108,7 +108,7 @@ def load(connection: Connection, run_id: str, *, lock: bool = False) -> RunRow:
 
 
 def newest(connection: Connection, *conditions: ColumnElement[bool]) -> Generator[RunRow, None, None]:
-    """Without their packed columns."""
+    """The matching runs, newest first, without their compressed columns."""
     query = select(*(column for column in runs.c if column.name not in _PACKED)).where(*conditions)
     query = query.order_by(runs.c.started_at.desc(), runs.c.id.desc())
     with connection.execute(query, execution_options={"yield_per": 200}) as found:
@@ -129,7 +129,7 @@ def update(connection: Connection, run_id: str, **columns: Any) -> None:
 
 
 def update_leased(connection: Connection, row: RunRow, columns: dict[str, Any], steps: dict[int, Step]) -> bool | None:
-    """Whether the run has been cancelled. None, and nothing changes, where another process has taken it over."""
+    """Returns whether the run was cancelled. If another process has the lease, it changes nothing and returns None."""
     cancelled: bool | None = connection.scalar(_SAVE, {"run_id": row.id, "lease": row.owner, **_packing(columns)})
     if cancelled is not None and steps:
         entries = [{"run_id": row.id, "position": at, "entry": pack(step)} for at, step in steps.items()]
@@ -164,7 +164,7 @@ def close_approval(connection: Connection, row: RunRow, status: str, by: Caller 
 
 
 def ending_entry(row: RunRow, result: RunResult, code: str) -> audit.Entry:
-    """`result` and `code` are redacted already."""
+    """`result` and `code` must already be redacted."""
     outcome = {name: getattr(result, name) for name in ("status", "result", "logs", "error")}
     record = {"role": row.role, "started_at": row.started_at, "dry_run": row.dry_run, "code": code, **outcome}
     return audit.Entry("run", row.id, row.caller, record | (row.requester.identity or {}))

@@ -25,7 +25,7 @@ _TAKEN_OVER = Failure("taken_over", "Another process has taken this run over.", 
 
 
 class Stop(msgspec.Struct, frozen=True):
-    """Where a run has stopped. `audited` is the redacted result, for one that is over."""
+    """Where a run has stopped. `audited` is the redacted result, if the run has ended."""
 
     result: RunResult
     audited: RunResult | None = None
@@ -33,7 +33,10 @@ class Stop(msgspec.Struct, frozen=True):
 
 
 class Run(AuditTrail):
-    """Its audit entries are saved with the rest, under its lease. It keeps the limits that it started with."""
+    """Audit entries are saved together with the run's state, under its lease.
+
+    A run keeps the limits it started with.
+    """
 
     def __init__(
         self, gateway: Gateway, row: rows.RunRow, state: RunState, steps: list[Step], writes: Sequence[RequestRecord]
@@ -43,9 +46,9 @@ class Run(AuditTrail):
         self.row, self.steps, self.limits = row, steps, gateway.apis.config.execute
         self.logs: list[str] = []
         loop = asyncio.get_running_loop()
-        self.signal = asyncio.Event()  # there is something new for the script
-        self.stored = asyncio.Event()  # until then the script may compute, but not call
-        self.halted: asyncio.Future[Failure] = loop.create_future()  # it must stop
+        self.signal = asyncio.Event()  # set when the journal has a new event
+        self.stored = asyncio.Event()  # until this is set, the script may compute but not make calls
+        self.halted: asyncio.Future[Failure] = loop.create_future()  # set when the run must stop
         # None: another process has taken over the run.
         self.stopped: asyncio.Future[RunResult | None] = loop.create_future()
         self._state, self._apis = state, set(row.apis.splitlines())
@@ -70,13 +73,13 @@ class Run(AuditTrail):
     def snapshot(self, status: Status, note: str = "", **fields: Any) -> RunResult:
         writes = sorted(self._writes.values(), key=lambda write: write.number)
         if routes := ", ".join(self._state.scrubbed[:5]):
-            note += f" Answers to {routes} held the API's credential. The script got {WITHHELD} in its place."
+            note += f" Responses to {routes} contained the API's credential. The script got {WITHHELD} in its place."
         return RunResult(self.id, status, logs=list(self.logs), writes=writes, note=note.strip(), **fields)
 
-    # What happens to it
+    # Events and state
 
     def journal(self, fields: dict[str, Any], call: int = 0, digest: str = "") -> None:
-        """Add an event. The script gets events from the journal alone, in its order, live or in replay."""
+        """Adds an event. The script gets events only from the journal, in order, both live and in replay."""
         elapsed, most = self.elapsed, self.limits.max_journal_mb << 20
         head = {"call": call, "now": int(time.time() * 1000), "elapsed": round(elapsed, 2)}
         event = msgspec.json.encode(head | fields) if self._journal_bytes <= most else b""
@@ -144,7 +147,7 @@ class Run(AuditTrail):
     # Saving
 
     async def insert(self) -> None:
-        """Store a new run. The database refuses an idempotency key that it has already."""
+        """Stores a new run. The database refuses a duplicate idempotency key."""
         async with self._saving:
             try:
                 await self.database.write(rows.insert, asdict(self.row) | self._resumable())
@@ -202,7 +205,7 @@ class Run(AuditTrail):
             return await self._commit(columns, with_journal=is_paused, finish=finish)
 
     def _warning(self, result: RunResult) -> str | None:
-        """For the history, where "ok" alone would say that the writes were made."""
+        """A warning for the history, where "ok" alone would suggest that all writes succeeded."""
         made = [write for write in result.writes if not write.has_failed]
         if result.status == "ok" and (self._state.unsent_writes or made != result.writes):
             return "some_writes_failed" if made else "writes_failed"

@@ -62,7 +62,7 @@ class Runner:
     async def begin(
         self, caller: Caller, state: RunState, key: str | None, on_start: Callable[[str], None]
     ) -> Run | RunRow:
-        """A new run, or the row of the one that had this idempotency key first."""
+        """Starts a run. If the idempotency key was used before, it returns the earlier run's row instead."""
         # Before the database's revision 0002, a key was hashed with the caller's name and role.
         owners = caller.id, msgspec.json.encode([caller.name, caller.role]).decode()
         keys = [_digest(owner, key) for owner in owners] if key else []
@@ -155,7 +155,7 @@ class Runner:
 
     @contextlib.asynccontextmanager
     async def _lease(self, caller: Caller) -> AsyncIterator[str]:
-        """Take a slot for a run, and give the lease under which to store it. Launching the run keeps the slot."""
+        """Takes a slot for a run, and yields a new lease id. The slot is released unless the run is launched."""
         try:
             async with asyncio.timeout(_QUEUE_SECONDS):
                 await self._slots.take(caller)
@@ -249,7 +249,7 @@ class Runner:
     async def _keep_lease(self, run: Run) -> None:
         """Each save also shows whether the run was cancelled from another process."""
         while not (await asyncio.wait([run.stopped], timeout=min(1, self._limits.lease_seconds / 5)))[0]:
-            with contextlib.suppress(SpecseekError):  # a write would be refused by its own save
+            with contextlib.suppress(SpecseekError):  # safe to ignore: each write does its own save first
                 await run.save()
 
 

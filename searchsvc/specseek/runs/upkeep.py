@@ -11,7 +11,7 @@ from specseek.store import Database, audit, runs, tables, usage
 
 
 async def sweep(database: Database, limits: ExecuteSettings, alive: Container[str] = ()) -> list[rows.RunRow]:
-    """The stalled runs that any replica may resume. The operator's runs resume only when the operator polls them.
+    """Returns the stalled runs that any replica may resume. The operator's runs resume only when they are polled.
 
     `alive` are this process's own runs. Their leases may have expired only because the machine or database paused.
     """
@@ -21,7 +21,7 @@ async def sweep(database: Database, limits: ExecuteSettings, alive: Container[st
 
 
 def _expire(connection: Connection, limits: ExecuteSettings) -> list[str]:
-    """Gives the runs that are due."""
+    """Deletes expired records. Returns the runs whose lease or approval has expired."""
     now, approvals = time.time(), tables.approvals
     audit_before = now - limits.audit_days * 86_400
     is_open = (runs.c.status == "running") | runs.c.approval_id.is_not(None)

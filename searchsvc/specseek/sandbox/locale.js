@@ -1,5 +1,5 @@
-// The engine has no locale data: its methods ignore their arguments. These give what a browser in en-US and UTC gives,
-// or throw an error that says what to use.
+// The engine has no locale data, so its locale methods ignore their arguments. These replacements return what a browser in en-US
+// and UTC returns, or throw an error that suggests an alternative.
 
 const engineMembers = [];
 
@@ -81,7 +81,8 @@ const { parse: parseOnMachine } = EngineDate;
 const DATE_ADVICE =
   'Use toISOString(), or give only a timeZone that is an offset, as in toLocaleString("sv-SE", {timeZone: "+08:00"}).';
 const DATE_OPTIONS = { timeZone: /^((Etc\/)?(UTC|GMT)|[+-]([01]\d|2[0-3]):[0-5]\d)$/i };
-// The date, what stands between, and the time. A doubled letter has two digits, and `h` counts to 12.
+// Each row has a locale, the date format, a separator and the time format. A doubled letter means two digits, and `h` is the hour
+// on a 12-hour clock.
 const DATE_FORMATS = [
   [/^en(-us)?$/, "M/D/Y", ", ", "h:mm:ss A"],
   [/^en-ca$/, "Y-MM-DD", ", ", "h:mm:ss a"],
@@ -118,7 +119,7 @@ function parseDate(text) {
   return NAMES_ITS_ZONE.test(text) ? time : time - machineOffset.call(new EngineDate(time)) * 60000;
 }
 
-/** The arguments of `new Date`, so that they do not depend on the machine. */
+/** Converts the arguments of `new Date` to UTC, so that the result does not depend on the machine. */
 const inUtc = (values) =>
   values.length > 1 ? [EngineDate.UTC(...values)] : typeof values[0] === "string" ? [parseDate(values[0])] : values;
 
@@ -210,7 +211,7 @@ const numericKey = memoized((text) =>
 
 const compare = (a, b) => (a < b ? -1 : a > b ? 1 : 0);
 
-/** Of texts with the same letters. Undefined where they differ in more than common accents and case. */
+/** Compares texts with the same letters. Returns undefined if they differ in more than common accents and case. */
 function compareDetails(texts, { numeric, sensitivity }) {
   const accented = texts.map((text) => (numeric ? text.replace(/\d+/g, "0") : text).normalize("NFD"));
   const bare = accented.map((text) => text.replace(new RegExp(`[${ACCENTS}]`, "g"), ""));

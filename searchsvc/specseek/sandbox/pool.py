@@ -1,4 +1,4 @@
-"""Starts sandboxes ahead of need. Each serves one run, and is then killed."""
+"""Starts sandboxes in advance. Each serves one run, and is then killed."""
 
 import asyncio
 import contextlib
@@ -13,7 +13,7 @@ from pathlib import Path
 
 from specseek.errors import UnavailableError
 from specseek.sandbox.process import Sandbox
-from specseek.sandbox.worker import ORDER_BYTES
+from specseek.sandbox.worker import MESSAGE_BYTES
 from specseek.settings import ExecuteSettings
 
 _START_SECONDS = 30
@@ -27,7 +27,7 @@ class SandboxPool:
     Python. Without `fork`, as on Windows, each is a new process."""
 
     def __init__(self, limits: ExecuteSettings, *, fork: bool = hasattr(os, "fork")) -> None:
-        self._limits = limits  # those that were last asked for
+        self._limits = limits  # the limits of the latest run
         self._start = self._fork if fork else self._spawn
         self._wanted = 0
         self._spares: deque[asyncio.Task[Sandbox]] = deque()
@@ -51,7 +51,7 @@ class SandboxPool:
         return await self._start_sandbox(limits)
 
     def give_back(self, sandbox: Sandbox) -> None:
-        """The sandbox is killed and replaced once its run has answered, so that the two do not compete."""
+        """The sandbox is killed and replaced a moment later, so that this work does not delay the run's result."""
         self._used.append(sandbox)
         asyncio.get_running_loop().call_later(_REPLACE_SECONDS, self._replace_used)
 
@@ -64,8 +64,8 @@ class SandboxPool:
         self._spares.clear()
         await asyncio.gather(*self._exits)
         if self._server:
-            (process, orders), self._server = self._server, None
-            orders.close()
+            (process, control), self._server = self._server, None
+            control.close()
             await asyncio.to_thread(process.wait)
 
     def _replace_used(self) -> None:
@@ -89,18 +89,18 @@ class SandboxPool:
             ) from None
 
     async def _fork(self, limits: ExecuteSettings) -> Sandbox:
-        orders, number = self._orders(), next(self._numbers)
+        control, number = self._control_socket(), next(self._numbers)
 
         def kill() -> None:
             with contextlib.suppress(OSError):
-                orders.send(_order(number))
+                control.send(_message(number))
 
         ours, theirs = socket.socketpair()
-        # macOS may drop a socket in transit if its sender closes it, so it stays open until the sandbox has spoken.
+        # macOS may drop a socket in transit if the sender closes it, so it stays open until the sandbox is ready.
         with theirs:
             streams = await asyncio.open_unix_connection(sock=ours, limit=limits.max_result_mb << 20)
             sandbox = Sandbox(*streams, kill, limits)
-            socket.send_fds(orders, [_order(number, limits.memory_mb, limits.cpu_seconds)], [theirs.fileno()])
+            socket.send_fds(control, [_message(number, limits.memory_mb, limits.cpu_seconds)], [theirs.fileno()])
             return await sandbox.ready()
 
     async def _spawn(self, limits: ExecuteSettings) -> Sandbox:
@@ -119,20 +119,20 @@ class SandboxPool:
 
         return await Sandbox(process.stdout, process.stdin, kill, limits).ready()
 
-    def _orders(self) -> socket.socket:
+    def _control_socket(self) -> socket.socket:
         """The connection to the fork server, which is started if it is not running."""
         if self._server and self._server[0].poll() is not None:
             self._server[1].close()
             self._server = None
         if not self._server:
             command, nowhere = _command("fork"), subprocess.DEVNULL
-            orders, theirs = socket.socketpair()
+            control, theirs = socket.socketpair()
             with theirs:
-                # In a session of its own, so that Ctrl-C reaches the host alone, which then ends runs in order.
+                # It gets its own session, so that Ctrl-C reaches only the host, which then ends its runs cleanly.
                 process = subprocess.Popen(
                     command, stdin=theirs.fileno(), stdout=nowhere, env=_ENVIRONMENT, start_new_session=True
                 )
-            self._server = process, orders
+            self._server = process, control
         return self._server[1]
 
 
@@ -145,5 +145,5 @@ def _command(*arguments: object) -> list[str]:
     return [sys.executable, "-I", "-S", *map(str, (worker, Path(engine.origin).parent, *arguments))]
 
 
-def _order(*words: float) -> bytes:
-    return " ".join(map(str, words)).encode().ljust(ORDER_BYTES)
+def _message(*words: float) -> bytes:
+    return " ".join(map(str, words)).encode().ljust(MESSAGE_BYTES)

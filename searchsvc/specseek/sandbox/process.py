@@ -26,7 +26,7 @@ class Ending(msgspec.Struct, frozen=True):
 
 
 class Turn(msgspec.Struct, frozen=True):
-    """What the script did after one event. `timer` is when, on the run's own clock, it wants the next one."""
+    """What the script did after one event. `timer` is when its next timer is due, on the run's clock."""
 
     calls: list[HostCall]
     logs: list[str]
@@ -39,7 +39,7 @@ _decode_turn = msgspec.json.Decoder(Turn).decode
 
 def unreadable(error: Exception) -> InputError:
     reason = f"A value from the script cannot be read as JSON: {str(error)[:200]}."
-    return InputError("script_error", reason, "Return plain data, and leave the built-ins as they are.")
+    return InputError("script_error", reason, "Return plain data, and do not change built-in objects.")
 
 
 class Sandbox:
@@ -97,7 +97,8 @@ class Sandbox:
 
     def _explained(self, failure: Failure) -> Failure:
         if not re.fullmatch(r"[a-z_]{1,40}", failure.code):
-            return Failure("script_error", "The script has tampered with how it reports errors.", "Leave built-ins be.")
+            reason = "The script changed how errors are reported."
+            return Failure("script_error", reason, "Do not change built-in objects.")
         if failure.code == "cpu_limit":
             reason = f"The script used up its {self.limits.cpu_seconds:g} s of CPU time."
             return Failure(failure.code, reason, "Look for an endless loop. To wait, await sleep(ms).")

@@ -1,5 +1,5 @@
-// What a script can reach, and its end of the channel. Time and randomness come from events alone, so that the same
-// events always lead to the same calls.
+// The globals that a script can use, and the sandbox's side of the connection to the host. Time and randomness come only from
+// events, so that the same events always lead to the same calls.
 
 let calls = []; // made since the last report, as JSON
 let logs = [];
@@ -14,8 +14,8 @@ const waiting = new Map(); // call id -> what to do with its answer
 // A replay must do what the run did. So a run with a journal of version 1 keeps the behaviour that it started with.
 let journalVersion;
 
-// A rejection may still get its handler, until the script ends. But nothing can handle the promise of an async callback
-// that is given to `forEach` or a timer, so its failure ends the run at once.
+// A rejected promise may get a handler at any time until the script ends. But nothing can handle the promise of an async callback
+// passed to `forEach` or a timer, so its failure ends the run at once.
 
 function watched(callback) {
   if (!(callback instanceof AsyncFunction)) return callback;
@@ -34,9 +34,9 @@ for (const { prototype } of [Array, Map, Set]) {
 // Time
 
 let now = 0; // since the epoch, as of the last event
-let elapsed = 0; // the run's own clock, which stands still while it waits for a person
+let elapsed = 0; // the run's own clock, which pauses while the run waits for approval
 
-// Each look moves the clock on a little, so that a loop which watches it ends.
+// Each read advances the clock a little, so that a busy-wait loop ends.
 const TICK = 0.001;
 const clock = () => Math.floor((now += TICK));
 
@@ -49,7 +49,7 @@ Date.now = clock;
 Date.prototype.constructor = Date;
 Object.defineProperty(globalThis, "performance", { value: { now: () => (elapsed += TICK) } });
 
-const LINGER_MS = 3000;
+const SHORT_TIMER_MS = 3000;
 const timers = new Map();
 let lastTimer = 0;
 
@@ -142,10 +142,10 @@ async function request(api, options) {
     const { status, headers, body, note } = await call("request", { api, call: options }, site);
     if (status >= 200 && status < 300) return full ? { status, headers, body: revived(body) } : revived(body);
     const reason = `${api} answered ${status} to ${method} ${path}.${note ? ` ${note}` : ""}`;
-    const action = "Read `body` for the API's own words. A script can catch this error, and look at its `status`.";
+    const action = "`body` has the API's own message. A script can catch this error, and look at its `status`.";
     throw Object.assign(hostError(site, { code: "api_error", reason, action, status, body }), { headers });
   } catch (error) {
-    // Nobody may be waiting for this request any more, and a lost write must not pass for a success.
+    // The script may not have awaited this request. A failed write must still fail the run.
     if (ending && /^(GET|HEAD)$/i.test(method)) log("After the script had returned:", error);
     else if (ending) fail(error);
     throw error;
@@ -165,7 +165,7 @@ function client(api) {
   return clients.get(api);
 }
 
-/** An object with a member for every name. The host refuses the unknown ones, and names the nearest. */
+/** An object that has a member for every name. The host refuses unknown names, and suggests the nearest. */
 const directory = (names, member) =>
   new Proxy(
     {},
@@ -189,7 +189,7 @@ const recipe = (name) => async (values) => {
 };
 
 function savedState(dryRun) {
-  // A dry run changes nothing, so what it saves lasts only as long as it does.
+  // A dry run changes nothing, so the values that it saves are kept only until it ends.
   const staged = new Map();
   const change = async (action, handle, value = null) => {
     if (dryRun) staged.set(handle, encode(value));
@@ -207,7 +207,7 @@ function savedState(dryRun) {
 
 const NO_OUTSIDE = "There are no modules, files or network here. Call an API as NAME.request({method, path}).";
 
-// What models reach for, and what to use instead.
+// APIs that models often try to use, and what to use instead.
 const ADVICE = [
   [/\b(fetch|require|process|XMLHttpRequest|Deno) is not defined|could not load module/, NO_OUTSIDE],
   [
@@ -217,20 +217,20 @@ const ADVICE = [
   [/\b(FormData|Blob|File) is not defined/, "Give a form as an object, and a file in it as {filename, content, type}."],
   [/\bIntl is not defined/, `For texts, use localeCompare. For numbers, use toFixed(digits). For dates: ${DATE_ADVICE}`],
 ];
-const adviceOn = (reason) => ADVICE.find(([pattern]) => pattern.test(reason))?.[1];
+const adviceFor = (reason) => ADVICE.find(([pattern]) => pattern.test(reason))?.[1];
 
 function failureOf(error) {
   const line = Math.min(callerLine(error?.stack), lastLine) || undefined;
   if (hostErrors.has(error)) return { ...hostErrors.get(error), line };
   const reason = (error instanceof Error ? inspect(error) : `Uncaught ${inspect(error)}`).slice(0, 2000);
-  // With no memory left to make an error in, the engine throws null.
+  // The engine throws null if it has no memory left to create an error.
   if (error === null || /^InternalError: (out of memory|string too long)/.test(reason)) {
     return { code: "memory_limit", reason, action: "", line };
   }
   if (/^\w+Error: (Maximum call stack size exceeded|stack overflow)/.test(reason)) {
     return { code: "stack_overflow", reason, action: "Look for endless recursion, or use a loop.", line };
   }
-  return { code: "script_error", reason, action: adviceOn(reason) ?? "Fix the script, and run it again.", line };
+  return { code: "script_error", reason, action: adviceFor(reason) ?? "Fix the script, and run it again.", line };
 }
 
 function failWith(failure) {
@@ -269,9 +269,9 @@ function start(run) {
     .then(succeed)
     .catch((error) => {
       const missing = error instanceof ReferenceError && failureOf(error);
-      if (!missing || adviceOn(missing.reason)) return fail(error);
+      if (!missing || adviceFor(missing.reason)) return fail(error);
       const known = names(run.apis)().slice(0, 20).map(stringify).join(", ") || "none";
-      failWith({ ...missing, action: `Check the spelling. An API is reached as apis["NAME"], and there are: ${known}.` });
+      failWith({ ...missing, action: `Check the spelling. Use an API as apis["NAME"]. The APIs are: ${known}.` });
     });
 }
 
@@ -289,17 +289,17 @@ function receive(text) {
 
 function report(hasUnhandled) {
   const timer = nextTimer();
-  // Requests that were not awaited still finish, as in Node. So do short timers, where there is no result to hold up;
-  // a long one has most likely lost a race.
-  const lingers = returnedNothing && timer && !timer.repeats && timer.wait <= LINGER_MS;
-  const isIdle = !waiting.size && (ending ? !lingers : !timer);
+  // Requests that were not awaited still finish, as in Node. So do short timers, if the script returned no result. A long timer
+  // is most likely a timeout that is no longer needed.
+  const waitsForTimer = returnedNothing && timer && !timer.repeats && timer.wait <= SHORT_TIMER_MS;
+  const isIdle = !waiting.size && (ending ? !waitsForTimer : !timer);
   if (isIdle && hasUnhandled && journalVersion > 1) {
     const failure = failureOf(globalThis.unhandled$);
     failWith({ ...failure, action: `Nothing awaited the promise that failed: is an \`await\` missing? ${failure.action}` });
   }
   if (isIdle && !ending) {
-    const reason = "The script awaits a promise that nothing is left to settle.";
-    failWith({ code: "never_settles", reason, action: "See that every `new Promise` calls resolve or reject." });
+    const reason = "The script awaits a promise that can never be resolved or rejected.";
+    failWith({ code: "never_settles", reason, action: "Check that every `new Promise` calls resolve or reject." });
   }
   const over = failed || isIdle;
   if (over && !failed && timer) log("[The script returned before a timer fired. To wait for one, await sleep(ms).]");
@@ -310,24 +310,24 @@ function report(hasUnhandled) {
   return [turn, ',"end":', over ? ending : "null", "}"].join("");
 }
 
-/** Touches the memory that every run needs, while nobody waits: a forked child has to copy each page on first use. */
-function rehearse() {
+/** Touches the memory that every run needs, before the run starts. A forked child must copy each page on first use. */
+function warmUp() {
   compile("const sum = await 1;\nsum + 1")().then(encode);
   encode(parse('{"call": [1.5, "a"]}'), refuseRounded);
   return new Error().stack.length;
 }
 
-/** The worker's one way in. Any order but these three is a limit that has stopped the script. */
-function step(order, text) {
-  if (order === "rehearse") return rehearse();
-  if (order === "event") {
+/** The worker's only entry point. Any `command` except these three names a limit that has stopped the script. */
+function step(command, text) {
+  if (command === "warmUp") return warmUp();
+  if (command === "event") {
     try {
       return receive(text);
     } catch (error) {
       return fail(error);
     }
   }
-  if (order !== "report") failWith({ code: order, reason: "", action: "" });
+  if (command !== "report") failWith({ code: command, reason: "", action: "" });
   return report(text === "unhandled");
 }
 
@@ -347,5 +347,5 @@ Object.assign(globalThis, {
   describe: (api, method, path, options) => call("describe", { ...options, api, method, path }),
 });
 
-// These would let a script see the collector at work, or block outside the channel.
+// These would let a script observe garbage collection, or block without the host knowing.
 for (const name of ["WeakRef", "FinalizationRegistry", "SharedArrayBuffer", "Atomics"]) delete globalThis[name];

@@ -2,9 +2,9 @@
 
 const AsyncFunction = (async () => {}).constructor;
 
-// All frames of a stack carry the same file name, so the caller's code is told apart by starting far down.
+// All stack frames have the same file name. So the script starts at a high line number, which identifies its frames.
 const CALLER_STARTS = 10000;
-const HEADER_LINES = 2; // that AsyncFunction puts in front
+const HEADER_LINES = 2; // the lines that AsyncFunction adds in front
 
 const FENCED = /^[ \t]*(`{3,})[ \t]*(?:js|javascript|mjs|node|ts|typescript)?[ \t]*\n([^]*?)\1[ \t]*$/im;
 const CLOSING = /;(?:[\s;]|\/\/[^\n]*(?:\n|$)|\/\*(?:[^*]|\*(?!\/))*\*\/)*$/;
@@ -35,7 +35,7 @@ function unfenced(text) {
   return `${blank}\n${fence[2]}${FENCED.test(rest) ? unfenced(rest) : ""}`;
 }
 
-/** The code with its last statement returned, where that is an expression. The engine's own parser decides. */
+/** Makes the code return its last statement, if that is an expression. The engine's own parser decides. */
 function returningLast(code) {
   for (const text of new Set([code.replace(CLOSING, ""), code])) {
     for (const at of splitsOf(text)) {
@@ -54,7 +54,7 @@ function returningLast(code) {
   return code;
 }
 
-/** Where the last statement may start, from the end. A very long one is found only if it is the whole script. */
+/** The positions where the last statement may start, last first. A very long one is found only if it is the whole script. */
 function* splitsOf(text) {
   for (let at = text.length - 1, count = 0; at > 0 && count < MAX_SPLITS; at--) {
     if (!";\n}".includes(text[at - 1])) continue;

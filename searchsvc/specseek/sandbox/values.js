@@ -1,9 +1,9 @@
-// How values cross the channel: JSON, with exact integers and {"$bytes": base64} for binary.
+// How values pass between script and host: as JSON, with exact integers, and {"$bytes": base64} for binary data.
 
 const { parse, stringify, rawJSON } = JSON;
 const MAX_DEPTH = 100;
 
-// JSON.stringify then works on any answer, and writes a large id with the digits that it came with.
+// With this, JSON.stringify works on any response, and writes a large id with its original digits.
 Object.defineProperty(BigInt.prototype, "toJSON", {
   value() {
     return rawJSON(String(this));
@@ -27,7 +27,7 @@ function exactInteger(key, value, { source }) {
 const bytesOf = (data) =>
   ArrayBuffer.isView(data) ? new Uint8Array(data.buffer, data.byteOffset, data.byteLength) : new Uint8Array(data);
 
-/** Bytes are the whole body, or one of its members, as the `Body` of an object in S3 is. */
+/** Converts {"$bytes"} to a Uint8Array, in the whole body or in one of its members, such as `Body` in S3. */
 function revived(body) {
   if (body?.constructor !== Object) return body;
   if (typeof body.$bytes !== "string") {
@@ -37,7 +37,7 @@ function revived(body) {
   return Object.defineProperty(Uint8Array.fromBase64(body.$bytes), "type", { value: body.type });
 }
 
-/** A JSON form for the objects that JSON.stringify would write as {} or as a heap of indexes. */
+/** A JSON form for the objects that JSON.stringify would write as {} or as an object of indexes. */
 function plain(value) {
   if (Array.isArray(value) || value.constructor === Object) return value;
   if (value instanceof Uint8Array || value instanceof ArrayBuffer) {
@@ -48,7 +48,7 @@ function plain(value) {
   if (value instanceof Set || value instanceof Iterator || ArrayBuffer.isView(value)) return Array.from(value);
   if (value instanceof Error) return { name: value.name, message: value.message, ...value };
   if (value instanceof RegExp) return String(value);
-  if (value instanceof Promise) throw new TypeError("A promise stands where a value should: is an `await` missing?");
+  if (value instanceof Promise) throw new TypeError("Got a promise instead of a value: is an `await` missing?");
   return value;
 }
 
@@ -63,7 +63,7 @@ function encode(root, checkNumber) {
     ancestors.push(plain(value));
     return ancestors.at(-1);
   });
-  // Half an emoji, as `slice` leaves it, is no valid text for the host.
+  // `slice` can leave half of a surrogate pair, which the host would reject as invalid text.
   if (!text?.includes("\\ud")) return text ?? "null";
   return text.replace(/\\\\|\\ud[89a-f][0-9a-f]{2}/g, (escape) => (escape.length > 2 ? "\ufffd" : escape));
 }

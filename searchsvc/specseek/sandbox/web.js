@@ -1,4 +1,4 @@
-// The parts of the web platform that scripts expect and the engine lacks. None of them reaches outside.
+// The web APIs that scripts expect and the engine lacks. None of them accesses the network or files.
 
 class TextEncoder {
   encoding = "utf-8";
@@ -120,7 +120,7 @@ function withoutDots(path) {
 
 const urlEncode = (text) => text.toWellFormed().replace(/[^!-~]+|["<>]/g, encodeURIComponent);
 
-/** Enough of URL to take a `next` link apart, and to build one. */
+/** Enough of URL to parse a `next` link, and to build one. */
 class URL {
   constructor(url, base) {
     const text = String(url).trim();

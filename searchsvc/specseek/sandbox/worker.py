@@ -1,7 +1,7 @@
 """The sandbox's process. It runs under `python -I -S`, and imports only the engine and the standard library.
 
-Host and script take turns, one JSON line each: the host sends one event, and the script runs until it can go no
-further, then reports. What a script does is therefore fixed by the order of its events, which makes replay possible.
+Host and script take turns, one JSON line each: the host sends one event, and the script runs until it has to wait,
+then reports. So the order of the events determines what a script does, which makes replay possible.
 """
 
 # Every loaded page makes each fork slower, so this imports only the interpreter's built-in modules.
@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 ENGINE_STACK = 4 << 20  # about 2,400 frames
-ORDER_BYTES = 48  # a sandbox's number to kill it; its number, megabytes and CPU seconds, with a socket, to start it
+# The size of a message to the fork server. "ID" kills a sandbox. "ID MEGABYTES CPU_SECONDS" and a socket start one.
+MESSAGE_BYTES = 48
 _SIGKILL = 9
 _CREATE_RULESET, _RESTRICT_SELF = 444, 446  # Landlock's system calls
 _NO_NEW_PRIVILEGES, _CAPABILITIES_VERSION = 38, 0x20080522
@@ -58,7 +59,7 @@ class Rejections:
             self._free(context, kept)
 
     def show_first(self) -> bool:
-        """Whether there is one. Its reason is then in the global `unhandled$`."""
+        """Returns whether there is an unhandled rejection. If so, it puts the reason in the global `unhandled$`."""
         if first := next(iter(self._promises.values()), None):
             self._set(self._context, self._globals, b"unhandled$", self._reason_of(self._context, first))
         return bool(first)
@@ -77,7 +78,7 @@ class Engine:
         self._step = self._context.eval(f'(() => {{"use strict";\n{prelude}\nreturn step;}})()')
 
     def serve(self, events: BufferedIOBase, turns: BufferedIOBase, memory: int, cpu_seconds: float) -> None:
-        self._step("rehearse", "")
+        self._step("warmUp", "")
         while self._context.execute_pending_job():
             pass
         turns.write(b"\n")
@@ -97,7 +98,7 @@ class Engine:
                 self._allow_until(deadline)
             return str(self._step("report", "unhandled" if self._rejections and self._rejections.show_first() else ""))
         except (self._thrown, TimeoutError, MemoryError) as error:
-            # Nothing that a script can catch gets this far. The report still needs a little room and time.
+            # Only errors that a script cannot catch get here. The report still needs a little memory and time.
             cause = "cpu_limit" if isinstance(error, TimeoutError) or "interrupted" in str(error) else "memory_limit"
             context.set_memory_limit(memory + (16 << 20))
             context.set_time_limit(0.5)
@@ -134,7 +135,7 @@ class Jail:
             self._ruleset = self._landlock_ruleset()
 
     def _landlock_ruleset(self) -> int:
-        """It grants nothing, and covers each right that this kernel knows: to files, ports and other processes."""
+        """A ruleset that denies every access right that this kernel knows: to files, ports and other processes."""
         import ctypes
 
         rights, size = (ctypes.c_uint64 * 3)(), ctypes.c_size_t(24)
@@ -164,19 +165,19 @@ class Jail:
 def serve_forks(engine: Engine, jail: Jail) -> None:
     """Fork a sandbox for each socket that the host sends, and kill it when told to, or when the host is gone.
 
-    This process never sees a script, so each sandbox starts clean. It alone reaps, so it never kills a reused pid.
+    This process never sees a script, so each sandbox starts clean. Only it reaps them, so it never kills a reused pid.
     """
-    orders = _socket.socket(fileno=sys.stdin.fileno())
+    control = _socket.socket(fileno=sys.stdin.fileno())
     living: dict[bytes, int] = {}
     dying: list[int] = []
     try:
-        while (message := orders.recvmsg(ORDER_BYTES, _socket.CMSG_LEN(4)))[0]:
+        while (message := control.recvmsg(MESSAGE_BYTES, _socket.CMSG_LEN(4)))[0]:
             (number, *limits), attached = message[0].split(), message[1]
             if attached:
                 channel = int.from_bytes(attached[0][2], sys.byteorder)
                 living[number] = os.fork()
                 if not living[number]:
-                    _serve_forked(engine, jail, orders, channel, int(limits[0]) << 20, float(limits[1]))
+                    _serve_forked(engine, jail, control, channel, int(limits[0]) << 20, float(limits[1]))
                 os.close(channel)
             elif pid := living.pop(number, 0):
                 os.kill(pid, _SIGKILL)
@@ -189,10 +190,10 @@ def serve_forks(engine: Engine, jail: Jail) -> None:
 
 
 def _serve_forked(
-    engine: Engine, jail: Jail, orders: _socket.socket, channel: int, memory: int, cpu_seconds: float
+    engine: Engine, jail: Jail, control: _socket.socket, channel: int, memory: int, cpu_seconds: float
 ) -> None:
     try:
-        orders.close()
+        control.close()
         with os.fdopen(channel, "rb") as events, os.fdopen(channel, "wb", closefd=False) as turns:
             jail.enter(memory, cpu_seconds)
             engine.serve(events, turns, memory, cpu_seconds)

@@ -34,7 +34,7 @@ class Webhook:
                 if await self._delivered(
                     url, FORMS[self.settings.format](approval, link, secret), approval.approval_id
                 ):
-                    await database.write(announcements.settle, approval.approval_id)
+                    await database.write(announcements.mark_done, approval.approval_id)
         except Exception as error:
             failure = explained(error)
             if self._setup_problem != str(failure):

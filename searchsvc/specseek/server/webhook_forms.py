@@ -95,8 +95,7 @@ def _words(approval: Approval) -> tuple[str, str]:
         for one in requests[:_LISTED]
     ]
     lines += [f"and {len(requests) - _LISTED} more"] if requests[_LISTED:] else []
-    what = f"a plan of {len(requests)} request(s)" if approval.plan else "one request"
-    return f"{approval.caller} asks for approval of {what}", "\n".join(lines)
+    return f"{approval.caller} asks for approval of {approval.subject}", "\n".join(lines)
 
 
 def _signature(key: bytes, message: bytes) -> str:
