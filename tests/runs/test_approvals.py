@@ -115,6 +115,15 @@ async def test_a_terminal_is_shown_the_characters_that_reorder_text(bench):
     assert '"\\u{202e}005"' in (await executor.history.approval(run.approval_id, APPROVER)).text()
 
 
+async def test_a_terminal_is_shown_the_characters_that_hide_text(bench):
+    hidden = "\U000e0041\U000e0100\ufe01\u3164\u206a\xad\u034f\x0b\x85\u2028"
+    executor = bench.executor()
+    run = await executor.execute(call("lab", "POST", "/notes", f"{{text: `你好{hidden}`}}"), AGENT)
+    text = (await executor.history.approval(run.approval_id, APPROVER)).text()
+    assert not set(text) & set(hidden)
+    assert r'"你好\u{e0041}\u{e0100}\u{fe01}\u{3164}\u{206a}\u{ad}\u{34f}\u000b\u{85}\u{2028}"' in text
+
+
 async def test_a_plan_shows_every_write_that_approving_it_sends(bench):
     executor = bench.executor(extra="[[rules]]\neffect = 'allow'\npath = '/notes'")
     run = await executor.execute(f"await {NOTE}; await {RETITLE}; await {NOTE}", AGENT, dry_run=True)

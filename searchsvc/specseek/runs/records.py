@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from specseek.errors import Failure
+from specseek.snippets import INVISIBLE
 from specseek.store import Cut, RequestRecord
 
 Status = Literal["ok", "error", "pending_approval", "running"]
@@ -15,8 +16,8 @@ RunOutcome = Literal["ok", "failed", "waiting", "running"]
 FOR_A_DIFF = "Read by specseek, to compare with a proposed write."  # the `reason` of such a request
 
 _LISTED = 50
-# These could hide or reorder what an approver reads, so they are spelt out.
-_UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff]")
+# These characters could hide or reorder what an approver reads, so they are shown as escapes.
+_UNSEEN = re.compile(rf"{INVISIBLE.pattern}|[\x0b\x0c\r\x85\u2028\u2029]")
 
 
 class RunResult(msgspec.Struct, frozen=True):
