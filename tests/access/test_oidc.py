@@ -58,12 +58,12 @@ def test_a_token_stands_for_its_subject(algorithm):
 
 
 REFUSED = {
-    "another audience": (lambda: PROVIDER.token(aud=f"{AUDIENCE}/more"), "another audience"),
+    "another audience": (lambda: PROVIDER.token(aud=f"{AUDIENCE}/more"), "its audience is not"),
     "no audience": (lambda: PROVIDER.token(aud=None), "aud"),
     "another issuer": (lambda: PROVIDER.token(iss=ISSUER[:-1]), "its issuer"),
     "the operator's issuer": (lambda: PROVIDER.token(iss="local"), "its issuer"),
     "no issuer": (lambda: PROVIDER.token(iss=None), "iss"),
-    "another key": (lambda: SigningKey("other").sign(PROVIDER.claims()), "no key"),
+    "another key": (lambda: SigningKey("other").sign(PROVIDER.claims()), "not one of the provider's keys"),
     "another key under the same id": (bringing_its_own_key, "Signature verification failed"),
     "changed claims": (with_other_claims, "Signature verification failed"),
     "expired a second ago": (lambda: PROVIDER.token(exp=int(time.time()) - 1), "expired"),
@@ -75,7 +75,7 @@ REFUSED = {
     "HMAC": (signed_with_the_public_key_as_a_secret, "not signed"),
     "no subject": (lambda: PROVIDER.token(sub=None), "sub"),
     "an empty subject": (lambda: PROVIDER.token(sub=""), "subject"),
-    "a logout token": (lambda: KEY.sign(PROVIDER.claims(), typ="logout+jwt"), "no access token"),
+    "a logout token": (lambda: KEY.sign(PROVIDER.claims(), typ="logout+jwt"), "not an access token"),
     "bound to a key": (lambda: PROVIDER.token(cnf={"jkt": "x"}), "bearer"),
     "opaque": (lambda: "2YotnFZFEjr1zCsicMWpAA", "neither a JWT"),
     "huge": (lambda: PROVIDER.token(padding="x" * 40_000), "longer than"),
@@ -125,7 +125,7 @@ def test_a_remembered_token_still_expires_and_follows_the_config(monkeypatch):
         patch.setattr(time, "time", lambda: later)
         with pytest.raises(UnknownCallerError, match="expired"):
             keys.caller_of(token, SETTINGS)
-    with pytest.raises(UnknownCallerError, match="another audience"):
+    with pytest.raises(UnknownCallerError, match="its audience is not new"):
         keys.caller_of(token, replace(SETTINGS, audience="new"))
 
 

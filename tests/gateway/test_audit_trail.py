@@ -25,7 +25,7 @@ def add(api, monkeypatch):
 def entries():
     with closing(Database(load_config())) as database, database.transaction(write=False) as connection:
         assert audit.verify(connection).intact
-        return list(audit.export(connection, audit.Filter()))
+        return list(audit.export(connection, audit.AuditFilter()))
 
 
 def test_add_and_check_live_are_on_record_and_do_not_count_as_use(add, api, shop_index, home):

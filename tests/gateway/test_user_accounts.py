@@ -94,7 +94,7 @@ def test_each_caller_is_sent_as_themselves_and_never_as_another(replica, connect
     assert shop.error("GET", "/items", BOB).code == "account_not_connected" and shop.send("GET", "/items", ADA).ok
     with shop.gateway.database.transaction() as connection:
         events = [
-            (entry["caller"], entry["status"]) for entry in audit.export(connection, audit.Filter(event="account"))
+            (entry["caller"], entry["status"]) for entry in audit.export(connection, audit.AuditFilter(event="account"))
         ]
     assert events == [("ada", "connected"), ("bob", "connected"), ("bob", "disconnected")]
 

@@ -73,7 +73,7 @@ def test_the_audit_names_the_person_and_the_api_never_gets_their_token(company, 
     company.tokens["renamed"] = provider.token(email="lovelace@example.test")
     assert company.get(f"/v1/runs/{run['run_id']}", "renamed").json()["status"] == "ok"
     with Database(company.service.config).transaction(write=False) as connection:
-        entries = list(audit.export(connection, audit.Filter(run["run_id"])))
+        entries = list(audit.export(connection, audit.AuditFilter(run["run_id"])))
     assert {entry["caller"] for entry in entries} == {"ada@example.test"}
     [approved] = [entry for entry in entries if entry.get("status") == "approved"]
     assert (approved["approver"], approved["approver_subject"]) == ("lin@example.test", "id-lin")

@@ -21,7 +21,7 @@ NOTE = call("lab", "POST", "/notes", "{text: 'a\\0b'}")
 
 def entries(executor, **wanted):
     with executor.database.transaction(write=False) as connection:
-        return list(audit.export(connection, audit.Filter(**wanted)))
+        return list(audit.export(connection, audit.AuditFilter(**wanted)))
 
 
 @on_both

@@ -23,7 +23,7 @@ async def test_replicas_migrate_run_approve_and_audit_behind_transaction_pooling
     assert await asyncio.gather(carry_out(one, other), carry_out(other, one)) == ["done", "done"]
     assert len(bench.writes()) == 12
     with one.database.transaction(write=False) as connection:
-        requests = [entry["request"] for entry in audit.export(connection, audit.Filter()) if "request" in entry]
+        requests = [entry["request"] for entry in audit.export(connection, audit.AuditFilter()) if "request" in entry]
     assert {request["body"]["text"] for request in requests} == {f"第{number}" for number in range(6)}
     Tokens(one.database).create("bot", "agent")
     assert [token.name for token in Tokens(other.database).list()] == ["bot"]

@@ -57,11 +57,13 @@ def play(config, *events):
     with closing(Database(config)) as database, database.transaction() as connection:
         for seconds, caller, what, *hits in events:
             if hits:
-                usage.add_searches(connection, [usage.Search(caller, what, (), (), tuple(hits[0]), start + seconds)])
+                usage.add_searches(
+                    connection, [usage.StoredSearch(caller, what, (), (), tuple(hits[0]), start + seconds)]
+                )
             else:
                 record = RequestRecord(1, *what, "answered", write=what[1] != "GET", status=200)
                 audit.append(
-                    connection, [audit.Entry("request", "run_1", caller, record, *what, True, start + seconds)]
+                    connection, [audit.AuditEntry("request", "run_1", caller, record, *what, True, start + seconds)]
                 )
 
 

@@ -34,7 +34,7 @@ def moment_of(text: str | None, *, ahead: bool = False) -> float | None:
         raise InputError("usage", f"{text!r} is no time.", "Write 2027-01-31, 2027-01-31T09:00, 2h or 7d.") from None
 
 
-def export_audit(config: Config, wanted: audit.Filter, as_json: bool) -> None:
+def export_audit(config: Config, wanted: audit.AuditFilter, as_json: bool) -> None:
     """Streams, since the log may be larger than memory."""
     if wanted.event not in (None, *get_args(audit.Event)):
         raise InputError("usage", f"There is no event {wanted.event!r}.", f"Use {', '.join(get_args(audit.Event))}.")

@@ -23,7 +23,7 @@ _REWORDING_SECONDS = 120
 class _Episode(NamedTuple):
     """One caller's searches, and the calls that came before their next search."""
 
-    searches: list[usage.Search]
+    searches: list[usage.StoredSearch]
     calls: list[usage.SentRequest]
 
 
@@ -38,11 +38,11 @@ def collected_queries(config: Config, index: Index, apis: Sequence[str] = (), si
             calls = usage.successful_calls(connection, searches[0].at) if searches else []
 
     def query_of(
-        asked: usage.Search | usage.Mark, routes: Sequence[usage.Route], kind: str, author: str
+        asked: usage.StoredSearch | usage.Mark, routes: Sequence[usage.Route], kind: str, author: str
     ) -> LabelledQuery:
         labels = tuple(Label(api=api, method=method, path=path) for api, method, path in routes)
         scope = tuple(api for api in asked.scope if api in index.apis)
-        guesses = asked.guesses if isinstance(asked, usage.Search) else ()
+        guesses = asked.guesses if isinstance(asked, usage.StoredSearch) else ()
         return LabelledQuery(
             asked.query, (labels,), query_key(asked.query, scope), kind, scope, guesses=guesses, author=author
         )
@@ -71,27 +71,27 @@ def collected_queries(config: Config, index: Index, apis: Sequence[str] = (), si
     return queries
 
 
-def _episodes(searches: Sequence[usage.Search], calls: Sequence[usage.SentRequest]) -> Iterator[_Episode]:
+def _episodes(searches: Sequence[usage.StoredSearch], calls: Sequence[usage.SentRequest]) -> Iterator[_Episode]:
     latest: dict[str, _Episode] = {}
-    events: list[usage.Search | usage.SentRequest] = [*searches, *calls]
+    events: list[usage.StoredSearch | usage.SentRequest] = [*searches, *calls]
     for event in sorted(events, key=lambda event: event.at):
         if episode := latest.get(event.caller):
             is_late = event.at - episode.searches[-1].at > usage.FOLLOW_UP_SECONDS
-            if is_late or (episode.calls and isinstance(event, usage.Search)):
+            if is_late or (episode.calls and isinstance(event, usage.StoredSearch)):
                 yield latest.pop(event.caller)
-        if isinstance(event, usage.Search):
+        if isinstance(event, usage.StoredSearch):
             latest.setdefault(event.caller, _Episode([], [])).searches.append(event)
         elif event.caller in latest:
             latest[event.caller].calls.append(event)
     yield from latest.values()
 
 
-def _labels(episode: _Episode) -> Iterator[tuple[usage.Search, usage.Route]]:
+def _labels(episode: _Episode) -> Iterator[tuple[usage.StoredSearch, usage.Route]]:
     """A call belongs to the search that ranked it best. A search with none takes the label of its rewording."""
     if not episode.calls:
         return
     searches = [each for each in episode.searches if episode.calls[0].at - each.at <= usage.FOLLOW_UP_SECONDS]
-    own: dict[usage.Search, list[usage.SentRequest]] = defaultdict(list)
+    own: dict[usage.StoredSearch, list[usage.SentRequest]] = defaultdict(list)
     for call in {call.route: call for call in episode.calls}.values():
         own[min(reversed(searches), key=lambda search: _rank(search, call))].append(call)
     label, labelled_at = None, 0.0
@@ -102,10 +102,10 @@ def _labels(episode: _Episode) -> Iterator[tuple[usage.Search, usage.Route]]:
             yield search, label
 
 
-def _main_call(search: usage.Search, calls: Sequence[usage.SentRequest]) -> usage.SentRequest:
+def _main_call(search: usage.StoredSearch, calls: Sequence[usage.SentRequest]) -> usage.SentRequest:
     """The first hit, if it was called. Otherwise a write, since reads often only look up what a write needs."""
     return min(calls, key=lambda call: (_rank(search, call) > 0, not call.is_write, _rank(search, call)))
 
 
-def _rank(search: usage.Search, call: usage.SentRequest) -> float:
+def _rank(search: usage.StoredSearch, call: usage.SentRequest) -> float:
     return search.hits.index(call.route) if call.route in search.hits else float("inf")

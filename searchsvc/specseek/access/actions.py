@@ -1,4 +1,4 @@
-"""What one call does: its operation's effect, or a more severe one that its arguments ask for."""
+"""The effect of one call: its operation's effect, or a more severe one that its arguments ask for."""
 
 from collections.abc import Iterable
 
@@ -8,11 +8,11 @@ _ACTION_PARAMETERS = frozenset({"act", "action", "cmd", "command", "do", "method
 
 
 def assess_call(usual: Assessment, arguments: Iterable[tuple[str, object]]) -> Assessment:
-    """An argument such as `action=delete` tells an operation that does many things which one to do."""
+    """An argument such as `action=delete` selects what a multi-purpose operation does."""
     actions = {
         value: name for name, value in arguments if name.lower() in _ACTION_PARAMETERS and isinstance(value, str)
     }
-    # On an operation that says that it reads, such an argument is a filter.
+    # If the operation is known to be a read, such an argument is only a filter.
     if not actions or (usual.effect == "read" and not usual.is_by_method):
         return usual
     asked = dict(zip(effects_of_actions(list(actions)), actions.values(), strict=True))

@@ -11,13 +11,13 @@ from specseek.spec import TEMPLATE, Operation
 
 
 def rule_path(operation: Operation) -> str:
-    """The operation's path as a rule names it. Empty if a rule would take a part of it for a wildcard."""
+    """The operation's path as it is written in a rule. Empty if a rule would read part of it as a wildcard."""
     path = operation.template if "*" in operation.path else operation.path
     return path if path.startswith("/") and path.isprintable() and "*" not in unquote(path) else ""
 
 
 def has_twin(api: ConfiguredApi, operation: Operation) -> bool:
-    """A rule does not tell apart two paths that differ only in their parameters' names, or in a final slash."""
+    """Whether a rule for this path also matches another, which differs only in parameter names or a final slash."""
 
     def shape(template: str) -> str:
         return TEMPLATE.sub("{}", unquote(template)).rstrip("/")
@@ -40,7 +40,7 @@ def read_advice(api: ConfiguredApi, operation: Operation) -> str:
 
 
 def with_read_advice(decision: Decision, api: ConfiguredApi, operation: Operation) -> Decision:
-    """For a write that the API's `writes` blocks. If a rule blocks it, a `read` rule would not help."""
+    """Adds advice if the API's `writes` setting blocks the request. If a rule blocks it, a `read` rule cannot help."""
     is_held = decision.effect == "write" and decision.policy != "allow" and not decision.rule
     if advice := read_advice(api, operation) if is_held else "":
         return replace(decision, action=f"{advice} Otherwise: {decision.action}", advice=advice)

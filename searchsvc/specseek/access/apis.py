@@ -12,7 +12,7 @@ _PATH_WORDS = frozenset({"branch", "dir", "directory", "filename", "filepath", "
 
 
 class ConfiguredApi:
-    """An operation is named by its position, `at`, so that it is decoded only where its card does not say enough."""
+    """Methods take an operation's position, `at`, so that the operation is decoded only if its card is not enough."""
 
     def __init__(self, index: Index, name: str, settings: ApiSettings) -> None:
         self.name, self.settings = name, settings
@@ -25,16 +25,19 @@ class ConfiguredApi:
 
     @cached_property
     def routes(self) -> list[tuple[str, str]]:
-        """With plain templates. An operation's card has its path as the spec spells it."""
+        """Each operation's method and its path with `{name}` parameters.
+
+        Its card has the path as the spec writes it.
+        """
         return [(card.method, self.segment.template(at)) for at, card in enumerate(self.segment.cards)]
 
     @cached_property
     def respelt(self) -> dict[str, str]:
-        """Each path that the spec spells in a framework's way -> its plain template."""
+        """Maps each path in a framework's syntax, such as `/users/:id`, to its plain template, `/users/{id}`."""
         return _respelt(self.segment)[0]
 
     def as_template(self, text: str) -> str:
-        """The path of a rule or a call, with the parameters that are spelt as in this spec as `{name}`."""
+        """Converts the path of a rule or a call from this spec's parameter syntax to `{name}`."""
         return text if is_plain_path(text) else respell(text, _respelt(self.segment)[1]).template
 
     def base_urls(self, at: int | None = None) -> list[str]:
@@ -43,7 +46,7 @@ class ConfiguredApi:
         return server_urls((self.spec.info if at is None else self.spec.operations[at]).servers, self.record.source)
 
     def base_paths(self, at: int | None = None) -> set[str]:
-        """The empty one is always among them."""
+        """The paths of the base URLs, and always the empty path."""
         return {"", *(urlsplit(url).path.rstrip("/") for url in self.base_urls(at))}
 
     def why_it_seems_to_read(self, operation: Operation) -> str:
@@ -59,7 +62,7 @@ class ConfiguredApi:
 
 @lru_cache(maxsize=96)
 def _respelt(segment: Segment) -> tuple[dict[str, str], frozenset[str]]:
-    """Also the names of the parameters in these paths."""
+    """Returns the map for `respelt`, and the names of the parameters in those paths."""
     paths = ((card.path, segment.template(at)) for at, card in enumerate(segment.cards))
     respelt = {path: template for path, template in paths if path != template}
     return respelt, frozenset(name for template in respelt.values() for name in TEMPLATE.findall(template))

@@ -10,7 +10,7 @@ from specseek.errors import DeniedError
 LOCAL = "local"  # the subject is an account on this machine: the operator
 TOKENS = "specseek"  # the subject is the name of one of the service's tokens
 
-TOKEN_PREFIX = "specseek_"  # of those tokens' secrets
+TOKEN_PREFIX = "specseek_"  # the start of each such token's secret
 
 
 class UnknownCallerError(DeniedError):
@@ -31,7 +31,7 @@ class Caller(msgspec.Struct, frozen=True):
 
     @property
     def id(self) -> str:
-        """What runs, saved values and rate limits belong to. A change of role leaves it as it is."""
+        """Runs, saved values and rate limits belong to this id. It stays the same when the caller's role changes."""
         return msgspec.json.encode([self.issuer, self.subject]).decode()
 
     @property
@@ -41,7 +41,7 @@ class Caller(msgspec.Struct, frozen=True):
 
     @property
     def identity(self) -> dict[str, str] | None:
-        """For the audit, where the name alone does not say who it is."""
+        """The issuer and subject for the audit log, since a provider's name for a person may not be unique."""
         return None if self.issuer in (LOCAL, TOKENS) else {"issuer": self.issuer, "subject": self.subject}
 
 

@@ -1,4 +1,4 @@
-"""What signing in at a provider and connecting an account at an API have in common."""
+"""OAuth code that is shared by signing in at a provider and by connecting an account at an API."""
 
 import base64
 import hashlib
@@ -11,7 +11,7 @@ import msgspec
 
 
 class CodeRequest(msgspec.Struct, frozen=True):
-    """The browser goes to `url`, and must come back with `state`. The code that it brings needs `verifier`."""
+    """The browser goes to `url`, and must return with `state`. `verifier` is needed to redeem the code."""
 
     url: str
     state: str
@@ -45,19 +45,19 @@ def code_request(endpoint: str, client_id: str, redirect_uri: str, more: Mapping
 
 
 def metadata_urls(issuer: str) -> list[str]:
-    """Where an authorization server describes itself: by OpenID Connect Discovery, or else by RFC 8414."""
+    """The URLs of an authorization server's metadata: by OpenID Connect Discovery, and then by RFC 8414."""
     parts = urlsplit(issuer := issuer.rstrip("/"))
     rfc_8414 = f"{parts.scheme}://{parts.netloc}/.well-known/oauth-authorization-server{parts.path}"
     return [f"{issuer}/.well-known/openid-configuration", rfc_8414]
 
 
 def refusal_in(answer: Mapping[str, Any]) -> str:
-    """What a token endpoint objects to, in its own words."""
+    """The error and its description from a token endpoint's response."""
     return ": ".join(str(answer[field]) for field in ("error", "error_description") if answer.get(field))
 
 
 def object_in(content: bytes | str) -> dict[str, Any]:
-    """Empty if a server's answer is no JSON object."""
+    """Parses a JSON object. Returns an empty dict for anything else."""
     try:
         return msgspec.json.decode(content, type=dict)
     except (ValueError, RecursionError):

@@ -10,7 +10,7 @@ from specseek.access.callers import Caller, UnknownCallerError
 from specseek.errors import DeniedError
 from specseek.settings import OidcSettings
 
-# No HMAC, for which the published key would be the secret, and no `none`.
+# HMAC is excluded, since the published key would act as its secret. So is `none`.
 _ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
 _TYPES = ("at+jwt", "jwt")  # RFC 9068 asks for the first, and many providers write the second
 _NAME_CLAIMS = ("email", "preferred_username", "upn")
@@ -64,7 +64,7 @@ class KeySet:
         except jwt.ExpiredSignatureError:
             raise _expired() from None
         except jwt.InvalidAudienceError:
-            raise _invalid(f"it is meant for another audience than {settings.audience}") from None
+            raise _invalid(f"its audience is not {settings.audience}") from None
         except jwt.InvalidIssuerError:
             raise _invalid(f"its issuer is not {settings.issuer}") from None
         except jwt.PyJWTError as error:
@@ -79,17 +79,17 @@ class KeySet:
         """The header only chooses among the provider's keys. A key or an address in it is never used."""
         if token.count(".") != 2:
             raise _invalid("it is neither a JWT nor one of this service's own tokens")
-        # Reading the header alone spares decoding the rest twice.
+        # Only the header is decoded here, so that the rest is not decoded twice.
         header = jwt.get_unverified_header(token.partition(".")[0] + "..")
         if (algorithm := header.get("alg")) not in _ALGORITHMS:
             raise _invalid("it is not signed with a public-key algorithm")
         if str(header.get("typ", "jwt")).lower().removeprefix("application/") not in _TYPES:
-            raise _invalid("its `typ` says that it is no access token")
+            raise _invalid("its `typ` says that it is not an access token")
         keys = [
             key for key in self._keys if key.algorithm_name == algorithm and header.get("kid") in (None, key.key_id)
         ]
         if len(keys) != 1:
-            raise UnknownKeyError("token_invalid", "The token names no key of the identity provider.", _SIGN_IN_AGAIN)
+            raise UnknownKeyError("token_invalid", "The token's key is not one of the provider's keys.", _SIGN_IN_AGAIN)
         return keys[0]
 
 
@@ -101,13 +101,13 @@ def _caller(claims: dict[str, Any], settings: OidcSettings) -> Caller:
     for value, role in settings.roles.items() if isinstance(held, list | dict) else ():
         if value in held:
             return Caller(settings.issuer, claims["sub"], role, name)
-    why = "their access token has no claim" if held is None else "no role goes with the values of their claim"
+    why = "their access token has no claim" if held is None else "no role is mapped to the values of their claim"
     action = "Ask the operator for access. The operator maps that claim's values to roles under [server.oidc]."
     raise DeniedError("no_role", f"{name} may not use this service: {why} `{settings.role_claim}`.", action)
 
 
 def _claim(claims: dict[str, Any], name: str) -> Any:
-    """A name may hold dots itself, as a URL does, or be a path such as `realm_access.roles`."""
+    """A claim's name may itself contain dots, as a URL does, or it may be a path such as `realm_access.roles`."""
     outer, _, rest = name.partition(".")
     if name not in claims and isinstance(claims.get(outer), dict):
         return _claim(claims[outer], rest)

@@ -8,7 +8,7 @@ from specseek.spec import text_of
 
 
 class Pinned:
-    """Values that the operator has fixed. Names are compared as loosely as a server might read them."""
+    """Values that the operator has fixed. Names are compared without case or punctuation, as a server might do."""
 
     def __init__(self, pins: Pins) -> None:
         self._values = {loose(name): value for name, value in pins.items()}

@@ -20,33 +20,33 @@ class Decision(msgspec.Struct, frozen=True):
     effect: Effect
     policy: Policy
     reason: str
-    code: str = ""  # with `action`, of the error for a request that is blocked
+    code: str = ""  # `code` and `action` make the error for a blocked request
     action: str = ""
     rule: int = 0  # the number of the `allow`, `ask` or `deny` rule that covers it first
-    advice: str = ""  # on a POST that is blocked and looks like a read. `action` has it too
+    advice: str = ""  # for a blocked POST that looks like a read. `action` includes it
 
     def error(self) -> DeniedError:
         return DeniedError(self.code, self.reason, self.action)
 
 
 def rules_for(config: Config, caller: Caller, api: str) -> list[tuple[int, Rule]]:
-    """Each with its number in the config."""
+    """The rules for this caller and API, each with its number in the config."""
     numbered, role = enumerate(config.rules, 1), caller.role or ""
     return [(at, rule) for at, rule in numbered if is_named(rule.api, [api]) and is_named(rule.role, [role])]
 
 
 def judge(
-    config: Config, caller: Caller, api: ConfiguredApi, at: int, values: Mapping[str, str], seems: Assessment
+    config: Config, caller: Caller, api: ConfiguredApi, at: int, values: Mapping[str, str], assessed: Assessment
 ) -> Decision:
-    """`values` are the path's parameters, and `seems` is the request's effect before any rule is applied."""
+    """`values` are the path's parameters, and `assessed` is the request's effect before any rule is applied."""
     card, table = api.segment.cards[at], f"[apis.{api.name}]"
     rules = [(number, rule) for number, rule in rules_for(config, caller, api.name) if covers(rule, api, at, values)]
-    marks = [rule_label(number, rule) for number, rule in rules if rule.effect == "read" and not rule.destructive]
-    if marks and card.method != "DELETE" and seems.effect != "read":
-        seems = Assessment("read", f"{marks[0]} says so")
-    elif seems.effect == "read":
-        seems = _PLAIN_READ
-    effect, deciding = seems.effect, 0
+    read_rules = [rule_label(number, rule) for number, rule in rules if rule.effect == "read" and not rule.destructive]
+    if read_rules and card.method != "DELETE" and assessed.effect != "read":
+        assessed = Assessment("read", f"{read_rules[0]} says so")
+    elif assessed.effect == "read":
+        assessed = _PLAIN_READ
+    effect, deciding = assessed.effect, 0
 
     policy: Policy = "allow" if effect == "read" else api.settings.writes
     why = "" if effect == "read" else f', and {api.name} has writes = "{policy}"'
@@ -66,7 +66,7 @@ def judge(
         remedy = f'sets destructive = "allow" under {table}'
 
     kind = "destructive" if effect == "destructive" else f"a {effect}"
-    evidence = "" if seems.is_by_method else f" ({seems.why})"
+    evidence = "" if assessed.is_by_method else f" ({assessed.why})"
     reason = f"{card.method} {card.path} is {kind}{evidence}{why}."
     if policy == "deny":
         code = "request_denied" if effect == "read" else "write_denied"
@@ -77,12 +77,12 @@ def judge(
 
 
 def strictest(decisions: Iterable[Decision]) -> Decision:
-    """For a request that can be understood in several ways. Of equally strict ones, the first gives the reason."""
+    """For a request that may reach several operations. If some decisions are equally strict, the first is used."""
     decisions = list(decisions)
     decision = max(decisions, key=lambda one: strictness(one.policy))
     return msgspec.structs.replace(decision, effect=gravest(one.effect for one in decisions))
 
 
 def _names_destruction(rule: Rule) -> bool:
-    """A broad rule that allows writes does not also allow deletes."""
+    """Whether the rule explicitly covers destructive calls. A broad rule that allows writes does not allow deletes."""
     return bool(rule.destructive) or "DELETE" in map(str.upper, listed(rule.method or ())) or names_operations(rule)

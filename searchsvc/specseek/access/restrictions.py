@@ -1,7 +1,7 @@
-"""Finds the restrictions in a config that match nothing: pins, `deny` and `ask` rules, and the tables of APIs.
+"""Finds the restrictions in a config that match nothing: pins, `deny` and `ask` rules, and API tables.
 
-One with a near miss is a mistake, and nothing is sent to that API. Any other may be meant for the future, and gets a
-warning. Permissions are not checked, since a mistake in one only permits less.
+If one nearly matches something, it is treated as a typo, and nothing is sent to that API. Otherwise it may be meant for
+the future, and gets only a warning. Permissions are not checked, since a mistake in one only permits less.
 """
 
 import functools
@@ -15,7 +15,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from specseek.access.apis import ConfiguredApi, may_hold_slashes
-from specseek.access.near_misses import Reading, misspelt_among, readings, shortened_among
+from specseek.access.near_misses import Alignment, alignments, misspelt_among, shortened_among
 from specseek.access.permissions import role_names
 from specseek.access.pins import loose, names_within
 from specseek.access.rules import is_named, path_matches, restricts, rule_label
@@ -30,7 +30,7 @@ _MANY_APIS = 20
 _IF_MEANT = "If that is intended, add check = false to the rule."
 
 
-class _Found(NamedTuple):
+class _CheckResult(NamedTuple):
     """What a condition finds in one API."""
 
     matches: bool = False
@@ -41,7 +41,7 @@ class _Found(NamedTuple):
 class _Condition(NamedTuple):
     subject: str
     apis: list[str]
-    look: Callable[[ConfiguredApi], _Found]
+    look: Callable[[ConfiguredApi], _CheckResult]
     rule: Rule | None = None
 
 
@@ -56,7 +56,7 @@ def unknown_role(config: Config) -> InputError | None:
 
 
 def unknown_name(config: Config, index: Index) -> InputError | None:
-    """A misspelt API would be left without its restriction, its pin, or the narrower credential of a role."""
+    """If an API's name is misspelt, the API would lose its restriction, its pin, or a role's narrower credential."""
     if mistake := unknown_role(config):
         return mistake
     known = {*index.apis, *config.apis}
@@ -76,7 +76,7 @@ def unknown_name(config: Config, index: Index) -> InputError | None:
 
 
 def near_miss(config: Config, index: Index, api: str) -> InputError | None:
-    """A mistake that would leave this API without a restriction. The message names no other API. Few are loaded."""
+    """A typo that would leave this API without a restriction. It loads few APIs, and the message names no other API."""
     for condition in _conditions(config, index):
         if api in condition.apis and (meant := condition.look(_opened(config, index, api)).near_miss):
             others = (_opened(config, index, name) for name in condition.apis if name != api)
@@ -87,7 +87,7 @@ def near_miss(config: Config, index: Index, api: str) -> InputError | None:
 
 def config_warnings(config: Config, index: Index, *, quick: bool = False) -> list[str]:
     """With `quick`, a rule is skipped if checking it would mean loading very many APIs."""
-    warnings, doubted = [], []
+    warnings, warned = [], []
     opened = functools.lru_cache(_MANY_APIS)(functools.partial(_opened, config, index))
     if mistake := unknown_name(config, index):
         warnings.append(f"No request is sent. {mistake}")
@@ -95,9 +95,9 @@ def config_warnings(config: Config, index: Index, *, quick: bool = False) -> lis
         if (quick and len(condition.apis) > _MANY_APIS) or not (warning := _warning(condition, opened)):
             continue
         warnings.append(warning)
-        doubted.append(condition.rule)
+        warned.append(condition.rule)
     for label, rule, apis in _restricting_rules(config, index):
-        is_skipped = rule in doubted or (quick and len(apis) > _MANY_APIS)
+        is_skipped = rule in warned or (quick and len(apis) > _MANY_APIS)
         if not is_skipped and not any(_covers_some(rule, opened(name)) for name in apis):
             warnings.append(f"In the config, no operation meets all the conditions of {label}. {_IF_MEANT}")
     for role in config.roles:
@@ -110,7 +110,7 @@ def config_warnings(config: Config, index: Index, *, quick: bool = False) -> lis
 def _overlays_not_applied(config: Config, index: Index) -> Iterator[str]:
     for name in (name for name in config.apis if name in index.apis):
         if (source := index.apis[name].source) != with_overlays(source, name, config):
-            yield f"The config names other overlays for {name} than the index has. Run `specseek index {name}`."
+            yield f"The overlays of {name} in the config differ from those in the index. Run `specseek index {name}`."
 
 
 def _warning(condition: _Condition, opened: Callable[[str], ConfiguredApi]) -> str:
@@ -145,7 +145,7 @@ def _restricting_rules(config: Config, index: Index) -> Iterator[tuple[str, Rule
 
 def _conditions(config: Config, index: Index) -> Iterator[_Condition]:
     def misnamed(subject: str, meant: list[str], rule: Rule | None = None) -> _Condition:
-        return _Condition(subject, meant, lambda api: _Found(near_miss=api.name), rule)
+        return _Condition(subject, meant, lambda api: _CheckResult(near_miss=api.name), rule)
 
     for name in sorted(config.apis.keys() - index.apis.keys()):
         table, bare = config.apis[name], sorted(index.apis.keys() - config.apis.keys())
@@ -165,42 +165,45 @@ def _conditions(config: Config, index: Index) -> Iterator[_Condition]:
                 yield misnamed(f"the API {name!r} of {label}", misspelt_among(name, index.apis), rule)
         for key, look in (("method", _look_for_method), ("tag", _look_for_tag), ("path", _look_for_path)):
             for entry in listed(getattr(rule, key) or ()) if apis else ():
-                forgiving = functools.partial(_unless_listed, _entries_beside(config, rule, key), look, entry)
-                yield _Condition(f"the {key} {entry!r} of {label}", apis, forgiving, rule)
+                check = functools.partial(_unless_listed, _entries_beside(config, rule, key), look, entry)
+                yield _Condition(f"the {key} {entry!r} of {label}", apis, check, rule)
 
 
 def _indexed_from(folder: str, names: list[str], index: Index) -> list[str]:
-    """Each spec of a folder is an API under a name of its own, which the folder's table does not reach."""
+    """The APIs that were indexed from this folder.
+
+    Each has its own name, so the folder's table does not apply to it.
+    """
     return [name for name in names if Path(folder) in Path(index.apis[name].source.location).parents]
 
 
 def _entries_beside(config: Config, rule: Rule, key: str) -> list[str]:
-    """Of this rule, and of those that differ from it in nothing else."""
+    """The values of `key` in this rule, and in the rules that differ from it only in `key`."""
     alike = (other for other in config.rules if replace(other, name=rule.name, **{key: getattr(rule, key)}) == rule)
     return [entry for other in alike for entry in listed(getattr(other, key) or ())]
 
 
 def _unless_listed(
-    entries: list[str], look: Callable[[str, ConfiguredApi], _Found], entry: str, api: ConfiguredApi
-) -> _Found:
-    """In ["/admin", "/admin/*"], nothing is lost if one of the two matches nothing."""
+    entries: list[str], look: Callable[[str, ConfiguredApi], _CheckResult], entry: str, api: ConfiguredApi
+) -> _CheckResult:
+    """Accepts an entry whose near match is listed too, as in ["/admin", "/admin/*"]."""
     found = look(entry, api)
-    return _Found(matches=True) if found.near_miss and found.near_miss in entries else found
+    return _CheckResult(matches=True) if found.near_miss and found.near_miss in entries else found
 
 
-def _look_for_pin(pin: str, api: ConfiguredApi) -> _Found:
+def _look_for_pin(pin: str, api: ConfiguredApi) -> _CheckResult:
     names: dict[str, bool] = {}
     for name, is_parameter in _pinnable(api):
         if loose(pin) in map(loose, [name, *names_within(name)]):
-            return _Found(matches=True)
+            return _CheckResult(matches=True)
         names[name] = is_parameter or names.get(name, False)
     fields = [name for name in names if loose(name) in (loose(pin.rpartition(".")[2]), f"{loose(pin)}id")]
     meant = misspelt_among(pin, names) or fields or shortened_among(pin, filter(names.get, names))
-    return _Found(near_miss="".join(meant[:1]))
+    return _CheckResult(near_miss="".join(meant[:1]))
 
 
 def _pinnable(api: ConfiguredApi) -> Iterator[tuple[str, bool]]:
-    """Each name that a request can have, and whether it is a parameter's. Those that are quickest to find are first."""
+    """Yields each name that a request can contain, and whether it is a parameter. The cheapest come first."""
     yield from ((name, True) for _, path in api.routes for name in TEMPLATE.findall(path))
     waiting, seen = [], set()
     for operation in api.spec.operations:
@@ -215,46 +218,50 @@ def _pinnable(api: ConfiguredApi) -> Iterator[tuple[str, bool]]:
             waiting += [each for each in inner if each and each is not True]
 
 
-def _look_for_method(method: str, api: ConfiguredApi) -> _Found:
-    """To list a method that the API does not use yet is usual, and no cause for a warning."""
+def _look_for_method(method: str, api: ConfiguredApi) -> _CheckResult:
+    """People often list a method that the API does not use yet, so that gets no warning."""
     used = {used for used, _ in api.routes}
     if is_named(method, [*_METHODS, *used]):
-        return _Found(matches=True)
+        return _CheckResult(matches=True)
     if method.upper() in ("ALL", "ANY"):
-        return _Found(near_miss="*")
-    return _Found(near_miss="".join(nearest(method, used | {"POST", "PUT", "PATCH", "DELETE"}, 1)))
+        return _CheckResult(near_miss="*")
+    return _CheckResult(near_miss="".join(nearest(method, used | {"POST", "PUT", "PATCH", "DELETE"}, 1)))
 
 
-def _look_for_tag(tag: str, api: ConfiguredApi) -> _Found:
+def _look_for_tag(tag: str, api: ConfiguredApi) -> _CheckResult:
     tags = dict.fromkeys(name for card in api.segment.cards for name in card.tags)
     if is_named(tag, tags):
-        return _Found(matches=True)
-    return _Found(near_miss="".join((misspelt_among(tag, tags) or shortened_among(tag, tags))[:1]))
+        return _CheckResult(matches=True)
+    return _CheckResult(near_miss="".join((misspelt_among(tag, tags) or shortened_among(tag, tags))[:1]))
 
 
-def _look_for_path(pattern: str, api: ConfiguredApi) -> _Found:
+def _look_for_path(pattern: str, api: ConfiguredApi) -> _CheckResult:
     pattern = api.respelt.get(pattern) or api.as_template(pattern)
     if any(path_matches(pattern, base + path, {}, True) for base in api.base_paths() for _, path in api.routes):
-        return _Found(matches=True)
+        return _CheckResult(matches=True)
     if _with_resource_names(api, pattern):
-        return _Found(matches=True)
-    found = [(reading, _is_sure(api, at, reading)) for at, reading in _readings_in(api, pattern)]
-    as_written = [(reading, is_sure) for reading, is_sure in found if not reading.is_mended]
-    mended = [reading for reading, is_sure in found if reading.is_mended and is_sure]
-    if doubts := [reading.doubt for reading, is_sure in as_written if is_sure]:
+        return _CheckResult(matches=True)
+    found = [(alignment, _is_plausible(api, at, alignment)) for at, alignment in _alignments_in(api, pattern)]
+    as_written = [(alignment, is_plausible) for alignment, is_plausible in found if not alignment.is_corrected]
+    corrected = [alignment for alignment, is_plausible in found if alignment.is_corrected and is_plausible]
+    if costs := [alignment.cost for alignment, is_plausible in as_written if is_plausible]:
         # In /items/serach, a typo is more likely than an id.
-        mended = [reading for reading in mended if reading.typos and not reading.gaps and reading.doubt <= min(doubts)]
-    if mended:
-        best = min(mended, key=lambda reading: (reading.gaps, reading.doubt, reading.typos))
-        return _Found(near_miss=("/" if pattern.startswith("/") else "") + "/".join(best.segments))
-    if doubts or not as_written:
-        return _Found(matches=bool(doubts))
-    values = min((reading for reading, _ in as_written), key=lambda reading: reading.doubt).values
-    return _Found(remark="matches only where " + " and ".join(f"{name} is {value!r}" for name, value in values))
+        corrected = [
+            alignment
+            for alignment in corrected
+            if alignment.typos and not alignment.gaps and alignment.cost <= min(costs)
+        ]
+    if corrected:
+        best = min(corrected, key=lambda alignment: (alignment.gaps, alignment.cost, alignment.typos))
+        return _CheckResult(near_miss=("/" if pattern.startswith("/") else "") + "/".join(best.segments))
+    if costs or not as_written:
+        return _CheckResult(matches=bool(costs))
+    values = min((alignment for alignment, _ in as_written), key=lambda alignment: alignment.cost).values
+    return _CheckResult(remark="matches only where " + " and ".join(f"{name} is {value!r}" for name, value in values))
 
 
 def _with_resource_names(api: ConfiguredApi, pattern: str) -> set[int]:
-    """The operations that a path such as `/v1/hives/*/bees/{bee}` reaches, by the pattern of their `/v1/{name}`."""
+    """The operations that a path such as `/v1/hives/*/bees/{bee}` matches through the `pattern` of `/v1/{name}`."""
     matcher = PathMatcher(api.routes)
     paths = (
         re.sub(r"\*+|\{[^{}]*\}", sample, pattern.removeprefix(base)) for base in api.base_paths() for sample in "1a"
@@ -272,26 +279,26 @@ def _with_resource_names(api: ConfiguredApi, pattern: str) -> set[int]:
     }
 
 
-def _readings_in(api: ConfiguredApi, pattern: str) -> Iterator[tuple[int, Reading]]:
-    """Each with the position of its operation. A word cannot be the value of a parameter that is a number."""
+def _alignments_in(api: ConfiguredApi, pattern: str) -> Iterator[tuple[int, Alignment]]:
+    """Yields each alignment with its operation's position. A word cannot be the value of an integer parameter."""
     bases = api.base_paths()
     columns = zip(*(path.split("/")[:-1] for _, path in api.routes), strict=False)
     prefixes = {column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)}
     prefixes |= {segment for base in bases for segment in base.split("/")}
     for at, (_, path) in enumerate(api.routes):
-        for reading in (one for base in bases for one in readings(pattern, base + path, prefixes)):
-            words = [name[1:-1] for name, value in reading.values if re.search(r"[^\d*.-]", value)]
+        for alignment in (one for base in bases for one in alignments(pattern, base + path, prefixes)):
+            words = [name[1:-1] for name, value in alignment.values if re.search(r"[^\d*.-]", value)]
             declared = filter(None, (api.path_parameter(at, name) for name in words))
             if not any(api.spec.schemas.types(parameter.schema) == {"integer"} for parameter in declared):
-                yield at, reading
+                yield at, alignment
 
 
-def _is_sure(api: ConfiguredApi, at: int, reading: Reading) -> bool:
-    """Nearly any path matches something if all its words are treated as values."""
-    if not reading.values:
-        return bool(reading.words) or not (reading.typos or reading.gaps)
-    spanning = (api.path_parameter(at, name.strip("{}")) for name, value in reading.values if "/" in value)
-    return bool(reading.words) and not reading.is_adrift and all(map(may_hold_slashes, spanning))
+def _is_plausible(api: ConfiguredApi, at: int, alignment: Alignment) -> bool:
+    """Requires a matching literal segment, since nearly any path matches if all its segments count as values."""
+    if not alignment.values:
+        return bool(alignment.words) or not (alignment.typos or alignment.gaps)
+    spanning = (api.path_parameter(at, name.strip("{}")) for name, value in alignment.values if "/" in value)
+    return bool(alignment.words) and not alignment.is_ambiguous and all(map(may_hold_slashes, spanning))
 
 
 def _covers_some(rule: Rule, api: ConfiguredApi) -> bool:
@@ -305,7 +312,9 @@ def _covers_some(rule: Rule, api: ConfiguredApi) -> bool:
             for base in api.base_paths():
                 yield from (at for at in fitting if path_matches(path, base + api.routes[at][1], {}, True))
             yield from fitting & _with_resource_names(api, path)
-            found = _readings_in(api, path)
-            yield from (at for at, one in found if at in fitting and not one.is_mended and _is_sure(api, at, one))
+            found = _alignments_in(api, path)
+            yield from (
+                at for at, one in found if at in fitting and not one.is_corrected and _is_plausible(api, at, one)
+            )
 
     return any(rule.destructive in (None, api.segment.assessment(at).effect == "destructive") for at in reached())

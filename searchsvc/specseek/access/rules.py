@@ -11,7 +11,7 @@ from specseek.access.apis import ConfiguredApi
 from specseek.settings import Names, Rule, listed
 from specseek.spec import TEMPLATE
 
-ANY_VALUE = "\x03"  # stands for a path's value, or a part of one, that no rule spells out
+ANY_VALUE = "\x03"  # stands for a path value, or a part of one, that the rule leaves open
 
 _OPEN, _CLOSE = "\x01", "\x02"
 _MAX_WAYS = 2000
@@ -25,7 +25,7 @@ def restricts(rule: Rule) -> bool:
 
 
 def names_operations(rule: Rule) -> bool:
-    """By method and path, with no wildcard."""
+    """Whether the rule names exact operations: by method and path, with no wildcard."""
     methods, paths = listed(rule.method or ()), listed(rule.path or ())
     return bool(methods and paths) and "*" not in "".join([*methods, *paths])
 
@@ -63,7 +63,7 @@ def covers(rule: Rule, api: ConfiguredApi, at: int, values: Mapping[str, str]) -
 
 
 def patterns_for(paths: Names, api: ConfiguredApi, at: int) -> list[str]:
-    """The paths of a rule with plain parameters, as they apply to one operation."""
+    """A rule's paths that apply to one operation, with parameters written as `{name}`."""
     own = api.segment.cards[at].path
     # `/items/{id:\d+}` names that operation, and not `/items/{slug:[a-z]+}` too.
     meant = (path for path in listed(paths) if path == own or not (_CONSTRAINED.search(path) and path in api.respelt))
@@ -72,7 +72,7 @@ def patterns_for(paths: Names, api: ConfiguredApi, at: int) -> list[str]:
 
 
 def path_matches(pattern: str, template: str, values: Mapping[str, str], restricting: bool) -> bool:
-    """The path is matched with its values marked, so `{id}` in a pattern stands for a parameter and never a literal."""
+    """Values are marked in the path, so that `{id}` in a pattern matches a parameter and never a literal segment."""
     marked = TEMPLATE.sub(lambda name: _OPEN + values.get(name[1], "") + _CLOSE, template)
     # A path whose last value is empty is also the path without that segment.
     shorter = re.sub(f"(?:/{_OPEN}{_CLOSE})+/?$", "", marked) if "" in values.values() else marked
@@ -80,9 +80,9 @@ def path_matches(pattern: str, template: str, values: Mapping[str, str], restric
 
 
 def values_matching(pattern: str, template: str) -> list[dict[str, str]]:
-    """The ways to fill in a template so that `pattern` matches it, in any letter case. Each fixes the least it can."""
+    """The parameter values with which `pattern` matches the template, ignoring case. Each result is minimal."""
     tokens = [*_tokens(pattern), ""]
-    ways: list[tuple[int, dict[str, str]]] = [(0, {})]  # how far the pattern has come, and the values so far
+    ways: list[tuple[int, dict[str, str]]] = [(0, {})]  # the position in the pattern, and the values so far
     for part in _TOKEN.findall(template.rstrip("/")):
         ways += [(at + 1, values) for at, values in ways if tokens[at] == "*"]
         further = [(at, values) for at, values in ways if tokens[at] == "*"]
@@ -93,7 +93,7 @@ def values_matching(pattern: str, template: str) -> list[dict[str, str]]:
             for end in range(at, len(tokens) - 1) if len(part) > 1 else ():
                 if len(tokens[end]) > 1:
                     break
-                if (text := text + tokens[end]) != "*":  # a final * may go on past the value
+                if (text := text + tokens[end]) != "*":  # a final * may extend past the value
                     further.append((end + (text[-1] != "*"), values | {part[1:-1]: text.replace("*", ANY_VALUE)}))
         ways = list({(at, *values.items()): (at, values) for at, values in further}.values())[:_MAX_WAYS]
     return [values for at, values in ways if "".join(tokens[at:]) in ("", "*")]

@@ -6,7 +6,7 @@ from specseek.access import Caller
 from specseek.errors import SpecseekError
 from specseek.gateway.messages import PreparedRequest
 from specseek.gateway.redactor import Redactor, bounded
-from specseek.store import Database, Outcome, RequestRecord, audit
+from specseek.store import AuditEntry, Database, Outcome, RequestRecord, audit
 
 
 class AuditTrail:
@@ -15,7 +15,7 @@ class AuditTrail:
     def __init__(self, database: Database, id: str, caller: Caller, redactor: Redactor, numbered: int = 0) -> None:
         self.database, self.id, self.caller, self.redactor = database, id, caller, redactor
         self.numbered = numbered
-        self.unsaved: list[audit.Entry] = []
+        self.unsaved: list[AuditEntry] = []
 
     def next_number(self) -> int:
         self.numbered += 1
@@ -36,7 +36,7 @@ class AuditTrail:
     def add(self, record: RequestRecord, event: audit.Event = "request", *, sent: bool = False) -> None:
         # A request that matched no operation has no decision, and no filter by operation should find it.
         operation = (record.api, record.method, record.path) if record.decision else ("", "", "")
-        self.unsaved.append(audit.Entry(event, self.id, self.caller.name, record, *operation, sent))
+        self.unsaved.append(AuditEntry(event, self.id, self.caller.name, record, *operation, sent))
 
     async def before_sending(self, record: RequestRecord) -> None:
         """Raises if the audit log cannot be written. A write's entry is on disk before the write is sent."""

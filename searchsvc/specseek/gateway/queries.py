@@ -41,8 +41,8 @@ def redacted_query(text: str, redactor: Redactor | None = None) -> str:
     return _ASSIGNED.sub(lambda found: found[0] if _is_harmless(found[2]) else found[1] + REDACTED, text)
 
 
-async def store_searches(gateway: Gateway, searches: Sequence[usage.Search]) -> None:
-    def redacted(search: usage.Search) -> usage.Search:
+async def store_searches(gateway: Gateway, searches: Sequence[usage.StoredSearch]) -> None:
+    def redacted(search: usage.StoredSearch) -> usage.StoredSearch:
         redactor = gateway.redactor()
         query, *guesses = (redacted_query(text, redactor) for text in (search.query, *search.guesses))
         return replace(search, query=query, guesses=tuple(guess for guess in guesses if "[redacted" not in guess))

@@ -144,7 +144,7 @@ def _summary(row: RunRow) -> RunSummary:
 
 def _detail(connection: Connection, run_id: str) -> RunDetail:
     row = rows.load(connection, run_id)
-    endings = list(audit.export(connection, audit.Filter(run_id, event="run"))) if row.ended_at else []
+    endings = list(audit.export(connection, audit.AuditFilter(run_id, event="run"))) if row.ended_at else []
     ending = endings[-1] if endings else {}
     return RunDetail(
         **msgspec.structs.asdict(_summary(row)),

@@ -18,7 +18,7 @@ from specseek.errors import Failure, NotFoundError
 from specseek.runs.journal import RunState, Step
 from specseek.runs.records import RunResult, Status
 from specseek.settings import ExecuteSettings
-from specseek.store import RequestRecord, audit, journal, pack, runs, tables, unpack, upsert
+from specseek.store import AuditEntry, RequestRecord, audit, journal, pack, runs, tables, unpack, upsert
 
 CANCELLED = Failure(
     "cancelled", "The run was cancelled.", "`writes` lists what it had sent. A new run would send them again."
@@ -160,14 +160,14 @@ def close_approval(connection: Connection, row: RunRow, status: str, by: Caller 
     closing = tables.approvals.update().where(tables.approvals.c.id == row.approval_id)
     connection.execute(closing.values(status=status, approver=approver))
     record = {"approval_id": row.approval_id, "status": status, "approver": approver, **more}
-    audit.append(connection, [audit.Entry("approval", row.id, row.caller, record)])
+    audit.append(connection, [AuditEntry("approval", row.id, row.caller, record)])
 
 
-def ending_entry(row: RunRow, result: RunResult, code: str) -> audit.Entry:
+def ending_entry(row: RunRow, result: RunResult, code: str) -> AuditEntry:
     """`result` and `code` must already be redacted."""
     outcome = {name: getattr(result, name) for name in ("status", "result", "logs", "error")}
     record = {"role": row.role, "started_at": row.started_at, "dry_run": row.dry_run, "code": code, **outcome}
-    return audit.Entry("run", row.id, row.caller, record | (row.requester.identity or {}))
+    return AuditEntry("run", row.id, row.caller, record | (row.requester.identity or {}))
 
 
 def conclude(connection: Connection, row: RunRow, failure: Failure, limits: ExecuteSettings) -> None:

@@ -17,7 +17,7 @@ from specseek.runs import approvals, rows
 from specseek.runs.journal import Grant, RunState, Step
 from specseek.runs.precision import may_hold_long_number
 from specseek.runs.records import Approval, Proposal, RunResult, Status
-from specseek.store import RequestRecord, audit, new_id
+from specseek.store import AuditEntry, RequestRecord, audit, new_id
 
 _LARGE_NUMBER = re.compile(rb"[:,\[]-?(?:\d{16}|[\d.]++[eE]\+?\d)")
 _STEP_BYTES = 200  # the bytes that a step uses in addition to its event
@@ -193,7 +193,7 @@ class Run(AuditTrail):
             entries = [rows.ending_entry(self.row, stop.audited, columns["code"])] if stop.audited else []
             entries += [self._asking_entry(approval, columns["code"])] if approval else []
 
-            def finish(connection: Connection, is_cancelled: bool) -> list[audit.Entry]:
+            def finish(connection: Connection, is_cancelled: bool) -> list[AuditEntry]:
                 if self._saved_steps and not is_paused:
                     rows.drop_journal(connection, self.id)
                 if approval:
@@ -211,7 +211,7 @@ class Run(AuditTrail):
             return "some_writes_failed" if made else "writes_failed"
         return None
 
-    def _asking_entry(self, approval: Approval, code: str) -> audit.Entry:
+    def _asking_entry(self, approval: Approval, code: str) -> AuditEntry:
         def audited(proposal: Proposal) -> Any:
             request, diff = self.redactor.for_audit(proposal.request), self.redactor.value(proposal.diff)
             return bounded(asdict(replace(proposal, url=request["url"], request=request, diff=diff)))
@@ -221,7 +221,7 @@ class Run(AuditTrail):
         # So that a filter by API or method also finds a request that was asked for and never sent.
         first, *others = approval.requests
         operation: dict[str, Any] = {} if others else {"api": first.api, "method": first.method, "path": first.path}
-        return audit.Entry("approval", self.id, self.caller.name, record | operation, **operation)
+        return AuditEntry("approval", self.id, self.caller.name, record | operation, **operation)
 
     def _resumable(self) -> dict[str, Any]:
         code, redactor = self.redactor.code(self._state.code), self.redactor
@@ -234,7 +234,7 @@ class Run(AuditTrail):
         *,
         with_journal: bool,
         durable: bool = False,
-        finish: Callable[[Connection, bool], list[audit.Entry]] = lambda *_: [],
+        finish: Callable[[Connection, bool], list[AuditEntry]] = lambda *_: [],
     ) -> bool:
         if not self.stored.is_set():
             return False

@@ -21,7 +21,7 @@ _MOST_UNSAVED = 2000
 class SearchLog:
     def __init__(self, executor: Callable[[], Awaitable["Executor"]]) -> None:
         self._executor = executor
-        self._unsaved: deque[store.usage.Search] = deque(maxlen=_MOST_UNSAVED)
+        self._unsaved: deque[store.usage.StoredSearch] = deque(maxlen=_MOST_UNSAVED)
         self._saving: asyncio.Task[None] | None = None
 
     def add(self, caller: Caller, question: Question, scope: Sequence[str], answer: Answer) -> None:

@@ -3,7 +3,8 @@ from . import audit as audit
 from . import tables as tables
 from . import usage as usage
 from . import values as values
-from .audit import Filter as Filter
+from .audit import AuditEntry as AuditEntry
+from .audit import AuditFilter as AuditFilter
 from .audit import call_counts as call_counts
 from .database import Database as Database
 from .rates import RateLimiter as RateLimiter

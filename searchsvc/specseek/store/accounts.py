@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from specseek.access import Caller
 from specseek.store import audit
+from specseek.store.audit import AuditEntry
 from specseek.store.tables import accounts, upsert
 
 
@@ -32,19 +33,19 @@ def connect(connection: Connection, caller: Caller, api: str, sealed: bytes) -> 
     insert = upsert(connection, accounts).values(holder=caller.id, api=api, **fields)
     connection.execute(insert.on_conflict_do_update(index_elements=["holder", "api"], set_=fields))
     record = {"api": api, "status": "connected", **(caller.identity or {})}
-    audit.append(connection, [audit.Entry("account", "", caller.name, record, api)])
+    audit.append(connection, [AuditEntry("account", "", caller.name, record, api)])
 
 
 def disconnect(connection: Connection, row: Row, by: Caller) -> None:
     _remove(connection, row, _is_of(row), status="disconnected", by=by.name)
 
 
-def drop_lapsed(connection: Connection, row: Row) -> None:
+def drop_expired(connection: Connection, row: Row) -> None:
     _remove(connection, row, _is_unchanged(row), status="lapsed")
 
 
 def take_lease(connection: Connection, row: Row, seconds: float) -> bool:
-    """Whether this process is the one to renew these tokens."""
+    """Takes the lease to renew these tokens. Returns False if another process has it, or has renewed them."""
     free = accounts.update().where(_is_unchanged(row), accounts.c.leased_until <= (now := time.time()))
     return bool(connection.execute(free.values(leased_until=now + seconds)).rowcount)
 
@@ -55,7 +56,7 @@ def end_lease(connection: Connection, row: Row, sealed: bytes) -> None:
 
 def _remove(connection: Connection, row: Row, condition: ColumnElement[bool], **record: str) -> None:
     if connection.execute(accounts.delete().where(condition)).rowcount:
-        audit.append(connection, [audit.Entry("account", "", row.caller, {"api": row.api, **record}, row.api)])
+        audit.append(connection, [AuditEntry("account", "", row.caller, {"api": row.api, **record}, row.api)])
 
 
 def _is_of(row: Row) -> ColumnElement[bool]:

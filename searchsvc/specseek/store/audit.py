@@ -15,7 +15,7 @@ from specseek.store.database import Database
 from specseek.store.records import RequestRecord
 from specseek.store.tables import audit, audit_head
 
-# "sending" is committed before a write leaves. "request" follows, when its outcome is known.
+# "sending" is committed before a write is sent. "request" follows when its outcome is known.
 Event = Literal["run", "sending", "request", "approval", "token", "account", "expiry"]
 
 _HASHED = [column.name for column in audit.columns if column.name != "hash"]
@@ -24,7 +24,7 @@ _LOCK_HEAD = select(audit_head).with_for_update()
 _MOVE_HEAD = audit_head.update()
 
 
-class Entry(msgspec.Struct, frozen=True):
+class AuditEntry(msgspec.Struct, frozen=True):
     event: Event
     run_id: str
     caller: str
@@ -32,11 +32,11 @@ class Entry(msgspec.Struct, frozen=True):
     api: str = ""
     method: str = ""
     path: str = ""
-    sent: bool = False  # this entry stands for one request that went out
+    sent: bool = False  # this entry records one request that was sent
     at: float = msgspec.field(default_factory=time.time)
 
 
-class Filter(msgspec.Struct, frozen=True):
+class AuditFilter(msgspec.Struct, frozen=True):
     run_id: str | None = None
     caller: str | None = None
     apis: Sequence[str] = ()
@@ -54,7 +54,7 @@ class Verification(msgspec.Struct, frozen=True):
     problem: str = ""
 
 
-def append(connection: Connection, entries: Sequence[Entry]) -> None:
+def append(connection: Connection, entries: Sequence[AuditEntry]) -> None:
     """Call this last in a transaction: it takes the lock that every writer needs."""
     if not entries:
         return
@@ -73,8 +73,8 @@ def _link(previous: str, row: Any) -> str:
     return hashlib.sha256(msgspec.json.encode([previous, *(row[name] for name in _HASHED)])).hexdigest()
 
 
-def export(connection: Connection, wanted: Filter) -> Iterator[dict[str, Any]]:
-    """The entries as they are shown, oldest first."""
+def export(connection: Connection, wanted: AuditFilter) -> Iterator[dict[str, Any]]:
+    """The matching entries in their exported form, oldest first."""
     conditions = [
         audit.c[name] == value for name in ("run_id", "caller", "method", "event") if (value := getattr(wanted, name))
     ]
@@ -103,7 +103,7 @@ def requests_of(connection: Connection, run_id: str) -> list[RequestRecord]:
         if row.event == "sending":
             open_writes[request.number] = request
             continue
-        # Reads are kept apart: a process that lost its lease may have given a read the same number as a later write.
+        # Only a write closes an open write: a process that lost its lease may have given a read the same number.
         if request.write and request.outcome != "planned":
             open_writes.pop(request.number, None)
         requests.append(request)
@@ -111,7 +111,10 @@ def requests_of(connection: Connection, run_id: str) -> list[RequestRecord]:
 
 
 def verify(connection: Connection, known_hash: str | None = None) -> Verification:
-    """`known_hash` is a head that was noted elsewhere earlier. It exposes a log that was rewritten whole."""
+    """Verifies the hash chain.
+
+    `known_hash` is an earlier head, saved elsewhere, which detects a fully rewritten log.
+    """
     head = connection.execute(select(audit_head)).first()
     expiry = select(audit.c.record).where(audit.c.event == "expiry").order_by(audit.c.seq.desc())
     try:
@@ -141,7 +144,7 @@ class _Expiry(msgspec.Struct):
 
 
 def expire(connection: Connection, before: float) -> None:
-    """Remove the entries older than `before`, and note in the chain where it now starts."""
+    """Removes the entries older than `before`, and records in the chain where it now starts."""
     oldest = connection.scalar(select(audit.c.at).order_by(audit.c.seq).limit(1))
     # A margin of 1% stops a busy log from gaining an expiry entry at every sweep.
     if oldest is None or oldest >= before - (time.time() - before) / 100:
@@ -151,7 +154,7 @@ def expire(connection: Connection, before: float) -> None:
     through = first_kept - 1 if first_kept else head_seq
     if last_hash := connection.scalar(select(audit.c.hash).where(audit.c.seq == through)):
         connection.execute(audit.delete().where(audit.c.seq <= through))
-        append(connection, [Entry("expiry", "", "", _Expiry(through, last_hash))])
+        append(connection, [AuditEntry("expiry", "", "", _Expiry(through, last_hash))])
 
 
 def _stream(connection: Connection, query: Any) -> Iterator[Row[Any]]:

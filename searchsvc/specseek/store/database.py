@@ -30,7 +30,7 @@ class Database:
         self.url = _url_of(config)
         self._file = Path(self.url.database or "") if self.url.get_backend_name() == "sqlite" else None
         self._name = str(self._file or self.url.set(query={}))  # str() hides the password, unless the query has it
-        # SQLite has one writer at a time, and a queue is quicker than its lock's sleeping.
+        # SQLite allows one writer at a time. Queueing for one thread is faster than waiting for SQLite's lock.
         self._threads = ThreadPoolExecutor(1 if self._file else _POSTGRES_CONNECTIONS, "specseek-database")
         self._opening = threading.Lock()
         self._engine: Engine | None = None
@@ -38,17 +38,17 @@ class Database:
 
     @property
     def folder(self) -> Path | None:
-        """Of an SQLite file."""
+        """The folder of the SQLite file. None for PostgreSQL."""
         return self._file.parent if self._file else None
 
     @property
     def exists(self) -> bool:
-        """False if looking would create an empty SQLite file."""
+        """False if the SQLite file does not exist yet, so that a read would create it."""
         return self._file is None or self._file.exists()
 
     @contextmanager
     def transaction(self, *, write: bool = True, durable: bool = False) -> Iterator[Connection]:
-        """A `durable` one survives a power cut. On SQLite the others are quicker, and survive a crash only."""
+        """A `durable` transaction survives a power cut. On SQLite, the others are faster and survive only a crash."""
         try:
             with self._open().connect() as connection, connection.begin():
                 if self._file:
@@ -56,7 +56,7 @@ class Database:
                     driver.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
                     driver.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 elif write:
-                    # A replica that freezes here must not keep the audit's lock from the others.
+                    # A replica that freezes here must not hold the audit's lock and block the others.
                     connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '10s'")
                 else:
                     connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
@@ -79,7 +79,7 @@ class Database:
             self._engine.dispose()
 
     async def transact(self, work: Callable[[Connection], T], **how: bool) -> T:
-        """One `transaction`, in a thread."""
+        """Runs `work` in one `transaction`, in a thread."""
 
         def in_thread() -> T:
             with self.transaction(**how) as connection:
@@ -173,7 +173,8 @@ def _url_of(config: Config) -> URL:
             url = make_url(place)
         except (exc.ArgumentError, ValueError):
             url = URL.create("unknown")
-        if "@" in (url.host or ""):  # the rest of a password, which must reach neither an error nor a name server
+        # The host has part of the password, which must not appear in an error or a DNS query.
+        if "@" in (url.host or ""):
             reason = "The password in `database` or SPECSEEK_DATABASE holds an @."
             raise InputError("config_invalid", reason, "Write it as %40.")
         if url.get_backend_name() in ("postgres", "postgresql"):

@@ -11,7 +11,7 @@ from specseek.access import Caller
 from specseek.errors import BusyError
 from specseek.store.database import Database
 
-# Both databases take this as it is. SQLAlchemy would compile its own upsert again for every request.
+# This SQL works on both databases. SQLAlchemy would compile its own upsert again for every request.
 _COUNT = text(
     "INSERT INTO rates (name, minute, requests) VALUES (:name, :minute, :block) "
     "ON CONFLICT (name, minute) DO UPDATE SET requests = rates.requests + :block RETURNING requests"
@@ -43,7 +43,7 @@ class RateLimiter:
             raise error
 
     async def add(self, key: str, window: int, limit: int) -> int:
-        """Count one request for `key` in `window`, and give its number there."""
+        """Counts one request for `key` in `window`, and returns its number in that window."""
         if window != self._window:
             self._window, self._used, self._spare = window, Counter(), defaultdict(deque)
         self._used[key] += 1

@@ -6,7 +6,7 @@ import msgspec
 
 from specseek.errors import Failure
 
-# "unknown": it was handed to the network and no answer was recorded, so a person must look at the API.
+# "unknown": the request may have been sent, but no response was recorded. A person must check in the API.
 Outcome = Literal["answered", "failed", "unknown", "refused", "planned", "shared"]
 
 
@@ -32,7 +32,7 @@ class RequestRecord(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def has_failed(self) -> bool:
-        """A redirect is no failure, since it may say that the write is done."""
+        """A redirect is not a failure, since it may mean that the write succeeded."""
         return (self.status or 0) >= 400
 
     @property

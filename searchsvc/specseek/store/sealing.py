@@ -19,16 +19,16 @@ _HOW_TO_MAKE_A_KEY = f"The operator sets {ENCRYPTION_KEY} to the output of `open
 
 
 class Sealer:
-    """The keys are those of the variable, of which the first encrypts. Without it, SQLite gets a key file in `folder`.
+    """The keys come from the environment, and the first one encrypts. Otherwise SQLite uses a key file in `folder`.
 
-    PostgreSQL gets none, since each replica would make another one, and a container would lose it.
+    PostgreSQL has no key file, since each replica would create a different one, and a container would lose it.
     """
 
     def __init__(self, folder: Path | None) -> None:
         self._file = folder / "accounts.key" if folder else None
 
     def check(self) -> None:
-        """Raises if nothing could be sealed."""
+        """Raises if no valid key is available."""
         self._cipher()
 
     def seal(self, value: msgspec.Struct) -> bytes:

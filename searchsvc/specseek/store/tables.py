@@ -23,7 +23,7 @@ runs = Table(
     Column("id", Text, primary_key=True),
     Column("caller", Text, nullable=False),
     Column("role", Text),
-    Column("holder", Text),  # the `Caller.id` that it belongs to; nobody's once their token is revoked
+    Column("holder", Text),  # the `Caller.id` of its caller. Null once their token is revoked
     Column("idempotency_key", Text, unique=True),
     Column("code_hash", Text, nullable=False),
     Column("status", Text, nullable=False),
@@ -32,9 +32,9 @@ runs = Table(
     Column("ended_at", Double),
     Column("error_code", Text),
     Column("approval_id", Text),
-    Column("apis", Text, nullable=False),  # those that it has called, one a line
+    Column("apis", Text, nullable=False),  # the APIs that it has called, one on each line
     Column("owner", Text),  # the lease of the process that executes it
-    Column("due_at", Double),  # when the lease, the approval or the kept result runs out
+    Column("due_at", Double),  # when the lease, the approval or the stored result expires
     Column("cancelled", Boolean, nullable=False),
     Column("code", LargeBinary, nullable=False),  # redacted
     Column("progress", LargeBinary),  # private: what it needs to resume, with the journal
@@ -60,7 +60,7 @@ approvals = Table(
     Column("asked_at", Double, nullable=False),
     Column("approver", Text),
     Column("record", LargeBinary, nullable=False),
-    Column("announce_at", Double, server_default="0"),  # when the webhook is next tried; none once it has been told
+    Column("announce_at", Double, server_default="0"),  # the next webhook attempt. Null after delivery
     Index("approvals_by_run", "run_id"),
     Index("approvals_by_status", "status"),
 )
@@ -82,7 +82,7 @@ audit = Table(
     Index("audit_by_run", "run_id"),
 )
 
-# One row. Appending locks it, which keeps the chain in one line across replicas.
+# One row. Each append locks it, so that replicas cannot fork the hash chain.
 audit_head = Table(
     "audit_head",
     metadata,
@@ -112,7 +112,7 @@ tokens = Table(
     metadata,
     Column("hash", Text, primary_key=True),
     Column("name", Text, nullable=False),
-    Column("live_name", Text, unique=True),  # the name until it is revoked, so that it can be given out again
+    Column("live_name", Text, unique=True),  # null once revoked, so that the name can be reused
     Column("role", Text, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("revoked_at", Double),
@@ -142,7 +142,7 @@ searches = Table(
 marks = Table(
     "marks",
     metadata,
-    Column("id", Text, primary_key=True),  # of the query and the operation
+    Column("id", Text, primary_key=True),  # made from the query and the operation
     Column("at", Double, nullable=False),
     Column("record", LargeBinary, nullable=False),  # redacted
 )
@@ -162,5 +162,5 @@ def unpack(blob: bytes, kind: type[T]) -> T:
 
 
 def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
-    """An INSERT that has the `on_conflict` clauses, which both databases spell alike."""
+    """An INSERT with the `on_conflict` methods, which are the same for both databases."""
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)

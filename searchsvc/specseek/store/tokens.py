@@ -1,4 +1,4 @@
-"""The service's tokens. Only their hashes are kept, where every replica finds them."""
+"""The service's tokens. Only their hashes are stored, in the database that all replicas share."""
 
 import hashlib
 import re
@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Connection, exc, select
 from specseek.access import TOKEN_PREFIX, Caller, token_holder
 from specseek.errors import ConflictError, InputError, NotFoundError
 from specseek.store import audit
+from specseek.store.audit import AuditEntry
 from specseek.store.database import Database
 from specseek.store.tables import accounts, runs, state, tokens
 
@@ -33,13 +34,13 @@ def token_hash(secret: str) -> str:
 
 
 class Tokens:
-    """These methods block. Those that only read do not create a database."""
+    """These methods block. The ones that only read do not create a database."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def create(self, name: str, role: str, expires_at: float | None = None) -> str:
-        """The new secret, which cannot be shown again. An expired token of this name is revoked first."""
+        """Returns the new secret, which cannot be shown again. An expired token with this name is revoked first."""
         if not re.fullmatch(r"\w[\w.@-]{0,63}", name):
             action = "Use up to 64 letters, digits, dots, dashes, underscores and @."
             raise InputError("token_name_invalid", f"{name[:80]!r} is not a valid token name.", action)
@@ -51,16 +52,16 @@ class Tokens:
             with self._database.transaction(durable=True) as connection:
                 revoked = _revoke(connection, name, tokens.c.expires_at <= time.time())
                 connection.execute(tokens.insert(), row)
-                # An earlier token of this name may have connected one in the second after it was revoked.
+                # An earlier token with this name may have connected an account just after it was revoked.
                 connection.execute(accounts.delete().where(accounts.c.holder == token_holder(name, role).id))
-                audit.append(connection, [*revoked, audit.Entry("token", "", name, {"status": "created", **terms})])
+                audit.append(connection, [*revoked, AuditEntry("token", "", name, {"status": "created", **terms})])
         except exc.IntegrityError:
             action = "Revoke it first, or choose another name."
             raise ConflictError("token_exists", f"There is a token named {name} already.", action) from None
         return secret
 
     def revoke(self, name: str) -> None:
-        """Its unfinished runs are cancelled, and a later token of the same name inherits nothing."""
+        """Cancels the token's unfinished runs too. A later token with the same name inherits nothing."""
         if not any(token.name == name for token in self.active().values()):
             raise NotFoundError("unknown_token", f"No token in use is named {name!r}.", "Run `specseek token list`.")
         with self._database.transaction(durable=True) as connection:
@@ -81,13 +82,13 @@ class Tokens:
         return list(self._by_hash().values())
 
 
-def _revoke(connection: Connection, name: str, *conditions: ColumnElement[bool]) -> list[audit.Entry]:
+def _revoke(connection: Connection, name: str, *conditions: ColumnElement[bool]) -> list[AuditEntry]:
     live = tokens.update().where(tokens.c.live_name == name, *conditions)
     role = connection.scalar(live.values(live_name=None, revoked_at=time.time()).returning(tokens.c.role))
     if role is None:
         return []
     _disown(connection, token_holder(name, role))
-    return [audit.Entry("token", "", name, {"status": "revoked", "role": role})]
+    return [AuditEntry("token", "", name, {"status": "revoked", "role": role})]
 
 
 def _disown(connection: Connection, caller: Caller) -> None:

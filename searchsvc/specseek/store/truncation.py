@@ -15,7 +15,7 @@ _HANDLE = re.compile(r"(\w+)((?:\.\d{1,9})*):(\d{1,9})", re.ASCII)
 
 
 class Cut(msgspec.Struct, frozen=True):
-    """The part at the JSON pointer `at` shows `shown` of its `total` units. `handle` reads on from there."""
+    """The part at the JSON pointer `at` shows `shown` of its `total` units. `handle` is for reading the rest."""
 
     at: str
     unit: Literal["items", "keys", "characters"]
@@ -24,20 +24,20 @@ class Cut(msgspec.Struct, frozen=True):
     handle: str
 
 
-class Place(msgspec.Struct, frozen=True):
-    """A part of a run's result. The handle counts positions, so that it is short whatever the keys are."""
+class _ResultPart(msgspec.Struct, frozen=True):
+    """A part of a run's result. The handle has positions instead of keys, so that it stays short."""
 
     handle: str
     pointer: str = ""
 
-    def inside(self, position: int, key: object) -> "Place":
+    def inside(self, position: int, key: object) -> "_ResultPart":
         token = str(key)[:60].replace("~", "~0").replace("/", "~1")
-        return Place(f"{self.handle}.{position}", f"{self.pointer}/{token}")
+        return _ResultPart(f"{self.handle}.{position}", f"{self.pointer}/{token}")
 
 
 def fit(value: Any, tokens: int, run_id: str = "") -> tuple[Any, list[Cut]]:
     cuts: list[Cut] = []
-    return _fit(value, tokens, Place(run_id), 0, cuts), cuts
+    return _fit(value, tokens, _ResultPart(run_id), 0, cuts), cuts
 
 
 def fits(value: Any, tokens: int) -> bool:
@@ -53,7 +53,7 @@ def run_of(handle: str) -> str:
 def read_on(value: Any, handle: str, tokens: int) -> tuple[Any, list[Cut]]:
     """Returns what a cut left out, truncated again if it is still too large."""
     run_id, positions, start = _parse(handle).groups()
-    place = Place(run_id)
+    place = _ResultPart(run_id)
     for position in map(int, positions.split(".")[1:]):
         if not isinstance(value, list | dict) or position >= len(value):
             raise _bad_handle(handle)
@@ -80,7 +80,7 @@ def _size(value: Any) -> int:
     return count_tokens(msgspec.json.encode(value).decode())
 
 
-def _fit(value: Any, room: int, place: Place, start: int, cuts: list[Cut]) -> Any:
+def _fit(value: Any, room: int, place: _ResultPart, start: int, cuts: list[Cut]) -> Any:
     """`value` is the part at `place`, from its item, key or character number `start` on."""
     if not (value and isinstance(value, str | list | dict)) or fits(value, room):
         return value
@@ -111,7 +111,7 @@ def _prefix(text: str, room: int) -> str:
 
 
 def _shares(value: dict[str, Any], room: int) -> dict[str, int]:
-    """Small members stay whole, and the large ones split what is left. Empty if each would get too little."""
+    """A budget for each large member, after the small ones are kept whole. Empty if each would get too little."""
     if len(value) > room:
         return {}
     room -= sum(_size(key) + 2 for key in value) + 2
@@ -122,8 +122,8 @@ def _shares(value: dict[str, Any], room: int) -> dict[str, int]:
     return {key: share for _, key in large} if share >= _LEAST_SHARE else {}
 
 
-def _leading(value: Any, room: int, place: Place, start: int, cuts: list[Cut]) -> list[tuple[Any, Any]]:
-    """The first members that fit whole, or else a piece of the very first."""
+def _leading(value: Any, room: int, place: _ResultPart, start: int, cuts: list[Cut]) -> list[tuple[Any, Any]]:
+    """The first members that fit whole. If none fits, a truncated first member."""
     keyed = isinstance(value, dict)
     room -= 2 + (_CUT_TOKENS if len(value) > 1 else 0)
     taken: list[tuple[Any, Any]] = []

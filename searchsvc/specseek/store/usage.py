@@ -1,4 +1,4 @@
-"""What labelled queries are made from: stored searches, the calls in the audit, and what people marked as right."""
+"""The sources of labelled queries: stored searches, the calls in the audit log, and what people marked as right."""
 
 import time
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ MOST_SEARCHES = 200_000
 Route = tuple[str, str, str]  # the API, the method, and the path as in the spec
 
 
-class Search(msgspec.Struct, frozen=True):
+class StoredSearch(msgspec.Struct, frozen=True):
     caller: str  # named as in the audit
     query: str
     guesses: tuple[str, ...]
@@ -52,14 +52,14 @@ class _Request(msgspec.Struct):
     status: int | None = None
 
 
-def to_store(caller: str, question: "Question", scope: Sequence[str], answer: "Answer") -> list[Search]:
-    """The search, not yet redacted. Nothing for a long query, or for a further page of an answer."""
+def to_store(caller: str, question: "Question", scope: Sequence[str], answer: "Answer") -> list[StoredSearch]:
+    """The search to store, not yet redacted. Empty for a long query, or for a later page of an answer."""
     hits = tuple((hit.api, hit.method, hit.path) for hit in answer.results)
-    search = Search(caller, question.query, question.guesses, tuple(scope), hits)
+    search = StoredSearch(caller, question.query, question.guesses, tuple(scope), hits)
     return [search] if len(question.query) <= _MAX_QUERY_CHARS and not answer.offset else []
 
 
-def add_searches(connection: Connection, found: Sequence[Search]) -> None:
+def add_searches(connection: Connection, found: Sequence[StoredSearch]) -> None:
     rows = [{"id": new_id("search"), "at": search.at, "record": pack(search)} for search in found]
     connection.execute(tables.searches.insert(), rows)
 
@@ -73,10 +73,10 @@ def set_mark(connection: Connection, mark: Mark, *, is_right: bool) -> None:
         connection.execute(tables.marks.delete().where(tables.marks.c.id == key))
 
 
-def searches(connection: Connection, since: float) -> list[Search]:
+def searches(connection: Connection, since: float) -> list[StoredSearch]:
     """Oldest first."""
     query = select(tables.searches.c.record).where(tables.searches.c.at >= since).order_by(tables.searches.c.at)
-    return [unpack(record, Search) for record in connection.scalars(query)]
+    return [unpack(record, StoredSearch) for record in connection.scalars(query)]
 
 
 def marks(connection: Connection, since: float) -> list[Mark]:
@@ -85,9 +85,10 @@ def marks(connection: Connection, since: float) -> list[Mark]:
 
 
 def successful_calls(connection: Connection, since: float) -> list[SentRequest]:
-    """Those of scripts. Of a run that waited for a person, only the writes count, at the time when it first asked.
+    """The successful requests of scripts.
 
-    Its reads may be specseek's own, made to show the person a diff.
+    If a run waited for approval, only its writes count, with the time of its first approval request. Its reads are
+    skipped, since specseek may have sent them itself to make a diff.
     """
     audit, approvals = tables.audit, tables.approvals
     first_asked = select(approvals.c.run_id, func.min(approvals.c.asked_at)).group_by(approvals.c.run_id)

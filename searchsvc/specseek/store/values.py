@@ -11,7 +11,7 @@ from specseek.settings import ExecuteSettings
 from specseek.store.tables import pack, state, unpack, upsert
 
 _MAX_HANDLE = 200
-_CANCELLED = "cancelled calls"  # they are kept as values are, under a holder that is no caller's id
+_CANCELLED = "cancelled calls"  # stored like saved values, under a holder that is not any caller's id
 _KEPT_SECONDS = 60
 
 
@@ -22,7 +22,7 @@ class StateCall(msgspec.Struct, frozen=True):
 
 
 def apply(connection: Connection, holder: str, call: StateCall, limits: ExecuteSettings) -> Any:
-    """The value for "get", which is None if there is none."""
+    """Performs a get, set or delete. A get returns the value, or None if there is none."""
     if not (0 < len(call.handle) <= _MAX_HANDLE and call.handle.isprintable()):
         action = 'Name the value yourself, as in state.set("cursor", value).'
         raise InputError("invalid_call", f"A handle is 1 to {_MAX_HANDLE} printable characters.", action)
@@ -35,7 +35,7 @@ def apply(connection: Connection, holder: str, call: StateCall, limits: ExecuteS
         connection.execute(state.delete().where(own, this))
         return None
     if len(call.value) > limits.max_state_kb << 10:
-        reason = f"A saved value may take {limits.max_state_kb} KB, and this one has {len(call.value):,} bytes."
+        reason = f"A saved value may be at most {limits.max_state_kb} KB, and this one has {len(call.value):,} bytes."
         raise LimitError("state_limit", reason, "Save only the fields that you need.")
     if connection.execute(select(func.count()).where(own, ~this)).scalar_one() >= limits.max_state_values:
         reason = f"You have {limits.max_state_values} saved values, which is the limit."
@@ -51,7 +51,7 @@ def _put(connection: Connection, holder: str, handle: str, value: object, second
 
 
 def record_cancellation(connection: Connection, call: str) -> None:
-    """Notices that a client has cancelled a call, for whichever replica is handling that call."""
+    """Records that a client has cancelled a call, so that the replica which handles the call can stop it."""
     _put(connection, _CANCELLED, call, None, _KEPT_SECONDS)
 
 

@@ -190,7 +190,7 @@ def audit(
     """Export the audit log as JSON lines, or verify it."""
     from specseek.cli.auditing import export_audit, moment_of, verify_audit
     from specseek.settings import load_config
-    from specseek.store import Filter
+    from specseek.store import AuditFilter
 
     if verify or head:
         verify_audit(load_config(config), head, as_json)
@@ -198,7 +198,7 @@ def audit(
         times = moment_of(since), moment_of(until)
         export_audit(
             load_config(config),
-            Filter(run_id, caller, apis or (), method and method.upper(), event, *times, limit),
+            AuditFilter(run_id, caller, apis or (), method and method.upper(), event, *times, limit),
             as_json,
         )
 

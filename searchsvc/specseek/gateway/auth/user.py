@@ -106,7 +106,7 @@ class User(Authenticator[UserAuth]):
         if response.is_down or error in (None, "invalid_client"):
             return response.error(row.api)
         if error == "invalid_grant":
-            await self._vault.database.write(accounts.drop_lapsed, row)
+            await self._vault.database.write(accounts.drop_expired, row)
         return self._vault.not_connected(
             caller, row.api, f"its token cannot be renewed: the server said {response.summary}"
         )

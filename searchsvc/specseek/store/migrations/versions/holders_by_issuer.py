@@ -12,7 +12,7 @@ def upgrade() -> None:
     connection = op.get_bind()
     live = {tuple(token) for token in connection.execute(text("SELECT live_name, role FROM tokens"))}
     for table in ("runs", "state"):
-        # Each new holder is marked until all are done, since it may be spelt as another's old one.
+        # New holders get a * prefix until all are converted, since one may equal another caller's old holder.
         for old in connection.scalars(text(f"SELECT DISTINCT holder FROM {table} WHERE holder LIKE '[%'")).all():
             name, role = msgspec.json.decode(old)
             new = msgspec.json.encode(["local" if role is None else "specseek", name]).decode()

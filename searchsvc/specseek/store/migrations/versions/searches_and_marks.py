@@ -1,4 +1,4 @@
-"""What labelled queries are made from: stored searches, and the operations that people marked as right."""
+"""Adds stored searches, and the operations that people marked as right. Labelled queries are made from both."""
 
 from alembic import op
 from sqlalchemy import Column, Double, LargeBinary, Text
