@@ -118,3 +118,22 @@ def test_what_an_all_of_requires_is_defined_in_one_of_its_parts(tmp_path, requir
     schemas = {"Pet": {"allOf": [ref("Base")], "required": [required]}, "Base": base}
     found = validate_spec(write_files(tmp_path, {"api.json": document({}, components={"schemas": schemas})}))
     assert [error.pointer for error in found.errors] == ["/components/schemas/Pet"] * (not is_valid)
+
+
+@pytest.mark.parametrize("version", ["3.0.3", "3.1.0"])
+def test_each_mistake_in_a_schema_is_reported_once_at_its_own_place(tmp_path, version):
+    fields = {
+        "size": {"type": "integer", "maximum": "50"},
+        "page": {"type": "integer", "default": "1"},
+        "tags": {"type": "array", "items": {"type": "string", "pattern": "("}},
+    }
+    spec = document({}, version, components={"schemas": {"Query": {"properties": fields}}})
+    errors = validate_spec(write_files(tmp_path, {"api.json": spec})).errors
+    places = sorted(error.pointer.removeprefix("/components/schemas/Query/properties/") for error in errors)
+    assert places == ["page/default", "size/maximum", "tags/items/pattern"]
+
+
+def test_an_extension_is_neither_a_path_nor_a_response(tmp_path):
+    responses = {"200": {"description": "OK"}, "x-note": {"content": "text"}}
+    spec = document({"x-context-root": "/v2", "/a": {"get": {"responses": responses}}})
+    assert validate_spec(write_files(tmp_path, {"api.json": spec})).errors == ()

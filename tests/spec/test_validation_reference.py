@@ -9,7 +9,7 @@ from jsonschema import SchemaError
 from openapi_schema_validator import OAS30Validator, OAS31Validator, OAS32Validator
 from openapi_spec_validator import OpenAPIV30SpecValidator
 
-from specseek.spec.meta_schemas import schema_problem
+from specseek.spec.meta_schemas import schema_problems
 from specseek.spec.validation import validate_spec
 from support.spec_files import document, ref, write_files
 
@@ -23,6 +23,10 @@ schemas = st.recursive(
 ).filter(lambda value: isinstance(value, dict))
 
 
+def with_causes(error):
+    return [error, *(each for cause in error.context for each in with_causes(cause))]
+
+
 @pytest.mark.parametrize(
     ("version", "library"), [("3.0", OAS30Validator), ("3.1", OAS31Validator), ("3.2", OAS32Validator)]
 )
@@ -31,12 +35,13 @@ schemas = st.recursive(
 @example({"properties": {"pet": {"discriminator": "kind"}}})
 @example({"items": {"minLength": 1.0}})
 def test_a_schema_is_judged_as_the_library_does(version, library, schema):
-    expected = ""
+    found = schema_problems(schema, version, None)
     try:
         library.check_schema(schema)
     except SchemaError as error:
-        expected = error.message
-    assert schema_problem(schema, version, None) == expected
+        assert any((each.message, tuple(each.absolute_path)) in found for each in with_causes(error))
+    else:
+        assert found == []
 
 
 COMPONENTS = {

@@ -14,9 +14,10 @@ from specseek.spec.checker import shortened
 from specseek.spec.documents import Note
 from specseek.spec.flaws import distinct, placed
 from specseek.spec.loader import dialect_of, opened
-from specseek.spec.meta_schemas import schema_problem
+from specseek.spec.meta_schemas import schema_problems
 from specseek.spec.model import Flaw, Source
 from specseek.spec.nodes import Node
+from specseek.spec.pointers import Keys, descend
 from specseek.spec.raw import sequence, table
 from specseek.spec.schema import Record
 from specseek.spec.structure import schema_version, structure_notes
@@ -55,6 +56,8 @@ def validate_spec(source: Source | str | os.PathLike[str]) -> Validation:
         if len(documents.loaded) > 1:
             notes += map(bundle.original, structure_notes(bundle.root, dialect, misplaced_refs=False))
         rules = _Rules(bundle, dialect)
+    reported = {(id(note.node), note.key) for note in notes}
+    notes += [note for note in rules.malformed if (id(note.node), note.key) not in reported]
     # The rules crash on malformed or missing parts, which have already been reported.
     notes += [*rules.broken, *([] if notes else rules.unchecked)]
     errors = sorted(placed(distinct(notes), documents), key=lambda flaw: (flaw.file, flaw.line or 0))
@@ -76,10 +79,11 @@ class _Rules:
 
     def __init__(self, bundle: Bundle, dialect: str) -> None:
         self.broken: list[Note] = []
+        self.malformed: list[Note] = []  # errors in how a schema is written, which the structure check may also find
         self.unchecked: list[Note] = []
         self._bundle, self._version = bundle, schema_version(dialect)
         self._seen: set[int] = set()
-        self._is_sound: dict[int, bool] = {}
+        self._meta_checked: set[int] = set()
         rules: Any = {**_VALIDATORS[self._version].keyword_validators, "schema": lambda _: self._check_schema}
         wrapped: Any = {name: partial(self._wrapped, name, rule) for name, rule in rules.items()}
         self._rules: dict[str, Any] = KeywordValidatorRegistry(wrapped)
@@ -95,6 +99,8 @@ class _Rules:
     def _run(self, name: str, rule: Callable[..., Iterable[Any]], *args: Any) -> Iterable[Any]:
         """Notes the rule's errors, and so leaves none to the rule that called it."""
         node = next(arg for arg in args if type(arg) is Node)
+        if name in ("path", "response") and args[0].startswith("x-"):  # an extension, which may hold anything
+            return ()
         value = self._bundle.root
         try:
             value = node.read_value()
@@ -107,9 +113,10 @@ class _Rules:
                 return ()
             for error in rule(*args):
                 if name == "default":
-                    self._note(f"The default does not fit its schema: {error.message}", node, "default")
+                    note = self._note(f"The default does not fit its schema: {error.message}", node)
+                    self.broken.append(note._replace(key="default"))
                 else:
-                    self._note(error.message, node)
+                    self.broken.append(self._note(error.message, node))
         except Exception as error:
             message = f"This part could not be checked ({type(error).__name__}: {error})"
             self.unchecked.append(self._bundle.original(Note(shortened(message), value)))
@@ -117,27 +124,31 @@ class _Rules:
 
     def _check_schema(self, top: Node) -> Iterable[Any]:
         schema = top.read_value()
-        if id(schema) not in self._is_sound:
-            problem = schema_problem(schema, self._version, self._bundle.root.get("jsonSchemaDialect"))
-            self._is_sound[id(schema)] = not problem
-            if problem:
-                self._note(problem, top)
-        if not self._is_sound[id(schema)] or id(schema) in self._seen:
+        if id(schema) not in self._meta_checked:
+            self._meta_checked.add(id(schema))
+            problems = schema_problems(schema, self._version, self._bundle.root.get("jsonSchemaDialect"))
+            self.malformed += [self._note(message, top, keys) for message, keys in problems]
+        if not isinstance(schema, dict) or id(schema) in self._seen:
             return ()
         if "allOf" in top and (required := sequence(schema.get("required"))):
             parts = _reachable(top, _SUBSCHEMAS, set())
             defined = {name for _, part in parts for name in table(part.get("properties"))}
             if missing := [name for name in required if name not in defined]:
-                self._note(f"Required list has not defined properties: {missing}", top)
+                self.broken.append(self._note(f"Required list has not defined properties: {missing}", top))
         for node, part in _reachable(top, (*_SUBSCHEMAS, "properties"), self._seen):
             if "default" in part and not (part["default"] is None and part.get("nullable") is True):
                 self._rules["default"](node, part["default"])
         return ()
 
-    def _note(self, message: str, node: Node, key: str | int | None = None) -> None:
-        if node.parent and not isinstance(node.read_value(), dict | list):
-            node, key = node.parent, node.key
-        self.broken.append(self._bundle.original(Note(shortened(message).rstrip(".") + ".", node.read_value(), key)))
+    def _note(self, message: str, node: Node, keys: Keys = ()) -> Note:
+        """`keys` lead from `node` to the place of the error. A scalar is located by its parent and its key."""
+        value, key = descend(node.read_value(), keys), None
+        if not isinstance(value, dict | list):
+            if keys:
+                value, key = descend(node.read_value(), keys[:-1]), keys[-1]
+            elif node.parent:
+                value, key = node.parent.read_value(), node.key
+        return self._bundle.original(Note(shortened(message).rstrip(".") + ".", value, key))
 
 
 def _reachable(top: Node, keywords: Iterable[str], seen: set[int]) -> Iterator[tuple[Node, Any]]:
