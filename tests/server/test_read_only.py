@@ -4,13 +4,16 @@ import asyncio
 import os
 import sys
 import tomllib
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from types import SimpleNamespace
 
 import pytest
 from mcp import Client, StdioServerParameters
 
 from specseek.access import Permissions, token_holder
 from specseek.settings import config_path, parse_config
-from support.mcp_clients import Person, connected, run, text_of
+from support.mcp_clients import WAYS, Person, connected, run, text_of
+from support.serving import make_tokens, serving, write_config
 
 READ = 'return (await cloudsim.request({path: "/applications"})).length'
 ALLOWED = '[apis.shop]\nwrites = "allow"\n'
@@ -66,6 +69,51 @@ def test_a_read_only_run_over_http_asks_nobody(site, scale, writes):
     [request] = site.get(f"/v1/runs/{result['run_id']}/audit", "bot").json()["requests"]
     assert request["outcome"] == "refused"
     assert site.post("/v1/execute", "bot", code=scale(4), idempotency_key="only-read").status_code == 409
+
+
+@asynccontextmanager
+async def notified(site, who, way):
+    """A client, and an event that is set when it is told to list the tools again."""
+    changed = asyncio.Event()
+
+    async def listen(message):
+        if getattr(message, "method", "") == "notifications/tools/list_changed":
+            changed.set()
+
+    async with connected(site, who, way, message_handler=listen) as client:
+        assert client.server_capabilities.tools.list_changed
+        async with client.listen(tools_list_changed=True) if way[1] == "auto" else nullcontext():
+            yield client, changed
+
+
+async def test_each_client_over_http_is_told_when_its_caller_may_write(tmp_path, index, monkeypatch):
+    monkeypatch.setattr("specseek.server.tools.list_changes._POLL_SECONDS", 0.02)
+    config = write_config(tmp_path, roles := "[roles.reader]\n")
+    with serving(config, index, tokens=make_tokens(config, bot="agent", lin="approver", eve="reader")) as site:
+        async with AsyncExitStack() as stack:
+            ways = [("bot", way) for way in WAYS.values()] + [("lin", WAYS["handshake"])]
+            writers = [await stack.enter_async_context(notified(site, *each)) for each in ways]
+            _, other = await stack.enter_async_context(notified(site, "eve", WAYS["2026"]))
+            for client, changed in writers:
+                assert ((await marks(client))["execute"], changed.is_set()) == ((True, False), False)
+            write_config(tmp_path, roles + '[apis.cloudsim]\nwrites = "ask"\n' + rule("deny", role="reader"))
+            for client, changed in writers:
+                await asyncio.wait_for(changed.wait(), 60)
+                assert (await marks(client))["execute"] == (False, True)
+            assert not other.is_set()
+
+
+async def test_a_stream_that_opens_after_the_change_is_told_too(site):
+    for way in (WAYS["handshake"], WAYS["2026"]):
+        async with notified(site, "bot", way) as (_, changed):
+            await asyncio.wait_for(changed.wait(), 60)
+
+
+async def test_a_subscription_ends_when_the_service_stops(site, monkeypatch):
+    monkeypatch.setattr("specseek.server.tools.list_changes.AppStatus", status := SimpleNamespace(should_exit=False))
+    async with connected(site) as client, client.listen(tools_list_changed=True) as events, asyncio.timeout(60):
+        status.should_exit = True
+        assert [event async for event in events] == []
 
 
 async def test_a_client_on_stdio_is_told_when_writes_become_possible(index, home):

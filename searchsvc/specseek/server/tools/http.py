@@ -11,6 +11,7 @@ from mcp.server.auth.provider import AccessToken
 from mcp.server.sse import SseServerTransport
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+from sse_starlette import EventSourceResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.types import Message, Receive, Scope, Send
@@ -18,12 +19,15 @@ from starlette.types import Message, Receive, Scope, Send
 from specseek.access import Caller, Permissions
 from specseek.errors import BusyError, SpecseekError
 from specseek.runs import has_room
+from specseek.server.authentication import ANONYMOUS
 from specseek.server.service import Service
 from specseek.server.tools.cancelling import CANCELLED, SESSION_HEADER, Cancellations, call_key
+from specseek.server.tools.list_changes import ListChanges
 from specseek.server.tools.server import create_server
 from specseek.store import values
 
 _MAX_SESSIONS = 1000
+_LIST_CHANGED = '{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}'
 
 
 class _Target(msgspec.Struct, rename="camel"):
@@ -44,7 +48,8 @@ class HttpTransports:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._cancellations = Cancellations()
-        self._server = create_server(service, self._cancellations)
+        self._changes = ListChanges(service)
+        self._server = create_server(service, self._cancellations, self._changes)
         self._stateless = StreamableHTTPSessionManager(self._server, stateless=True)
         self._sessions = StreamableHTTPSessionManager(self._server, max_sessions=_MAX_SESSIONS)
         self._sse = SseServerTransport("/messages/")
@@ -67,6 +72,10 @@ class HttpTransports:
             await self._sse.handle_post_message(scope, receive, send)
         elif Permissions(self._service.config, caller).may_approve():
             await self._sessions.handle_request(scope, receive, send)
+        elif _asks_for_notifications(scope) and caller != ANONYMOUS and self._changes.has_room_for(caller):
+            # The SDK offers this stream only within a session.
+            changes = self._changes.watch(caller, may_be_stale=True)
+            await EventSourceResponse(_LIST_CHANGED async for _ in changes)(scope, receive, send)
         else:
             await self._stateless.handle_request(scope, receive, _labelling(scope, send))
 
@@ -106,6 +115,12 @@ class HttpTransports:
                 await self._server.run(incoming, outgoing, self._server.create_initialization_options())
         finally:
             self._streams[caller.id] -= 1
+
+
+def _asks_for_notifications(scope: Scope) -> bool:
+    headers = HTTPConnection(scope).headers
+    is_modern = headers.get("mcp-protocol-version") in MODERN_PROTOCOL_VERSIONS
+    return scope["method"] == "GET" and "text/event-stream" in headers.get("accept", "") and not is_modern
 
 
 def _labelling(scope: Scope, send: Send) -> Send:

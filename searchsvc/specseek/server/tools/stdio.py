@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from mcp.server import NotificationOptions
 from mcp.server.stdio import stdio_server
 
 from specseek.errors import UnavailableError
 from specseek.server.process import freeze_heap
 from specseek.server.service import Service
 from specseek.server.tools.cancelling import Cancellations
+from specseek.server.tools.list_changes import ListChanges
 from specseek.server.tools.server import create_server
 
 _LAST_ANSWER_TICKS = 30
@@ -56,12 +56,10 @@ def _answering_before_the_end(loop: asyncio.AbstractEventLoop, service: Service)
 
 
 async def _run(service: Service) -> None:
-    server = create_server(service, Cancellations())
+    server = create_server(service, Cancellations(), ListChanges(service))
     # The transport comes first: from then on, whatever a library prints goes to stderr.
     async with stdio_server() as (incoming, outgoing), service:
         preparing = asyncio.create_task(service.prepare_execute())
         preparing.add_done_callback(lambda _: freeze_heap())
-        await server.run(
-            incoming, outgoing, server.create_initialization_options(NotificationOptions(tools_changed=True))
-        )
+        await server.run(incoming, outgoing, server.create_initialization_options())
         preparing.cancel()
