@@ -2,7 +2,7 @@ import importlib.util
 
 import numpy as np
 
-from specseek.index.effects.network import Network, Says
+from specseek.index.effects.network import EffectNetwork, Says
 from specseek.index.effects.wording import Wording
 from specseek.training.effects.examples import examples_in
 from specseek.training.effects.lexicon import Lexicon
@@ -25,6 +25,6 @@ def test_what_is_fitted_is_what_runs(guru):
     recipe = Recipe(
         members=2, steps=150, learning_rate=0.02, forgetting=0, dropout=0, made_up=48, by_method=16, written=8
     )
-    network = Network(fit(examples, lexicon, Words(words, meanings), recipe, lambda _: None))
-    readings = network.read([Wording(f"{verb} a project") for verb in ("Get", "Create", "Delete")])
-    assert [np.argmax(reading.chances) for reading in readings] == [Says.READ, Says.WRITE, Says.DESTRUCTIVE]
+    network = EffectNetwork(fit(examples, lexicon, Words(words, meanings), recipe, lambda _: None))
+    predictions = network.read([Wording(f"{verb} a project") for verb in ("Get", "Create", "Delete")])
+    assert [np.argmax(each.probabilities) for each in predictions] == [Says.READ, Says.WRITE, Says.DESTRUCTIVE]

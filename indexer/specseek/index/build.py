@@ -55,7 +55,7 @@ class IndexReport(NamedTuple):
 class LockedSpecs(NamedTuple):
     folder: str
     sources: Mapping[str, Source]
-    read: Callable[[str, Source], Spec]  # by name, in place of the source
+    read: Callable[[str, Source], Spec]  # reads an API's spec from the lock instead of its source
 
 
 def build_index(
@@ -71,11 +71,11 @@ def build_index(
     guard: Guard | None = None,
     unattended: bool = False,
 ) -> IndexReport:
-    """Add or update these APIs, and keep the rest. With no sources: every API in the config that is not from a lock.
+    """Adds or updates these APIs, and keeps the rest. The default is every API in the config that is not from a lock.
 
-    A source that cannot be read is listed in the report's `failed`, and what the index had for it stays.
-    `guard` sees each changed spec first, and may raise to keep the old one. Where the run is `unattended`, the
-    index also keeps the spec that was last asked for, so that `check` can tell what has changed since.
+    A source that cannot be read is listed in the report's `failed`, and the index keeps its old spec. `guard` is called
+    with each changed spec first, and may raise to keep the old one. If `unattended`, the index also keeps the last spec
+    that a command indexed, so that `check` can report what has changed since.
     """
     config = config or load_config()
     current = Index.open(index)
@@ -91,7 +91,7 @@ def build_index(
     if not (named or report.failed or locked or (model and current.apis)):
         raise InputError("no_sources", "There is nothing to index.", "Give a spec's file, folder or URL.")
     encoder = open_encoder(model_named(model) if model else current.manifest.model)
-    writer = _Writer(upgraded(current, encoder, progress, unless=named), encoder, lock, unattended)
+    writer = _IndexWriter(upgraded(current, encoder, progress, unless=named), encoder, lock, unattended)
     meter = Meter({name: _size_of(source) for name, source in named.items()}, progress)
     try:
         for name, source in named.items():
@@ -104,7 +104,7 @@ def build_index(
                 writer.publish()
         writer.publish(with_catalog=True)
     finally:
-        with suppress(OSError):  # the error that is being raised says more
+        with suppress(OSError):  # do not hide the error that is being raised
             writer.publish()
     return report
 
@@ -127,7 +127,7 @@ def upgraded(
     """
     recipe = recipe_of(encoder)
     while index.apis and index.manifest.recipe != recipe:
-        writer = _Writer(index, encoder)
+        writer = _IndexWriter(index, encoder)
         meter = Meter({name: record.operations for name, record in index.apis.items()}, progress)
         records = dict(index.apis)
         for name, record in index.apis.items():
@@ -154,7 +154,7 @@ class _SourceError(Exception):
         self.error = error
 
 
-class _Writer:
+class _IndexWriter:
     def __init__(
         self, index: Index, encoder: Encoder, lock: LockedSpecs | None = None, unattended: bool = False
     ) -> None:
@@ -163,7 +163,7 @@ class _Writer:
         self._recipe = recipe_of(encoder)
         self._known = KnownVectors()
         self._unpublished: dict[str, ApiRecord] = {}
-        self._has_looked = False
+        self._has_known_vectors = False
         self.published_at = time.monotonic()
 
     def update(
@@ -210,14 +210,14 @@ class _Writer:
         folder = make_private(make_private(self._index.folder) / SEGMENTS)
         path = folder / f"{hashlib.sha256(f'{digest_of(arrays)}/{self._recipe}'.encode()).hexdigest()[:32]}.safetensors"
         embedded = 0
-        if _whole(path):
+        if _open_if_intact(path):
             os.utime(path)  # otherwise clean-up might delete it before it is published
         else:
             is_same_recipe = self._index.manifest.recipe == self._recipe
-            if self._index.manifest.recipe.startswith(self._encoder.fingerprint) and not self._has_looked:
+            if self._index.manifest.recipe.startswith(self._encoder.fingerprint) and not self._has_known_vectors:
                 self._known.learn(segment_path(self._index.folder, record) for record in self._index.apis.values())
-            self._has_looked = True
-            before = _whole(segment_path(self._index.folder, old)) if old and is_same_recipe else None
+            self._has_known_vectors = True
+            before = _open_if_intact(segment_path(self._index.folder, old)) if old and is_same_recipe else None
             derived, embedded = derive(spec, self._encoder, self._known, advance, before)
             write_segment(path, {**arrays, **derived})
         self._known.learn([path])
@@ -247,10 +247,13 @@ class _Writer:
         manifest.apis = dict(sorted({**manifest.apis, **self._unpublished}.items()))
 
     def _unchanged(self, record: ApiRecord, source: Source) -> SpecInfo | None:
-        """Local files are compared by hash without being parsed. A flaw may be a missing file that is there now."""
+        """Compares local files by hash, without parsing.
+
+        A spec with warnings is reread: a missing file may exist now.
+        """
         if (record.source, record.release) != (source, _release()) or "://" in source.location:
             return None
-        if record.lock or record.accepted:  # which a new record has to clear
+        if record.lock or record.accepted:  # a new record must clear these
             return None
         with suppress(SpecseekError):
             info = Segment(segment_path(self._index.folder, record), record.name).decode("info", SpecInfo)
@@ -259,7 +262,7 @@ class _Writer:
         return None
 
 
-def _whole(path: Path) -> Segment | None:
+def _open_if_intact(path: Path) -> Segment | None:
     try:
         return Segment(path, "")
     except UnavailableError:

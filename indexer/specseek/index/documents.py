@@ -1,4 +1,4 @@
-"""Operation -> the text that is embedded and the zones that BM25 reads."""
+"""Turns an operation into the text that is embedded, and the zones that BM25 scores."""
 
 import re
 from collections import Counter
@@ -23,7 +23,7 @@ _MOST_CHOICES = 60
 
 
 class Zone(IntEnum):
-    """A part of an operation whose terms are counted apart."""
+    """A part of an operation whose terms are counted separately."""
 
     TITLE = 0
     PATH = 1
@@ -46,7 +46,7 @@ class Member(NamedTuple):
     required: bool
 
 
-class Shape(NamedTuple):
+class MemberTerms(NamedTuple):
     """The names and descriptions of a list of members, as terms."""
 
     names: list[int]
@@ -55,19 +55,19 @@ class Shape(NamedTuple):
 
 
 class Documents:
-    """Reads the operations of one spec. Schemas are widely shared, so each is looked at once."""
+    """Reads the operations of one spec. Schemas are widely shared, so each is analysed once."""
 
     def __init__(self, spec: Spec) -> None:
         self.schemas = spec.schemas
         self._members: dict[int, tuple[Schema, list[Member]]] = {}
-        self._shapes: dict[int, Shape] = {}
+        self._terms: dict[int, MemberTerms] = {}
         self._notes: dict[str, list[int]] = {}
         self.operations = list(spec.operations)
         self.titles = [title_of(operation) for operation in self.operations]
         self._queries = [self._query_members(operation) for operation in self.operations]
         self.inputs = [self._inputs(at) for at in range(len(self.operations))]
         self._subjects = [self._schema_descriptions(at) for at in range(len(self.operations))]
-        self._everywhere = self._widespread()
+        self._common = self._find_common()
 
     def text(self, at: int) -> str:
         """The most distinctive text comes first, since the encoder truncates its input."""
@@ -75,12 +75,12 @@ class Documents:
         description = plain_text(operation.description, _DESCRIPTION_CHARS).removeprefix(title).lstrip(". ")
         if len(description) < _DESCRIPTION_CHARS // 3:
             description = f"{description} {self._subject(at)}".strip()
-        inputs = ", ".join(islice(self._telling_inputs(at), _TEXT_INPUTS))
+        inputs = ", ".join(islice(self._distinctive_inputs(at), _TEXT_INPUTS))
         return " | ".join(filter(None, (title, route_text(operation.method, operation.template), description, inputs)))
 
     def _subject(self, at: int) -> str:
         """If an operation has little text, its request or response schema often says what the resource is for."""
-        return next((text for text in self._subjects[at] if text not in self._everywhere), "")
+        return next((text for text in self._subjects[at] if text not in self._common), "")
 
     def _schema_descriptions(self, at: int) -> list[str]:
         body, success = self.operations[at].body, self.operations[at].success
@@ -89,21 +89,21 @@ class Documents:
             schemas[-1] = self.schemas.resolve(items)
         return [first_sentence(schema.description, _SUBJECT_CHARS) for schema in schemas if schema.description]
 
-    def _telling_inputs(self, at: int) -> Iterator[str]:
-        """Its own inputs, with the choices of the required ones, and then those inside its objects."""
+    def _distinctive_inputs(self, at: int) -> Iterator[str]:
+        """Its top-level inputs, with the enum values of the required ones. Then the inputs nested in those."""
         for member in self.inputs[at]:
-            if member.name not in self._everywhere:
+            if member.name not in self._common:
                 choices = list(islice(self.choices(member.schema), _TEXT_CHOICES)) if member.required else []
-                yield _spoken(member.name) + (f" ({_spoken(' '.join(choices))})" if len(choices) > 1 else "")
+                yield _as_words(member.name) + (f" ({_as_words(' '.join(choices))})" if len(choices) > 1 else "")
         for member in self.inputs[at]:
-            if id(nested := self.members(member.schema)) not in self._everywhere:
-                yield from (_spoken(each.name) for each in nested[:8] if not each.schema.read_only)
+            if id(nested := self.members(member.schema)) not in self._common:
+                yield from (_as_words(each.name) for each in nested[:8] if not each.schema.read_only)
 
     def zones(self, at: int) -> list[list[int]]:
         """The terms of each `Zone`, in its order."""
         operation = self.operations[at]
         literal = TEMPLATE.sub("", operation.template)
-        inputs, nested_inputs = self._shape(self.inputs[at]), self._nested(self.inputs[at], depth=2)
+        inputs, nested_inputs = self._member_terms(self.inputs[at]), self._nested(self.inputs[at], depth=2)
         outputs = self.outputs(at)
         nested_outputs = self._nested(outputs, depth=1)
         return [
@@ -112,11 +112,11 @@ class Documents:
             terms_in(literal.rstrip("/").rpartition("/")[2]),
             terms_in(f"{plain_text(operation.description, 1200)} {self._subject(at)}"),
             inputs.names,
-            _distinct(shape.names for shape in nested_inputs),
+            _distinct(terms.names for terms in nested_inputs),
             inputs.notes,
-            _distinct(shape.choices for shape in (inputs, *nested_inputs)),
-            self._shared_shape(outputs).names,
-            _distinct(shape.names for shape in nested_outputs),
+            _distinct(terms.choices for terms in (inputs, *nested_inputs)),
+            self._cached_member_terms(outputs).names,
+            _distinct(terms.names for terms in nested_outputs),
         ]
 
     def query(self, at: int) -> list[Member]:
@@ -134,7 +134,7 @@ class Documents:
         return self._listed(at) is not None
 
     def _listed(self, at: int) -> Schema | None:
-        """The items of an answer that is an array, bare or in a small envelope."""
+        """The item schema of a response that is an array, either bare or in a small envelope."""
         success = self.operations[at].success
         if not (success and success.contents):
             return None
@@ -179,30 +179,30 @@ class Documents:
         members = [member for member in self.body(at) if not member.schema.read_only] + self.query(at)
         return sorted(members, key=lambda member: not member.required)
 
-    def _widespread(self) -> set[str | int]:
-        """Paging inputs, shared envelopes and the like, which say nothing about any one operation."""
+    def _find_common(self) -> set[str | int]:
+        """The inputs and descriptions that are too common to tell operations apart, such as those for paging."""
         uses: Counter[str | int] = Counter()
         for inputs, subjects in zip(self.inputs, self._subjects, strict=True):
             uses.update({*subjects, *(key for each in inputs for key in (each.name, id(self.members(each.schema))))})
-        # A coarse bound, so that adding one operation hardly ever changes the text of the others.
+        # The threshold changes in large steps, so adding one operation rarely changes the text of the others.
         bound = max(8, 2 ** len(self.operations).bit_length() // 10)
         return {name for name, count in uses.items() if count > bound}
 
-    def _nested(self, members: list[Member], depth: int) -> list[Shape]:
+    def _nested(self, members: list[Member], depth: int) -> list[MemberTerms]:
         seen: dict[int, list[Member]] = {}
         level = [members]
         for _ in range(depth):
             below = (self.members(member.schema) for member in islice(chain.from_iterable(level), _MOST_PROPERTIES))
             level = [seen.setdefault(id(group), group) for group in below if group and id(group) not in seen]
-        return [self._shared_shape(group) for group in islice(seen.values(), 60)]
+        return [self._cached_member_terms(group) for group in islice(seen.values(), 60)]
 
-    def _shared_shape(self, members: list[Member]) -> Shape:
-        if id(members) not in self._shapes:
-            self._shapes[id(members)] = self._shape(members, notes=False)
-        return self._shapes[id(members)]
+    def _cached_member_terms(self, members: list[Member]) -> MemberTerms:
+        if id(members) not in self._terms:
+            self._terms[id(members)] = self._member_terms(members, notes=False)
+        return self._terms[id(members)]
 
-    def _shape(self, members: list[Member], *, notes: bool = True) -> Shape:
-        return Shape(
+    def _member_terms(self, members: list[Member], *, notes: bool = True) -> MemberTerms:
+        return MemberTerms(
             terms_in(" ".join(member.name for member in members)),
             _distinct(self._note(member.description) for member in members) if notes else [],
             terms_in(" ".join(chain.from_iterable(self.choices(member.schema) for member in members))),
@@ -219,10 +219,10 @@ _NO_MEMBERS: list[Member] = []
 
 def route_text(method: str, path: str) -> str:
     segments = telling_segments(path)[-_TEXT_SEGMENTS:]
-    return f"{method} " + " ".join("*" if part == "{}" else _spoken(part) for part in segments)
+    return f"{method} " + " ".join("*" if part == "{}" else _as_words(part) for part in segments)
 
 
-def _spoken(name: str) -> str:
+def _as_words(name: str) -> str:
     return " ".join(words_of(name))
 
 

@@ -16,7 +16,8 @@ from specseek.spec import Source
 FORMAT = 1
 MANIFEST = "manifest.json"
 SEGMENTS = "segments"
-# Readers of the previous generation may still open a replaced segment. Another indexer may be about to publish one.
+# An unused segment is kept this long. A reader of the previous generation may still open it, or another indexer may be
+# about to publish it.
 _GRACE_SECONDS = 3600
 
 
@@ -30,7 +31,7 @@ class ApiRecord(msgspec.Struct, frozen=True, gc=False):
     content_hash: str
     origins: tuple[str, ...]  # where `execute` may send requests; fixed when the API is added
     segment: str
-    release: str  # of specseek, whose loader read the source
+    release: str  # the version of specseek that read the source
     lock: str = ""  # the folder of the lock that it was built from. If set, it is not refreshed automatically
     accepted: str = ""  # if a service has re-indexed it automatically: the last segment that a command wrote
 
@@ -43,7 +44,7 @@ class Manifest(msgspec.Struct):
     apis: dict[str, ApiRecord] = msgspec.field(default_factory=dict)
 
 
-class _Versioned(msgspec.Struct):
+class _FormatOnly(msgspec.Struct):
     format: int
 
 
@@ -55,7 +56,7 @@ def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     try:
         data = path.read_bytes()
-        if (found := msgspec.json.decode(data, type=_Versioned).format) != FORMAT:
+        if (found := msgspec.json.decode(data, type=_FormatOnly).format) != FORMAT:
             reason = f"The index in {folder} has format {found}, and this release reads format {FORMAT}."
             raise UnavailableError("index_too_new", reason, "Upgrade specseek.")
         return msgspec.json.decode(data, type=Manifest)

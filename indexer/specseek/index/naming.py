@@ -41,7 +41,7 @@ class HasSource(Protocol):
     def source(self) -> Source: ...
 
 
-class _Wish(NamedTuple):
+class _NameRequest(NamedTuple):
     source: Source
     names: list[str]  # shortest first
     is_given: bool
@@ -61,23 +61,26 @@ def name_sources(
     failed: list[Failed] | None = None,
     open_source: Callable[[str], Source] = as_source,
 ) -> dict[str, Source]:
-    """A source keeps the name that the config or the index has for it. Errors go to `failed` where that is given."""
+    """A source keeps its name from the config or the index.
+
+    If `failed` is given, errors go there and are not raised.
+    """
     known = {name: record.source for name, record in (indexed or {}).items()}
     config = config or Config()
     known |= configured_sources(config, every=True)
     known_as = {source.location: name for name, source in known.items()}
-    wishes: list[_Wish] = []
+    requests: list[_NameRequest] = []
     for name, given in _pairs(sources):
         try:
             if name is None and isinstance(given, str) and given in known and not Path(given).is_file():
                 name, given = given, known[given]
             root = given if isinstance(given, Source) else open_source(os.fspath(given))
-            wishes += _wishes(name, root, known, known_as)
+            requests += _name_requests(name, root, known, known_as)
         except SpecseekError as error:
             if failed is None:
                 raise
             failed.append(Failed(name or "", shown_location(getattr(given, "location", str(given))), error))
-    return {name: with_overlays(source, name, config) for name, source in _settle(wishes, set(known)).items()}
+    return {name: with_overlays(source, name, config) for name, source in _assign_names(requests, set(known)).items()}
 
 
 def configured_sources(config: Config, *, every: bool = False) -> dict[str, Source]:
@@ -95,7 +98,7 @@ def configured_sources(config: Config, *, every: bool = False) -> dict[str, Sour
 
 
 def with_overlays(source: Source, name: str, config: Config) -> Source:
-    """An API has the overlays of its table, wherever its spec was named."""
+    """Adds the overlays from the API's table in the config, even if its spec was given elsewhere."""
     return replace(source, overlays=tuple(as_source(config.locate(one)).location for one in config.api(name).overlays))
 
 
@@ -107,23 +110,25 @@ def _pairs(sources: Sources) -> list[tuple[str | None, Given]]:
 
 
 def split_named(text: str) -> tuple[str | None, str]:
-    """`NAME=SOURCE`, unless the sign belongs to a file's name or a URL."""
+    """Splits `NAME=SOURCE`, unless the `=` is part of a file name or a URL."""
     name, sign, rest = text.partition("=")
     return (name, rest) if sign and not re.search(r"[/\\]", name) and not os.path.exists(text) else (None, text)  # noqa: PTH110
 
 
-def _wishes(name: str | None, root: Source, known: Mapping[str, Source], known_as: Mapping[str, str]) -> list[_Wish]:
+def _name_requests(
+    name: str | None, root: Source, known: Mapping[str, Source], known_as: Mapping[str, str]
+) -> list[_NameRequest]:
     found = discover(root)
-    wishes = []
+    requests = []
     for source in found:
         is_alone = name is not None and len(found) == 1
         fixed = name if is_alone else None if name else known_as.get(source.location)
         before = known.get(fixed or "")
         if before and before.location == source.location and not (root.auth or root.allow_refs or root.login):
-            source = before  # with its auth header and allowed folders
+            source = before  # keep its auth header and allowed folders
         names = [check_name(fixed)] if fixed else _candidates(source, root, name)
-        wishes.append(_Wish(source, names, bool(fixed or name)))
-    return wishes
+        requests.append(_NameRequest(source, names, bool(fixed or name)))
+    return requests
 
 
 def _candidates(source: Source, root: Source, prefix: str | None) -> list[str]:
@@ -152,27 +157,27 @@ def _slug(label: str) -> str:
     return "-".join(word for word in words if word.isdigit() or not (word in seen or seen.add(word)))  # type: ignore[func-returns-value]
 
 
-def _settle(wishes: list[_Wish], taken: set[str]) -> dict[str, Source]:
-    """APIs that want the same name all get a longer one, so that no name depends on their order."""
-    waiting = list({(wish.source.location, wish.names[0]): wish for wish in wishes}.values())
-    order = {wish.source.location: at for at, wish in enumerate(waiting)}
+def _assign_names(requests: list[_NameRequest], taken: set[str]) -> dict[str, Source]:
+    """If APIs would get the same name, all of them get a longer one, so that no name depends on their order."""
+    waiting = list({(request.source.location, request.names[0]): request for request in requests}.values())
+    order = {request.source.location: at for at, request in enumerate(waiting)}
     named: dict[str, Source] = {}
     for attempt in range(5):
-        wanted = [wish.names[min(attempt, len(wish.names) - 1)] for wish in waiting]
-        rivals = Counter(wanted)
-        given = Counter(name for wish, name in zip(waiting, wanted, strict=True) if wish.is_given)
+        wanted = [request.names[min(attempt, len(request.names) - 1)] for request in waiting]
+        counts = Counter(wanted)
+        given = Counter(name for request, name in zip(waiting, wanted, strict=True) if request.is_given)
         unsettled = []
-        for wish, name in zip(waiting, wanted, strict=True):
-            is_free = given[name] == 1 if wish.is_given else rivals[name] == 1 and name not in taken
+        for request, name in zip(waiting, wanted, strict=True):
+            is_free = given[name] == 1 if request.is_given else counts[name] == 1 and name not in taken
             if is_free and name not in named:
-                named[name] = wish.source
+                named[name] = request.source
             else:
-                unsettled.append(wish)
+                unsettled.append(request)
         waiting = unsettled
-    for wish in waiting:
-        if wish.is_given and len(wish.names) == 1:
-            reason = f"The name {wish.names[0]!r} is given to more than one source."
+    for request in waiting:
+        if request.is_given and len(request.names) == 1:
+            reason = f"The name {request.names[0]!r} is given to more than one source."
             raise InputError("name_collision", reason, "Give each source a name of its own.")
-        numbered = (f"{wish.names[0]}-{number}" if number > 1 else wish.names[0] for number in count(1))
-        named[next(name for name in numbered if name not in named and name not in taken)] = wish.source
+        numbered = (f"{request.names[0]}-{number}" if number > 1 else request.names[0] for number in count(1))
+        named[next(name for name in numbered if name not in named and name not in taken)] = request.source
     return dict(sorted(named.items(), key=lambda item: order[item[1].location]))

@@ -1,4 +1,4 @@
-"""What the segments of a path template say."""
+"""Extracts the meaningful segments of a path template."""
 
 import re
 from zlib import crc32
@@ -11,15 +11,15 @@ _ACTION_PREFIX = re.compile(r"#[\w-]+=(?:\w+\.)*")  # as in /#Target=Service.Lis
 
 
 def telling_segments(path: str) -> list[str]:
-    """Without versions and prefixes such as `api`, and with every parameter as `{}`."""
+    """The segments without versions or prefixes such as `api`. Each parameter becomes `{}`."""
     parts = _ACTION_PREFIX.sub("/", TEMPLATE.sub("{}", path)).split("/")
     return [part for part in parts if part and not _NOISE.fullmatch(part)]
 
 
 def route_keys(method: str, path: str) -> list[int]:
-    """Hashes of the method, the path, its last two segments and its last literal one. 0: there is none.
+    """Hashes of the method, the path, its last two segments and its last literal segment (0 if it has none).
 
-    They are the same whatever the parameters are called, and however the words are joined or inflected.
+    They do not depend on the parameters' names, or on how the words are joined or inflected.
     """
     segments = [stem("".join(words_in(part))) or part for part in telling_segments(path)]
     literal = [part for part in segments if part != "{}"]

@@ -65,7 +65,7 @@ def traits_of(documents: Documents, lookups: list[Lookup], effects: Sequence[Eff
 
 
 def shown_twins(cards: Sequence[Card]) -> dict[int, int]:
-    """A GET such as AWS's `/#Action=RunInstances` -> the POST of the same action, which search shows in its place."""
+    """Maps a GET such as AWS's `/#Action=RunInstances` to the POST of the same action, which search shows instead."""
     posts = {
         card.path: at for at, card in enumerate(cards) if card.method == "POST" and card.path.startswith("/#Action=")
     }
@@ -74,7 +74,7 @@ def shown_twins(cards: Sequence[Card]) -> dict[int, int]:
 
 
 def twin_keys(documents: Documents) -> Array:
-    """Equal for one operation in two versions of an API, and for one RPC action under two methods."""
+    """Keys that are equal for one operation in two versions of an API, and for one RPC action under two methods."""
     keys = (
         f"{'' if '#' in operation.template else operation.method} {telling_segments(operation.template)} {title}"
         for operation, title in zip(documents.operations, documents.titles, strict=True)

@@ -1,4 +1,4 @@
-"""Words -> rows of the effect model's table."""
+"""Maps words to rows of the effect model's embedding table."""
 
 import re
 from collections.abc import Sequence
@@ -12,24 +12,25 @@ import numpy as np
 from specseek.index.arrays import Array
 from specseek.index.effects.wording import Part, Wording, is_unspaced, words_in_part
 
-# The table starts with these. An ending tells `approved` from `approve`, whose meanings are nearly the same.
+# The table's first rows are reserved for these. An ending distinguishes `approved` from `approve`, whose embeddings are
+# nearly the same.
 _NOTHING, _UNKNOWN, _JOINED = 0, 1, 2
 _ENDINGS = ("ed", "ing", "ion", "ment", "able", "er", "ss", "us", "s")
 RESERVED_ROWS = 3 + len(_ENDINGS)
 _INFLECTION = re.compile(r"(?<=\w{3})(?:ed|ing)$")
-_FARTHEST = 5
-PLACES = 2 * len(Part) * (_FARTHEST + 1)
+_MAX_DISTANCE = 5
+PLACES = 2 * len(Part) * (_MAX_DISTANCE + 1)
 _SHORTEST_PIECE, _LONGEST_JOINED = 3, 32
 
 
-class Token(NamedTuple):
+class WordToken(NamedTuple):
     word: str
     row: int
-    second_row: int  # of its ending, or in Chinese of the pair of characters that it starts
+    second_row: int  # the row of its ending; in Chinese, of the pair of characters that it starts
 
 
 class Batch(NamedTuple):
-    """The tokens of many operations in one run, with a blank one before each part."""
+    """The tokens of many operations in one sequence, with a blank token before each part."""
 
     words: list[str]
     rows: Array  # token, 2
@@ -44,11 +45,11 @@ def word_key(word: str) -> int:
 
 
 class Vocabulary:
-    """`keys` has each known word's hash, the most usual words first."""
+    """`keys` has the hash of each known word, most frequent first."""
 
     def __init__(self, keys: Array) -> None:
         self._rows = dict(zip(keys.tolist(), range(RESERVED_ROWS, RESERVED_ROWS + len(keys)), strict=True))
-        self._tokens_of_word = lru_cache(maxsize=1 << 15)(self._spaced)
+        self._tokens_of_word = lru_cache(maxsize=1 << 15)(self._tokenize_word)
 
     def batch(self, wordings: Sequence[Wording]) -> Batch:
         parts = [self.tokens(part, text) for one in wordings for part, text in zip(Part, one[:4], strict=True)]
@@ -57,18 +58,18 @@ class Vocabulary:
         starts = sizes.cumsum() - sizes
         owner = np.repeat(np.arange(len(parts)), sizes)
         offset = np.arange(len(tokens)) - starts[owner]
-        distances = np.minimum(np.stack([offset, sizes[owner] - 1 - offset], axis=1), _FARTHEST)
-        places = distances + (2 * (owner % len(Part))[:, None] + np.arange(2)) * (_FARTHEST + 1)
+        distances = np.minimum(np.stack([offset, sizes[owner] - 1 - offset], axis=1), _MAX_DISTANCE)
+        places = distances + (2 * (owner % len(Part))[:, None] + np.arange(2)) * (_MAX_DISTANCE + 1)
         words, *rows = zip(*tokens, strict=True)
         return Batch(list(words), np.array(rows).T, places, owner, starts, np.array([one.lists for one in wordings]))
 
-    def tokens(self, part: Part, text: str) -> list[Token]:
+    def tokens(self, part: Part, text: str) -> list[WordToken]:
         words = words_in_part(part, text)
-        tokens: list[Token] = []
+        tokens: list[WordToken] = []
         for word, following in zip(words, [*words[1:], ""], strict=False):
             if is_unspaced(word):
                 pair = self._row(word + following) if is_unspaced(following) else _NOTHING
-                tokens.append(Token(word, self._row(word) or _UNKNOWN, pair))
+                tokens.append(WordToken(word, self._row(word) or _UNKNOWN, pair))
             else:
                 tokens += self._tokens_of_word(word)
         return tokens
@@ -76,17 +77,19 @@ class Vocabulary:
     def _row(self, word: str) -> int:
         return self._rows.get(word_key(word), _NOTHING)
 
-    def _spaced(self, word: str) -> tuple[Token, ...]:
+    def _tokenize_word(self, word: str) -> tuple[WordToken, ...]:
         ending = next((at for at, each in enumerate(_ENDINGS, _JOINED + 1) if word.endswith(each)), _NOTHING)
         root = _INFLECTION.sub("", word)
         stems = (word, word.removesuffix("s")) if root == word else (word, root, f"{root}e", root[:-1])
         if row := next(filter(None, map(self._row, stems)), _NOTHING):
-            return (Token(word, row, ending),)
+            return (WordToken(word, row, ending),)
         pieces = self._pieces(word, 3) if len(word) <= _LONGEST_JOINED else []
-        return tuple(Token(piece, self._row(piece), _JOINED) for piece in pieces) or (Token(word, _UNKNOWN, ending),)
+        if not pieces:
+            return (WordToken(word, _UNKNOWN, ending),)
+        return tuple(WordToken(piece, self._row(piece), _JOINED) for piece in pieces)
 
     def _pieces(self, word: str, most: int) -> list[str]:
-        """The most usual known words that `addwebhook` is run together from."""
+        """Splits a compound such as `addwebhook` into at most `most` known words. It prefers frequent words."""
         if self._row(word):
             return [word]
         ways = [
@@ -97,4 +100,4 @@ class Vocabulary:
         return min(ways, key=lambda way: sum(log(self._row(piece)) for piece in way), default=[])
 
 
-_BLANK = Token("", _NOTHING, _NOTHING)
+_BLANK = WordToken("", _NOTHING, _NOTHING)

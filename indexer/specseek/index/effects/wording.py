@@ -1,4 +1,4 @@
-"""Operation -> the words by which its effect is judged."""
+"""Extracts the words from which the model predicts an operation's effect."""
 
 import re
 from enum import IntEnum
@@ -26,7 +26,7 @@ class Part(IntEnum):
 
 
 class Wording(NamedTuple):
-    """The text of each `Part`, and whether the operation has the shape of a listing."""
+    """The text of each `Part`, and whether the operation looks like a listing."""
 
     title: str = ""
     name: str = ""
@@ -35,7 +35,7 @@ class Wording(NamedTuple):
     lists: bool = False
 
 
-# How many words count, from the start and from the end.
+# How many words of each part are kept, from its start and from its end.
 _KEPT = {Part.TITLE: (20, 4), Part.NAME: (7, 7), Part.PATH: (0, 12), Part.DESCRIPTION: (16, 0)}
 
 
@@ -43,11 +43,17 @@ def wording_of(operation: Operation, schemas: Schemas | None = None) -> Wording:
     action = action_in(operation.path)
     name = action or _GENERATED_ENDING.sub("", operation.operation_id[:MOST_CHARS], count=1)
     title, description = plain_text(operation.summary, MOST_CHARS), first_sentence(operation.description, MOST_CHARS)
-    if title == name:  # what a generator writes where there is no summary
+    if title == name:  # generators copy the name when there is no summary
         title = ""
     if not title or title.rstrip(".") == description:
         title, description = description, ""
-    return Wording(title, name, operation.template[-MOST_CHARS:], description, _lists(operation, schemas))
+    return Wording(title, name, operation.template[-MOST_CHARS:], description, _is_listing(operation, schemas))
+
+
+def deciding_words(operation: Operation, schemas: Schemas | None) -> Wording:
+    """If the path names an action, only that name is used, since the description often starts with what it returns."""
+    action = action_in(operation.path)
+    return Wording(name=action) if action else wording_of(operation, schemas)
 
 
 def action_in(path: str) -> str:
@@ -82,7 +88,7 @@ def words_in_part(part: Part, text: str) -> list[str]:
     return words if len(words) <= first + last else words[:first] + words[len(words) - last :]
 
 
-def _lists(operation: Operation, schemas: Schemas | None) -> bool:
+def _is_listing(operation: Operation, schemas: Schemas | None) -> bool:
     if any(each.location == "query" and _PAGING.fullmatch(each.name) for each in operation.parameters):
         return True
     success = operation.success

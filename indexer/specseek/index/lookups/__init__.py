@@ -1,4 +1,4 @@
-"""Works out which operation yields the ids that another needs."""
+"""Finds the operations that return the ids that other operations need."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ __all__ = ["Lookup", "Relation", "find_lookups"]
 
 
 def find_lookups(documents: Documents, effects: Sequence[Effect]) -> list[Lookup]:
-    """In the order of their consumers."""
+    """The links, sorted by the operation that needs the id."""
     links: dict[tuple[int, str, int], Lookup] = {}
     for link in (*sure_lookups(documents, effects), *likely_lookups(documents)):
         key = link.consumer, link.parameter, link.provider

@@ -1,4 +1,4 @@
-"""Finds the lists in an operation's answer, and the fields that their rows have."""
+"""Finds the lists in an operation's response, and the fields of their rows."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -14,30 +14,30 @@ _DEPTH = 3
 _MOST_FIELDS = 200
 _MOST_OBJECTS = 12
 _MOST_CHOICES = 8
-# What an envelope calls its content, and the lists that it holds beside that.
+# Names for the content of a response envelope, and for the other lists that an envelope may hold.
 _CONTENT = noun_set(
     "data items results values records entries list rows content elements objects response payload body collection "
     "embedded hydramember resources entities hits docs page edges nodes array obj"
 )
 _BESIDE_CONTENT = noun_set("errors links warnings messages included references sort orders facets")
 _STATUS = noun_set("code msg message status success ok error warn empty timestamp total requestid traceid")
-_OF_THE_ANSWER = noun_set("request trace correlation page next")
+_ENVELOPE_NOUNS = noun_set("request trace correlation page next")
 _ROW_HANDLES = IDS | {"name", "key", "number"}
-# Where a row may keep its own id and name.
+# Nested objects in which a row may keep its own id and name.
 _WRAPPERS = word_set("metadata attributes properties data node value meta sys")
 
 Fields = dict[tuple[str, str], Schema]  # by noun and handle
 
 
 class Rows(NamedTuple):
-    name: str  # the noun of the property that holds them. Empty for a word such as `items`
+    name: str  # the noun of the property that holds them. Empty for a generic word such as `items`
     model: str  # the name of their schema
     schema: Schema
-    is_list: bool = True  # or else there is only one
-    handle: str = ""  # in a list called `queueUrls`, that is `url`
+    is_list: bool = True  # false: a single object
+    handle: str = ""  # such as `url` for a list called `queueUrls`
 
 
-class Answers:
+class ResponseReader:
     """Reads the responses of one spec's operations. Schemas are widely shared, so each is analysed once."""
 
     def __init__(self, documents: Documents) -> None:
@@ -48,7 +48,7 @@ class Answers:
         self._fields: dict[int, tuple[Schema, Fields]] = {}
 
     def rows(self, at: int) -> list[Rows]:
-        """By the schema, or by an example where the schema names no field. Nothing if the spec does not say."""
+        """The rows by the schema, or by an example if the schema names no field. Empty if the spec does not say."""
         success = self._documents.operations[at].success
         if not (success and success.contents):
             return []
@@ -63,7 +63,7 @@ class Answers:
         return found
 
     def fields(self, schema: Schema) -> Fields:
-        """Under `user` and `id` stands the field `userId`, or the `id` of the object `user`."""
+        """The key `("user", "id")` stands for the field `userId`, and for the `id` of a nested object `user`."""
         if id(schema) not in self._fields:
             members = self._single_valued(schema)
             fields = {parse_name(each.name).key: each.schema for each in members if not each.schema.properties}
@@ -89,7 +89,7 @@ class Answers:
             has_content = any(not _noun(each.name) for each in members) or _is_only_a_status(members)
             if _has_handle(members) or not (has_content or any(member.schema.items for member in members)):
                 yield Rows(name, _model(written), schema, is_list=False)
-            for member in _holders(members, has_content=has_content):
+            for member in _row_containers(members, has_content=has_content):
                 value = (schema.properties or {}).get(member.name, member.schema)
                 for rows in self._walk(value, _noun(member.name) or name, depth - 1):
                     yield rows._replace(handle=rows.handle or parse_name(member.name).handle)
@@ -98,14 +98,14 @@ class Answers:
 
     def _rows_of(self, items: Schema, name: str, depth: int) -> Rows:
         members = self._documents.members(items)
-        if depth == _DEPTH and not _has_handle(members):  # one page is often declared as a list of pages
+        if depth == _DEPTH and not _has_handle(members):  # specs often declare one page as a list of pages
             items = next((each.schema.items for each in members if each.schema.items and not _noun(each.name)), items)
         return Rows(name, _model(items), self._resolve(items))
 
 
-def _holders(members: list[Member], *, has_content: bool) -> Iterator[Member]:
+def _row_containers(members: list[Member], *, has_content: bool) -> Iterator[Member]:
     """The members that may contain rows. Lists inside a nested object belong to that object, and are skipped."""
-    is_thing, room = has_own_id(members), _MOST_OBJECTS
+    is_resource, room = has_own_id(members), _MOST_OBJECTS
     for member in members:
         noun, schema = _noun(member.name), member.schema
         if has_content and noun in _BESIDE_CONTENT:
@@ -113,7 +113,7 @@ def _holders(members: list[Member], *, has_content: bool) -> Iterator[Member]:
         is_object = schema.properties or schema.one_of or schema.any_of
         if schema.items or "array" in schema.types or not (is_object or isinstance(schema.additional, bool)):
             yield member
-        elif is_object and room and not (is_thing and noun and member.name not in _WRAPPERS):
+        elif is_object and room and not (is_resource and noun and member.name not in _WRAPPERS):
             room -= 1
             yield member
 
@@ -125,13 +125,13 @@ def _noun(name: str) -> str:
 
 
 def _is_only_a_status(members: list[Member]) -> bool:
-    """An envelope whose content the spec leaves out."""
+    """Whether this is an envelope whose content the spec does not describe."""
     return all(_noun(member.name) in _STATUS for member in members)
 
 
 def _has_handle(members: list[Member]) -> bool:
     names = (parse_name(member.name) for member in members)
-    return any(name.handle in _ROW_HANDLES and name.noun not in _OF_THE_ANSWER for name in names)
+    return any(name.handle in _ROW_HANDLES and name.noun not in _ENVELOPE_NOUNS for name in names)
 
 
 def has_own_id(members: list[Member]) -> bool:

@@ -1,4 +1,4 @@
-"""Guesses from names alone which operation yields the ids that another needs. The ranker weighs these links."""
+"""Guesses from names alone which operation returns the ids that another needs. The ranker weighs these links."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _CALLER_WORDS = frozenset({"me", "self", "myself", "whoami"})
 _MOST_FINDERS = 200
 
 
-class _Need(NamedTuple):
+class _LikelyNeed(NamedTuple):
     parameter: str
     nouns: tuple[str, ...]  # most exact first
     collection: tuple[str, ...] | None
@@ -37,30 +37,30 @@ def likely_lookups(documents: Documents) -> list[Lookup]:
 
 
 def _nouns(words: list[str]) -> tuple[str, ...]:
-    """`pull request review` may be listed as just that, as `request review` or as `review`."""
+    """The possible nouns of a listing: `pull request review`, `request review` and `review`."""
     return tuple(stem("".join(words[start:])) for start in range(max(0, len(words) - 3), len(words)))
 
 
-def _needs(documents: Documents, at: int, finders: "_Finders") -> Iterator[_Need]:
+def _needs(documents: Documents, at: int, finders: "_Finders") -> Iterator[_LikelyNeed]:
     path = documents.operations[at].template
     templates = list(TEMPLATE.finditer(path))
     for template in templates:
         collection = tuple(telling_segments(path[: template.start()].rpartition("/")[0]))
         own = [word for word in words_of(template[1]) if word not in _HANDLE_WORDS]
         nouns = _nouns(own) + (_nouns(words_of(collection[-1])) if collection else ())
-        yield _Need(template[1], nouns, collection, template is templates[-1])
+        yield _LikelyNeed(template[1], nouns, collection, template is templates[-1])
     resource = next((part for part in reversed(telling_segments(path)) if part != "{}"), "")
     for member in documents.inputs[at][:30]:
         words = words_of(member.name)
         is_id = bool(words) and words[-1] in _ID_WORDS
         if is_id and (member.required or documents.operations[at].method != "GET"):
-            yield _Need(member.name, _nouns(words[:-1] or words_of(resource)), None, member.required)
+            yield _LikelyNeed(member.name, _nouns(words[:-1] or words_of(resource)), None, member.required)
         elif member.required and stem("".join(words)) in finders.by_noun and not member.schema.properties:
-            yield _Need(member.name, (stem("".join(words)),), None, True)
+            yield _LikelyNeed(member.name, (stem("".join(words)),), None, True)
 
 
 class _Finders:
-    """The operations of an API that list or search, by the thing that they find."""
+    """An API's operations that list or search, by the resource that they find."""
 
     def __init__(self, documents: Documents) -> None:
         self.by_path: dict[tuple[str, ...], int] = {}
@@ -77,8 +77,11 @@ class _Finders:
             for noun, relation in self._yields(documents, at):
                 self.by_noun[noun].append((at, relation))
 
-    def of(self, need: _Need, consumer: int) -> dict[int, Relation]:
-        """The best provider of each relation. It must not itself need the id, or more than the consumer has."""
+    def of(self, need: _LikelyNeed, consumer: int) -> dict[int, Relation]:
+        """The best provider for each relation.
+
+        It must not need the id itself, or a path value that the consumer lacks.
+        """
         best: dict[Relation, int] = {}
         if need.collection and need.collection[-1] != "{}" and need.collection in self.by_path:
             best[Relation.PARENT] = self.by_path[need.collection]
@@ -105,7 +108,7 @@ class _Finders:
         words = last[max((place + 1 for place, word in enumerate(last[:-1]) if word in verbs), default=0) :]
         words = [word for word in words if word not in verbs] or (words_of(segments[-2]) if len(segments) > 1 else [])
         nouns = _nouns(words)
-        if is_search and not nouns:  # one search for everything names its kinds in its answer or its choices
+        if is_search and not nouns:  # a global search names its resource kinds in its response or its enums
             kinds = [member.name for member in documents.outputs(at)[:20]]
             kinds += [choice for member in documents.inputs[at] for choice in documents.choices(member.schema)]
             nouns = tuple(stem("".join(words_of(kind))) for kind in kinds)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from specseek.index.documents import Documents
 from specseek.index.effects import Effect
-from specseek.index.lookups.answers import Answers, Rows, has_own_id
+from specseek.index.lookups.answers import ResponseReader, Rows, has_own_id
 from specseek.index.lookups.links import Relation
 from specseek.index.lookups.names import (
     CALLERS,
@@ -50,21 +50,21 @@ class Listing(NamedTuple):
     provider: int
     relation: Relation
     place: Place
-    rows: Rows | None  # None: the spec does not say what the answer holds
-    is_part: bool = False  # a list inside the answer about one thing
+    rows: Rows | None  # None: the spec does not describe the response
+    is_part: bool = False  # a list inside the response for one resource
 
 
 class Listings:
-    """Each list of listings starts with the plainest."""
+    """The listings of one API. Each method returns the simplest listing first."""
 
-    def __init__(self, documents: Documents, answers: Answers, effects: Sequence[Effect]) -> None:
+    def __init__(self, documents: Documents, answers: ResponseReader, effects: Sequence[Effect]) -> None:
         self._documents, self._answers = documents, answers
         self._by_place: dict[Place, list[Listing]] = defaultdict(list)
         self._by_kind: dict[str, list[Listing]] = defaultdict(list)
         self._by_ending: dict[str, list[str]] = defaultdict(list)
         self.callers: list[Listing] = []
-        self.details: dict[Place, int] = {}  # the read of one thing in a place
-        readers = sorted((at for at, effect in enumerate(effects) if self._reads(at, effect)), key=self._plainness)
+        self.details: dict[Place, int] = {}  # place -> the operation that reads one resource there
+        readers = sorted((at for at, effect in enumerate(effects) if self._reads(at, effect)), key=self._simplest_first)
         for listing in sorted((each for at in readers for each in self._listings(at)), key=lambda each: each.is_part):
             if listing.relation is Relation.CALLER:
                 self.callers = self.callers or [listing]
@@ -86,11 +86,11 @@ class Listings:
         return [listing for kind in kinds for listing in self.of_kind(kind)][:_MOST_LISTINGS]
 
     def required_by(self, at: int) -> Iterator[tuple[str, str]]:
-        """The noun and handle of each input that a call must have, and cannot choose from an enum."""
+        """The noun and handle of each required input that has no enum."""
         required = takewhile(lambda member: member.required, self._documents.inputs[at])
         return (parse_name(member.name).key for member in required if not member.schema.enum)
 
-    def _plainness(self, at: int) -> tuple[int, ...]:
+    def _simplest_first(self, at: int) -> tuple[int, ...]:
         operation = self._documents.operations[at]
         steps = steps_of(operation.template)
         required = sum(member.required for member in self._documents.inputs[at])
@@ -107,7 +107,7 @@ class Listings:
         )
 
     def _reads(self, at: int, effect: Effect) -> bool:
-        """A POST reads where both its path and its title say so."""
+        """Whether the operation reads. A POST reads only if both its path and its title say so."""
         operation, title = self._documents.operations[at], self._documents.titles[at]
         steps = steps_of(operation.template)
         if not steps or not steps[-1].verbs <= _FINDING | READING or effect == "destructive":
@@ -131,7 +131,7 @@ class Listings:
                 yield Listing(at, Relation.CALLER, ("user",), caller)
         elif place and place[-1] != VALUE.noun:
             yield from (Listing(at, relation, place, rows) for rows in self._main_rows(at, place[-1], found))
-        else:  # one search for everything, or one thing with its parts
+        else:  # a global search, or one resource with nested lists
             is_part = bool(place) or _FINDING.isdisjoint(steps[-1].verbs)
             named = (rows for rows in found if rows.is_list and rows.name)
             yield from (Listing(at, relation, (*place, rows.name), rows, is_part) for rows in named)
@@ -140,7 +140,7 @@ class Listings:
         return has_own_id(self._documents.members(rows.schema))
 
     def _main_rows(self, at: int, noun: str, found: list[Rows]) -> list[Rows | None]:
-        """The rows of the things that its path names, if it lists those."""
+        """The rows of the resource that the path names, if the operation lists that resource."""
         last, title = steps_of(self._documents.operations[at].template)[-1], self._documents.titles[at]
         lists = [rows for rows in found if rows.is_list]
         named = [rows for rows in lists if rows.name and are_alike(rows.name, noun)]
@@ -155,7 +155,8 @@ class Listings:
             return []
         if not found:
             return [None]
-        # Many specs declare one row where a list comes. A list inside a thing with an id is of other things.
+        # Many specs declare one row although the API returns a list. A list inside an object with an id holds other
+        # resources.
         single = [rows for rows in found if not rows.is_list and (not rows.name or are_alike(rows.name, noun))]
         single = [rows for rows in single if self._answers.fields(rows.schema)][:2]
         if not lists or any(map(self._has_id, single)):

@@ -1,4 +1,4 @@
-"""What the names in a spec say: which kind of thing is meant, and by which of its fields."""
+"""Parses the names in a spec: which kind of resource each one means, and which field identifies it."""
 
 import re
 from functools import lru_cache
@@ -26,7 +26,7 @@ def word_set(text: str) -> frozenset[str]:
 
 @lru_cache(maxsize=1 << 15)
 def noun_of(*words: str) -> str:
-    """The same for a singular and its plural. A stemmer would also join `author` and `authorization`."""
+    """Normalises a noun, so singular and plural are equal. A stemmer would also merge `author` and `authorization`."""
     word = _ENDING.sub("", "".join((*words[:-1], *(_IRREGULAR.get(last, last) for last in words[-1:]))))
     return word[:-1] + "i" if word.endswith("y") else word
 
@@ -39,7 +39,7 @@ def noun_set(text: str) -> frozenset[str]:
 IDS = word_set("id uuid guid uid gid sid pk oid identifier")
 UNIQUE = IDS | {"arn"}
 HANDLES = UNIQUE | word_set("uri url key name number no slug code token handle hash sha ref reference login")
-ANY_THING = noun_set("resource entity object record")
+GENERIC_NOUNS = noun_set("resource entity object record")
 CALLERS = noun_set("me self myself whoami currentuser")
 
 SEARCHING = word_set("search find query lookup autocomplete filter")
@@ -50,7 +50,7 @@ CHANGING = word_set(
     "update edit modify put set change patch delete del remove destroy cancel enable disable start stop reset"
 )
 _VERBS = SEARCHING | LISTING | READING | CREATING | CHANGING
-# These are verbs only where nothing lists them.
+# These count as verbs only if no operation lists a resource of that name.
 ACTIONS = noun_set(
     "accept activate approve audit clone close complete confirm copy deactivate duplicate lock move offline online "
     "pause publish recover refresh reject rename renew resend restart restore resume retry revoke submit suspend sync "
@@ -89,7 +89,7 @@ def parse_name(text: str) -> Name:
     return Name(tuple(words), noun_of(*words), handle)
 
 
-class Step(NamedTuple):
+class PathStep(NamedTuple):
     """A segment of a path. `getUserListByRole` has the noun `user`, the verbs `get` and `list`, and a qualifier."""
 
     noun: str
@@ -98,32 +98,32 @@ class Step(NamedTuple):
     qualifier: Name | None = None
 
 
-VALUE = Step("{}")
+VALUE = PathStep("{}")
 Place = tuple[str, ...]
 
 
 @lru_cache(maxsize=1 << 15)
-def steps_of(path: str) -> tuple[Step, ...]:
+def steps_of(path: str) -> tuple[PathStep, ...]:
     return tuple(step for segment in telling_segments(_PAGING.sub("", path)) for step in _steps_in(segment))
 
 
 def values_in(path: str) -> list[str]:
-    """The names of its parameters, but for those that only choose a page."""
+    """The names of the path's parameters, except those for paging."""
     return TEMPLATE.findall(_PAGING.sub("", path))
 
 
 @lru_cache(maxsize=1 << 15)
-def _steps_in(segment: str) -> tuple[Step, ...]:
+def _steps_in(segment: str) -> tuple[PathStep, ...]:
     """`{}:cancel` and `users.list` are two steps each."""
     parts = re.split(r"(\{\})|[.:]", _SUFFIX.sub("", segment))
     steps = (VALUE if part == "{}" else _step(words_of(part)) for part in parts if part)
     return tuple(step for step in steps if step.noun or step.verbs or step.qualifier)
 
 
-def _step(words: list[str]) -> Step:
+def _step(words: list[str]) -> PathStep:
     cut = next((at for at, word in enumerate(words[:-1]) if word in _QUALIFYING), len(words))
     if 0 < cut < len(words) and words[cut] == "of" and _VERBS.isdisjoint(words):  # as in terms_of_service
-        return Step(noun_of(*words), is_plural=bool(_PLURAL.search(words[cut - 1]) or _PLURAL.search(words[-1])))
+        return PathStep(noun_of(*words), is_plural=bool(_PLURAL.search(words[cut - 1]) or _PLURAL.search(words[-1])))
     words, qualifier = words[:cut], parse_name("_".join(words[cut + 1 :])) if words[cut:] else None
     verbs = _VERBS if _VERBS.isdisjoint(words) else _VERBS | _MANY
     found = set()
@@ -131,12 +131,12 @@ def _step(words: list[str]) -> Step:
         while words and words[end] in verbs:
             found.add(words.pop(end))
     is_plural = bool(words) and (words[-1] in _IRREGULAR or bool(_PLURAL.search(words[-1])))
-    return Step(noun_of(*words), frozenset(found - _MANY), is_plural, qualifier)
+    return PathStep(noun_of(*words), frozenset(found - _MANY), is_plural, qualifier)
 
 
 @lru_cache(maxsize=1 << 15)
 def place_of(path: str) -> Place:
-    """Only the nouns and values, so that `/user/list`, `/user/deleteUser` and `/users` are one place."""
+    """The path's nouns and values only, so that `/user/list`, `/user/deleteUser` and `/users` are the same place."""
     place: list[str] = []
     for step in steps_of(path):
         if step.noun and not (step.verbs and place and place[-1].endswith(step.noun)):
@@ -144,8 +144,8 @@ def place_of(path: str) -> Place:
     return tuple(place)
 
 
-def things_in(path: str) -> list[str]:
-    """The nouns that end it or stand before a value. The others only group paths."""
+def resources_in(path: str) -> list[str]:
+    """The nouns that end the path or come before a value. Other nouns only group paths."""
     place = (*place_of(path), VALUE.noun)
     return [noun for noun, after in pairwise(place) if after == VALUE.noun]
 
@@ -160,6 +160,6 @@ def shared_length(one: Place, other: Place) -> int:
 
 
 def are_alike(one: str, other: str) -> bool:
-    """As `org` and `organization` are, or `hook` and `webhook`."""
+    """Whether one noun starts or ends with the other, as `org` and `organization`, or `hook` and `webhook`."""
     short, long = (one, other) if len(one) < len(other) else (other, one)
     return short == long or (len(short) > 2 and (long.startswith(short) or long.endswith(short)))

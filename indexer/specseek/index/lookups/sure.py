@@ -5,23 +5,23 @@ from collections.abc import Iterator, Sequence
 
 from specseek.index.documents import Documents
 from specseek.index.effects import Effect
-from specseek.index.lookups.answers import Answers, Fields
+from specseek.index.lookups.answers import Fields, ResponseReader
 from specseek.index.lookups.fields import gives
 from specseek.index.lookups.links import Lookup, Relation
 from specseek.index.lookups.listings import Listing, Listings
 from specseek.index.lookups.names import (
     ACTIONS,
-    ANY_THING,
     CALLERS,
+    GENERIC_NOUNS,
     UNIQUE,
     VALUE,
     are_alike,
     noun_of,
     parse_name,
     place_of,
+    resources_in,
     shared_length,
     steps_of,
-    things_in,
     values_in,
 )
 from specseek.index.lookups.needs import SAYS_ID, Need, needs_of
@@ -37,11 +37,11 @@ _CALLERS_PLACE = CALLERS | {"user", "my"}
 
 def sure_lookups(documents: Documents, effects: Sequence[Effect]) -> Iterator[Lookup]:
     """For each need, the best provider of each relation."""
-    judge = _Judge(documents, effects)
+    finder = _ProviderFinder(documents, effects)
     for at in range(len(documents.operations)):
         for need in needs_of(documents, at):
             best: dict[Relation, int] = {}
-            for listing in judge.providers(need):
+            for listing in finder.providers(need):
                 is_parent = need.in_path and listing.relation is Relation.LIST and listing.place == need.place
                 if listing.provider not in best.values():
                     best.setdefault(Relation.PARENT if is_parent else listing.relation, listing.provider)
@@ -49,7 +49,7 @@ def sure_lookups(documents: Documents, effects: Sequence[Effect]) -> Iterator[Lo
 
 
 def _kind_of(need: Need) -> str:
-    """The noun under which it may be listed away from its own place. Empty if that is in doubt."""
+    """The noun under which other paths may list the resource. Empty if that is uncertain."""
     noun, handle = need.name.key
     if not need.in_path:
         return noun
@@ -62,29 +62,29 @@ def _kind_of(need: Need) -> str:
     return noun if handle or noun in need.place[-2:] or SAYS_ID.search(need.description[:_NOTE_CHARS]) else ""
 
 
-class _Judge:
+class _ProviderFinder:
     def __init__(self, documents: Documents, effects: Sequence[Effect]) -> None:
         self._documents = documents
         self._operations = documents.operations
-        self._answers = Answers(documents)
+        self._answers = ResponseReader(documents)
         self._listings = Listings(documents, self._answers, effects)
-        self._nouns = {noun for operation in self._operations for noun in things_in(operation.template)} - ANY_THING
+        self._nouns = {noun for each in self._operations for noun in resources_in(each.template)} - GENERIC_NOUNS
         self._posts = {place_of(each.template): at for at, each in enumerate(self._operations) if each.method == "POST"}
         self._segments = [tuple(TEMPLATE.sub("{}", each.template).strip("/").split("/")) for each in self._operations]
 
     def providers(self, need: Need) -> list[Listing]:
-        """A list in its own place, else a list of its kind elsewhere, else a list that refers to it. The best first."""
+        """Listings in the need's own place, or else of its kind elsewhere, then the current user. Best first."""
         if self._is_described_as_another(need):
             return []
         found = self._in_place(need)
         if not (found and need.is_direct):
             found = self._elsewhere(need) or found
-        if any(each.relation is Relation.LIST for each in found):  # a search that shows no rows is too vague then
+        if any(each.relation is Relation.LIST for each in found):  # prefer it to a search whose rows are not described
             found = [each for each in found if each.rows or each.relation is Relation.LIST]
         return sorted(found, key=lambda each: self._distance(each, need)) + self._callers(need)
 
     def _distance(self, listing: Listing, need: Need) -> tuple[int, ...]:
-        """The nearest has the consumer's own version and spelling of the path."""
+        """A sort key that prefers the provider with the consumer's own version and spelling of the path."""
         shared = shared_length(self._segments[listing.provider], self._segments[need.consumer])
         return listing.is_part, self._operations[listing.provider].deprecated, -shared
 
@@ -127,11 +127,11 @@ class _Judge:
         same = [each for each in listings if self._lists_the_same(each, need, is_only)]
         if not same:
             return []
-        best = max(same, key=lambda each: (not self._holds_others(each, need), shared_length(each.place, here)))
+        best = max(same, key=lambda each: (not self._lists_a_subset(each, need), shared_length(each.place, here)))
         return [each for each in same if each.place == best.place and self._gives(each, need, is_in_place=False)]
 
-    def _holds_others(self, listing: Listing, need: Need) -> bool:
-        """Where `POST /stores/{id}/files` takes a `file_id`, that list has only the files that were put in a store."""
+    def _lists_a_subset(self, listing: Listing, need: Need) -> bool:
+        """If `POST /stores/{id}/files` takes a `file_id`, that path lists only the files that were added to a store."""
         if need.in_path or len(listing.place) == 1 or listing.place not in self._posts:
             return False
         inputs = self._documents.inputs[self._posts[listing.place]]
@@ -143,16 +143,16 @@ class _Judge:
         listings = self._listings.of_kind(kind)
         if not listings and need.name.handle in UNIQUE and not need.in_path:  # `versionId`, among policy versions
             listings = [each for each in self._listings.of_narrower_kind(kind) if need.name.key in self._fields(each)]
-        # Where `/zones/{zone}` can be read, `/zones` does not list the second value of `/zones/{zone}/{zone_name}`.
+        # If `/zones/{zone}` can be read, `/zones` does not list the second value of `/zones/{zone}/{zone_name}`.
         is_second = need.place[-1:] == (VALUE.noun,) and need.place[:-1] in self._listings.details
         return [each for each in listings if each.place != (need.place[:-1] if is_second else need.place)]
 
     def _lists_the_same(self, listing: Listing, need: Need, is_only: bool) -> bool:
-        """Under other parents, a noun may mean other things: `/runners/groups` are not `/groups`."""
+        """Under another parent, a noun may mean another resource: `/runners/groups` are not `/groups`."""
         if need.in_path and steps_of(self._operations[listing.provider].template)[-1].qualifier:
             return False
         model = listing.rows.model if listing.rows else ""
-        is_at_top = _CALLERS_PLACE.issuperset(listing.place[:-1])  # the caller's own count too, as /me/teams do
+        is_at_top = _CALLERS_PLACE.issuperset(listing.place[:-1])  # the caller's own lists count too, such as /me/teams
         if is_at_top and len(need.place) <= 1:
             return True
         if model and need.place[-1:] == listing.place[-1:] and (models := self._models_in(need)):
@@ -168,13 +168,13 @@ class _Judge:
         return is_only and are_alike(model, need.name.noun)
 
     def _models_in(self, need: Need) -> list[str]:
-        """The schemas of the answer about one thing in its place."""
+        """The schema names in the response for one resource in the need's place."""
         detail = self._listings.details.get(need.place)
         found = [] if detail is None else self._answers.rows(detail)
         return [rows.model for rows in found if rows.model and not rows.is_list][:2]
 
     def _can_call(self, listing: Listing, need: Need) -> bool:
-        """The provider must not ask for the value itself, nor have a value in its path that the consumer lacks."""
+        """The provider must not need the value itself, or a path value that the consumer lacks."""
         if listing.provider == need.consumer:
             return False
         path = self._operations[need.consumer].template
