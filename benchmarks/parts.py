@@ -14,7 +14,7 @@ from specseek.index.terms import words_in
 from specseek.labels import read_queries
 from specseek.search import VARIANTS, Searcher
 from specseek.settings import Config
-from specseek.training.variations import Asked, joined, keywords, misspelt
+from specseek.training.variations import TrainingQuery, joined, keywords, misspelt
 
 CORPORA = Path(__file__).parents[1] / "corpora"
 COUNT = 100  # for each API
@@ -28,7 +28,7 @@ def searcher_at(folder):
 
 def misspelt_titles(documents, segment, chance):
     for text, needs, _ in keywords(documents, range(segment.size), COUNT, chance):
-        yield Asked(" ".join(misspelt(word, chance) for word in text.split()), needs)
+        yield TrainingQuery(" ".join(misspelt(word, chance) for word in text.split()), needs)
 
 
 def initials(documents, segment, chance):
@@ -36,7 +36,7 @@ def initials(documents, segment, chance):
         reads = [at for at, card in enumerate(segment.cards) if card.method == "GET"]
         ending = words.replace(" ", "")
         if right := [at for at in reads if "".join(words_in(segment.cards[at].path)).endswith(ending)]:
-            yield Asked(f"list {letters.upper()}s", [right])
+            yield TrainingQuery(f"list {letters.upper()}s", [right])
 
 
 def steps_with_twins(documents, segment, chance):

@@ -13,7 +13,7 @@ LABELS = ROOT / "corpora/effects"
 
 def test_what_is_fitted_is_what_runs(guru):
     require(importlib.util.find_spec("torch"), "needs the extra `models`")
-    from specseek.training.effects.fitting import Recipe, fit
+    from specseek.training.effects.fitting import EffectSettings, fit
     from specseek.training.effects.vocabulary import Words
 
     lexicon = Lexicon(LABELS)
@@ -21,10 +21,10 @@ def test_what_is_fitted_is_what_runs(guru):
     assert examples.written and examples.labelled and examples.by_method["gitlab"]
     words = sorted(lexicon.forms())
     # The words mean nothing at the start, so all that the network gets right it has learnt.
-    meanings = np.random.default_rng(0).normal(size=(len(words), 32)).astype(np.float32)
-    recipe = Recipe(
+    embeddings = np.random.default_rng(0).normal(size=(len(words), 32)).astype(np.float32)
+    settings = EffectSettings(
         members=2, steps=150, learning_rate=0.02, forgetting=0, dropout=0, made_up=48, by_method=16, written=8
     )
-    network = EffectNetwork(fit(examples, lexicon, Words(words, meanings), recipe, lambda _: None))
+    network = EffectNetwork(fit(examples, lexicon, Words(words, embeddings), settings, lambda _: None))
     predictions = network.read([Wording(f"{verb} a project") for verb in ("Get", "Create", "Delete")])
     assert [np.argmax(each.probabilities) for each in predictions] == [Says.READ, Says.WRITE, Says.DESTRUCTIVE]

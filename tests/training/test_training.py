@@ -67,11 +67,11 @@ def models():
 
 
 def test_a_trained_adapter_is_merged_into_the_encoder(models, data):
-    from specseek.training.adapter import Recipe
+    from specseek.training.adapter import AdapterSettings
     from specseek.training.pipeline import train_adapter
 
-    recipe = Recipe(rank=8, runs=2, epochs=12, learning_rate=4e-3, queries_a_step=1, dropout=0)
-    train_adapter(training_apis(data), recipe, None, data / "adapter", lambda _: None)
+    settings = AdapterSettings(rank=8, runs=2, epochs=12, learning_rate=4e-3, queries_a_step=1, dropout=0)
+    train_adapter(training_apis(data), settings, None, data / "adapter", lambda _: None)
     build_index([data / "depot.json"])
     segment, encoder = Index.open().segment("depot"), BuiltinEncoder(data / "adapter")
     documents = np.vstack(list(encoder.encode_documents(segment.texts())))
@@ -85,9 +85,9 @@ def test_a_trained_adapter_is_merged_into_the_encoder(models, data):
 def test_training_goes_on_from_the_very_encoder_that_search_runs(models):
     import torch
 
-    from specseek.training.network import Network
+    from specseek.training.network import TrainableEncoder
 
-    network, tokenizer = Network(map_arrays(ADAPTER), 96), Tokenizer.whole(fetch_model())
+    network, tokenizer = TrainableEncoder(map_arrays(ADAPTER), 96), Tokenizer.whole(fetch_model())
     fields = [Field("state", "FAILED", "run", "", False), Field("dueDate", "", "", "When it must be paid", True)]
     (ids,) = tokenizer.query(["which runs have failed"])
     with torch.no_grad():

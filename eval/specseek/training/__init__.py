@@ -1,4 +1,4 @@
-"""Fits the adapter and the ranker that ship in the package. It needs the `models` extra."""
+"""Trains the models that ship in the package: adapter, ranker and effect model. It needs the `models` extra."""
 
 import lazy_loader
 

@@ -1,4 +1,4 @@
-from .adapter import Recipe as Recipe
+from .adapter import AdapterSettings as AdapterSettings
 from .corpus import spanning_tasks as spanning_tasks
 from .corpus import training_apis as training_apis
 from .effects.pipeline import train_effects as train_effects

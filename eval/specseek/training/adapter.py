@@ -1,4 +1,4 @@
-"""Trains the adapter so that a query lies nearest to the operation that it needs, and to the field that it is about."""
+"""Trains the adapter, so that a query's vector is nearest to the operation and the field that it asks for."""
 
 import random
 from collections.abc import Callable, Mapping, Sequence
@@ -10,19 +10,19 @@ from torch import Tensor
 from torch.nn import functional
 
 from specseek.index import DESTROYS_SCALE, END, FIELD_BAR, FIELD_SCALE, MARK, PREFIX, Array
-from specseek.training.batches import Batch, batches_of, targets_of
-from specseek.training.network import Network, padded, quick
+from specseek.training.batches import QueryBatch, batches_of, targets_of
+from specseek.training.fitting import NEVER
+from specseek.training.network import TrainableEncoder, bf16_matmul, padded
 from specseek.training.samples import ApiSamples
 
-_NEVER = -1e4
 _REPORT_EVERY = 40
 _WEIGHT_OF_NO_FIELD = 0.1
 
 
 @dataclass(frozen=True)
-class Recipe:
+class AdapterSettings:
     rank: int = 96
-    runs: int = 3  # each goes on from the one before, and their results are averaged
+    runs: int = 3  # each run continues from the previous one, and their results are averaged
     epochs: int = 2
     strength: float = 0.88  # applying slightly less than the full update works better on unseen APIs
     learning_rate: float = 1.2e-3
@@ -35,26 +35,26 @@ class Recipe:
 
 
 class Trainer:
-    def __init__(self, start: Mapping[str, Array], recipe: Recipe) -> None:
-        torch.manual_seed(recipe.seed)
-        self.recipe = recipe
-        self.network = Network(start, recipe.rank)
+    def __init__(self, start: Mapping[str, Array], settings: AdapterSettings) -> None:
+        torch.manual_seed(settings.seed)
+        self.settings = settings
+        self.network = TrainableEncoder(start, settings.rank)
         # The cosine assigned to "no operation does this". It makes cosines comparable between queries.
         self._threshold = torch.tensor(0.5, requires_grad=True)
 
     def fit(self, apis: Sequence[ApiSamples], report: Callable[[str], None]) -> None:
-        recipe, chance = self.recipe, random.Random(self.recipe.seed)
+        settings, rng = self.settings, random.Random(self.settings.seed)
         factors = [factor for pair in self.network.factors.values() for factor in pair]
         heads = [self._threshold, *self.network.heads.values()]
-        groups = [{"params": factors, "weight_decay": recipe.weight_decay}, {"params": heads, "weight_decay": 0}]
+        groups = [{"params": factors, "weight_decay": settings.weight_decay}, {"params": heads, "weight_decay": 0}]
         optimizer = torch.optim.AdamW(groups, fused=True)
         losses = []
-        for epoch in range(recipe.epochs):
-            steps = _in_steps(batches_of(apis, recipe.dropout, chance), recipe.queries_a_step)
+        for epoch in range(settings.epochs):
+            steps = _in_steps(batches_of(apis, settings.dropout, rng), settings.queries_a_step)
             for number, step in enumerate(steps):
-                done = (epoch + number / len(steps)) / recipe.epochs
+                done = (epoch + number / len(steps)) / settings.epochs
                 for group, rate in zip(
-                    optimizer.param_groups, (recipe.learning_rate, recipe.heads_learning_rate), strict=True
+                    optimizer.param_groups, (settings.learning_rate, settings.heads_learning_rate), strict=True
                 ):
                     group["lr"] = rate * min(done * 20 + 0.02, 1 - done)
                 losses.append(self._find_gradients(step))
@@ -64,19 +64,19 @@ class Trainer:
                 if len(losses) % _REPORT_EVERY == 0:
                     report(f"{done:.0%} trained, loss {np.mean(losses[-_REPORT_EVERY:]):.3f}")
 
-    def _find_gradients(self, step: Sequence[Batch]) -> float:
-        """The factors are merged once for all the batches, and memory holds one batch at a time."""
+    def _find_gradients(self, step: Sequence[QueryBatch]) -> float:
+        """Accumulates gradients over the batches. The factors are merged once, and one batch is in memory at a time."""
         merged = self.network.merged()
         leaves = {name: weight.detach().requires_grad_() for name, weight in merged.items()}
         total = 0.0
         for batch in step:
             loss = self._loss(batch, leaves)
-            (loss / self.recipe.queries_a_step).backward()
+            (loss / self.settings.queries_a_step).backward()
             total += loss.item()
         torch.autograd.backward(list(merged.values()), [leaf.grad for leaf in leaves.values()])
         return total / sum(len(batch.examples) for batch in step)
 
-    def _loss(self, batch: Batch, merged: Mapping[str, Tensor]) -> Tensor:
+    def _loss(self, batch: QueryBatch, merged: Mapping[str, Tensor]) -> Tensor:
         texts = [example.tokens for example in batch.examples]
         ids, states = padded(texts), self.network.states(texts, merged)
         counts = (ids == MARK).sum(dim=1, keepdim=True)
@@ -89,20 +89,20 @@ class Trainer:
             + self._destroying_loss(batch, views[:, 0])
         )
 
-    def _operation_loss(self, batch: Batch, cosines: Tensor, has_view: Tensor) -> Tensor:
+    def _operation_loss(self, batch: QueryBatch, cosines: Tensor, has_view: Tensor) -> Tensor:
         """Each step must rank first among the API's operations, for the whole query and for at least one clause."""
         owners, right, rivals, weights = map(torch.from_numpy, targets_of(batch))
         cosines = torch.cat([cosines, self._threshold.expand(*cosines.shape[:2], 1)], dim=2)
-        wins = _wins(cosines[owners] * self.recipe.scale, right[:, None], rivals[:, None])  # step, view
+        wins = _log_probability(cosines[owners] * self.settings.scale, right[:, None], rivals[:, None])  # step, view
         if wins.shape[1] == 1:
             return -(wins[:, 0] * weights).sum()
         has_clause = has_view[owners, 1:]
-        by_clause = wins[:, 1:].masked_fill(~has_clause, _NEVER).max(dim=1).values
+        by_clause = wins[:, 1:].masked_fill(~has_clause, NEVER).max(dim=1).values
         is_split = has_clause[:, 0] & ~right[:, -1]
         return -(torch.where(is_split, (wins[:, 0] + by_clause) / 2, wins[:, 0]) * weights).sum()
 
-    def _field_loss(self, batch: Batch, ids: Tensor, states: Tensor) -> Tensor:
-        """The field must win among those of its operation, and against "no field", which has the log odds zero."""
+    def _field_loss(self, batch: QueryBatch, ids: Tensor, states: Tensor) -> Tensor:
+        """The right field must outscore the operation's other fields, and "no field", whose log odds are zero."""
         known = {
             at: (np.concatenate([batch.api.fields[batch.chosen[place]] for place in needs[0]]), wanted)
             for at, (_, needs, wanted) in enumerate(batch.examples)
@@ -118,14 +118,14 @@ class Trainer:
         vectors = self.network.fields(
             torch.from_numpy(batch.api.pieces[fields]).long(), torch.from_numpy(batch.api.is_output[fields])
         )
-        odds = (quick(words, vectors.T) * FIELD_SCALE - FIELD_BAR).clamp(max=40).exp()
+        odds = (bf16_matmul(words, vectors.T) * FIELD_SCALE - FIELD_BAR).clamp(max=40).exp()
         log_odds = torch.zeros(len(known), len(fields)).index_add(0, owners, odds).clamp(min=1e-9).log()
         right = torch.tensor(np.array([[*np.isin(fields, wanted), not wanted] for _, wanted in known.values()]))
         rivals = torch.tensor(np.array([np.append(np.isin(fields, own), True) for own, _ in known.values()]))
         weights = torch.where(right[:, -1], _WEIGHT_OF_NO_FIELD, 1.0)
-        return -(_wins(functional.pad(log_odds, (0, 1)), right & rivals, rivals) * weights).sum()
+        return -(_log_probability(functional.pad(log_odds, (0, 1)), right & rivals, rivals) * weights).sum()
 
-    def _destroying_loss(self, batch: Batch, queries: Tensor) -> Tensor:
+    def _destroying_loss(self, batch: QueryBatch, queries: Tensor) -> Tensor:
         single = [at for at, example in enumerate(batch.examples) if len(example.needs) == 1]
         destroys = [batch.api.is_destructive[batch.chosen[batch.examples[at].needs[0][0]]] for at in single]
         head = self.network.heads["destroys"]
@@ -153,13 +153,13 @@ def packed(changes: Sequence[Mapping[str, Array]], rank: int, strength: float = 
     return arrays
 
 
-def _wins(logits: Tensor, right: Tensor, rivals: Tensor) -> Tensor:
+def _log_probability(logits: Tensor, right: Tensor, rivals: Tensor) -> Tensor:
     """The log of the softmax probability of the right answers."""
-    return logits.masked_fill(~right, _NEVER).logsumexp(dim=-1) - logits.masked_fill(~rivals, _NEVER).logsumexp(dim=-1)
+    return logits.masked_fill(~right, NEVER).logsumexp(dim=-1) - logits.masked_fill(~rivals, NEVER).logsumexp(dim=-1)
 
 
-def _in_steps(batches: Sequence[Batch], queries: int) -> list[list[Batch]]:
-    steps: list[list[Batch]] = [[]]
+def _in_steps(batches: Sequence[QueryBatch], queries: int) -> list[list[QueryBatch]]:
+    steps: list[list[QueryBatch]] = [[]]
     for batch in batches:
         if sum(len(each.examples) for each in steps[-1]) >= queries:
             steps.append([])

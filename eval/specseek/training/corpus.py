@@ -1,4 +1,4 @@
-"""The training queries with their specs, and which of the APIs are kept from the adapter."""
+"""Reads the training queries with their specs, and decides which APIs are held out from the adapter."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -30,7 +30,7 @@ def spanning_tasks(folder: Path) -> list[LabelledQuery]:
 
 
 def training_apis(folder: Path) -> list[TrainingApi]:
-    """Reads `train*.jsonl` and `phrases.toml`. An API that a `dev*.jsonl` measures is refused."""
+    """Reads `train*.jsonl` and `phrases.toml`. It refuses an API that also has test queries in a `dev*.jsonl`."""
     queries: dict[str, list[LabelledQuery]] = defaultdict(list)
     for path in sorted(folder.glob("train*.jsonl")):
         for query in read_queries(path):

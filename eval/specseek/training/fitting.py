@@ -1,4 +1,4 @@
-"""Fits one of the ranker's small models to a loss."""
+"""Fits one of the ranker's small models by minimising a loss."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -10,17 +10,17 @@ from torch import Tensor
 from specseek.index import Array, Floats
 from specseek.search import Model
 
-NEVER = -1e4
+NEVER = -1e4  # the logit of a masked entry
 
 
-class Fitting(NamedTuple):
+class FitSettings(NamedTuple):
     units: int
     decay: float
     rounds: int = 250
 
 
-class Table:
-    """The candidates of all cases as one list of rows, and as a padded table with a line for each case."""
+class CandidateTable:
+    """The candidates of all cases, both as one list of rows and as a padded table with a row for each case."""
 
     def __init__(self, signals: Sequence[Floats]) -> None:
         self.rows = torch.from_numpy(np.concatenate(signals))
@@ -37,7 +37,7 @@ class Table:
         return torch.full(self._filled.shape, NEVER).masked_scatter(self._filled, scores)
 
 
-def fit(names: Sequence[str], rows: Tensor, loss: Callable[[Tensor], Tensor], fitting: Fitting) -> Model:
+def fit(names: Sequence[str], rows: Tensor, loss: Callable[[Tensor], Tensor], fitting: FitSettings) -> Model:
     middle = rows.mean(dim=0)
     rows = rows - middle
     linear, intercept, bias = (torch.zeros(size, requires_grad=True) for size in (len(names), 1, fitting.units))

@@ -1,4 +1,4 @@
-"""From the training queries to the files that ship in the package."""
+"""Trains the adapter and the ranker, and writes the files that ship in the package."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -13,14 +13,14 @@ from specseek.labels import LabelledQuery
 from specseek.search import PhraseIndex, Retriever, WeightsFile, phrase_arrays
 from specseek.settings import Config, cache_dir, write_atomically
 from specseek.spec import load_spec
-from specseek.training.adapter import Recipe, Trainer, packed
+from specseek.training.adapter import AdapterSettings, Trainer, packed
 from specseek.training.cases import Cases, cases_of
 from specseek.training.corpus import TrainingApi
 from specseek.training.phrase_cases import phrase_cases
 from specseek.training.ranker import fit_weights
 from specseek.training.samples import ApiSamples, samples_of
 
-# Stands in for whichever model a user brings. It knows only English.
+# Represents the external models that users choose. It supports only English.
 TYPICAL_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
@@ -34,20 +34,24 @@ def adapter_samples(apis: Sequence[TrainingApi], seed: int) -> list[ApiSamples]:
 
 
 def train_adapter(
-    apis: Sequence[TrainingApi], recipe: Recipe, start: Path | None, target: Path, report: Callable[[str], None]
+    apis: Sequence[TrainingApi],
+    settings: AdapterSettings,
+    start: Path | None,
+    target: Path,
+    report: Callable[[str], None],
 ) -> None:
     """Continues from the adapter in `start`, or else from the base model."""
-    if not (samples := adapter_samples(apis, recipe.seed)):
+    if not (samples := adapter_samples(apis, settings.seed)):
         raise _too_few("adapter")
     report(f"{sum(len(each.examples) for each in samples):,} examples on {len(samples)} APIs")
     changes, adapter = [], load_file(start) if start else {}
-    for run in range(recipe.runs):
-        report(f"run {run + 1} of {recipe.runs}")
-        trainer = Trainer(adapter, replace(recipe, seed=recipe.seed + run))
+    for run in range(settings.runs):
+        report(f"run {run + 1} of {settings.runs}")
+        trainer = Trainer(adapter, replace(settings, seed=settings.seed + run))
         trainer.fit(samples, report)
         changes.append(trainer.network.changes())
-        adapter = packed(changes[-1:], recipe.rank)
-    write_atomically(target, pack_arrays(packed(changes, recipe.rank, recipe.strength)))
+        adapter = packed(changes[-1:], settings.rank)
+    write_atomically(target, pack_arrays(packed(changes, settings.rank, settings.strength)))
 
 
 def train_ranker(

@@ -1,4 +1,4 @@
-"""Fits the ranker's models, each on what search itself computes with the ones before it."""
+"""Fits the ranker's models in order. Each is trained on the signals that search computes with the earlier ones."""
 
 from collections.abc import Sequence
 
@@ -22,18 +22,18 @@ from specseek.search import (
     task_signals,
 )
 from specseek.training.cases import Case, Cases, GuessCase
-from specseek.training.fitting import NEVER, Fitting, Table, fit
+from specseek.training.fitting import NEVER, CandidateTable, FitSettings, fit
 
-# The shares of the possible requests, as their writers put them, that are called not confident.
-_FALSE_DOUBT, _FALSE_DOUBT_WITH_GUESSES = 0.07, 0.03
+# The target shares of answerable labelled queries that are wrongly marked as not confident.
+_FALSE_ALARMS, _FALSE_ALARMS_WITH_GUESSES = 0.07, 0.03
 
-_RELEVANCE = Fitting(units=12, decay=2e-3)
-_PHRASES = Fitting(units=6, decay=1e-3)
-_TASK = Fitting(units=12, decay=1e-3)
-_GUESS = Fitting(units=8, decay=3e-3)
-_GUIDED = Fitting(units=12, decay=1e-3)
-_FOCUS = Fitting(units=8, decay=1e-3)
-_CONFIDENCE = Fitting(units=4, decay=4e-3)
+_RELEVANCE = FitSettings(units=12, decay=2e-3)
+_PHRASES = FitSettings(units=6, decay=1e-3)
+_TASK = FitSettings(units=12, decay=1e-3)
+_GUESS = FitSettings(units=8, decay=3e-3)
+_GUIDED = FitSettings(units=12, decay=1e-3)
+_FOCUS = FitSettings(units=8, decay=1e-3)
+_CONFIDENCE = FitSettings(units=4, decay=4e-3)
 
 
 def fit_weights(cases: Cases, *, seed: int) -> Weights:
@@ -52,7 +52,7 @@ def fit_weights(cases: Cases, *, seed: int) -> Weights:
     }
     possible = np.array([len(case.steps) > 0 for case in cases.plain])
     is_written = np.array([case.is_written for case in cases.plain])
-    confidence = _fit_confidence(list(summaries.values()), possible, is_written, _FALSE_DOUBT)
+    confidence = _fit_confidence(list(summaries.values()), possible, is_written, _FALSE_ALARMS)
 
     def scores_of(evidence: Evidence) -> Scores:
         signals = task_signals(evidence, relevance.score(evidence.signals))
@@ -64,7 +64,7 @@ def fit_weights(cases: Cases, *, seed: int) -> Weights:
 
 
 def _fit_phrases(cases: Sequence[Case], relevance: Model) -> Model:
-    """It adds to the relevance of the candidates that have phrases, and leaves the others as they are."""
+    """This model adds to the relevance of the candidates that have phrases. It does not change the others."""
     own, signals, has_phrases, rights = [], [], [], []
     for case in cases:
         if (found := case.evidence.phrased) and case.steps.any() == len(case.steps):
@@ -73,18 +73,18 @@ def _fit_phrases(cases: Sequence[Case], relevance: Model) -> Model:
             signals.append(phrase_signals(found, scores))
             has_phrases.append(np.isin(np.arange(scores.shape[1]), found.places))
             rights.append(_needed(case.steps))
-    table = Table(own)
+    table = CandidateTable(own)
     before, lifted, right = table.spread(table.rows), table.padded(has_phrases), table.padded(rights)
 
     def loss(lifts: Tensor) -> Tensor:
-        return -_log_share(before + torch.zeros_like(before).masked_scatter(lifted, lifts), right).mean()
+        return -_log_probability(before + torch.zeros_like(before).masked_scatter(lifted, lifts), right).mean()
 
     rows = torch.from_numpy(np.concatenate([each.table[0] for each in signals]))
     return fit(signals[0].names, rows, loss, _PHRASES)
 
 
 def _fit_guided(cases: Sequence[GuessCase], scores: Sequence[Scores]) -> tuple[Model, Model, Model]:
-    guess = _fit_guess([case for case in cases if case.is_honest and case.steps.any() == bool(len(case.steps))])
+    guess = _fit_guess([case for case in cases if case.has_own_guesses and case.steps.any() == bool(len(case.steps))])
     meant = [guess.score(case.guessed.signals) for case in cases]
     signals = [
         guided_signals(case.evidence, own, case.guessed, each)
@@ -97,41 +97,43 @@ def _fit_guided(cases: Sequence[GuessCase], scores: Sequence[Scores]) -> tuple[M
         guided_confidence_signals(own, case.guessed, by_guess, each, guided.score(each))
         for case, own, by_guess, each in zip(cases, scores, meant, signals, strict=True)
     ]
-    possible, is_honest = np.array([(len(case.steps) > 0, case.is_honest) for case in cases]).T
-    return guess, guided, _fit_confidence(summaries, possible, is_honest, _FALSE_DOUBT_WITH_GUESSES)
+    possible, has_own_guesses = np.array([(len(case.steps) > 0, case.has_own_guesses) for case in cases]).T
+    return guess, guided, _fit_confidence(summaries, possible, has_own_guesses, _FALSE_ALARMS_WITH_GUESSES)
 
 
-def _fit_choice(signals: Sequence[Signals], rights: Sequence[Array], fitting: Fitting) -> Model:
+def _fit_choice(signals: Sequence[Signals], rights: Sequence[Array], fitting: FitSettings) -> Model:
     """The right row must score highest in its case. If there is none, all rows must score below zero."""
-    table = Table([each.table for each in signals])
+    table = CandidateTable([each.table for each in signals])
     right = table.padded(rights)
-    return fit(signals[0].names, table.rows, lambda scores: -_log_share(table.spread(scores), right).mean(), fitting)
+    return fit(
+        signals[0].names, table.rows, lambda scores: -_log_probability(table.spread(scores), right).mean(), fitting
+    )
 
 
-def _log_share(scores: Tensor, right: Tensor) -> Tensor:
+def _log_probability(scores: Tensor, right: Tensor) -> Tensor:
     wins = torch.where(right.any(dim=1), scores.masked_fill(~right, NEVER).logsumexp(dim=1), 0)
     return wins - softplus(scores.logsumexp(dim=1))
 
 
 def _fit_guess(cases: Sequence[GuessCase]) -> Model:
     """Guesses are not tied to steps, so any guess may find any needed operation."""
-    table = Table([rows for case in cases for rows in case.guessed.signals.table])
+    table = CandidateTable([rows for case in cases for rows in case.guessed.signals.table])
     counts = torch.tensor([len(case.guessed.signals.table) for case in cases])
     right = table.padded([_needed(case.steps) for case in cases]).repeat_interleave(counts, dim=0)
     owners = torch.arange(len(cases)).repeat_interleave(counts)
 
     def loss(scores: Tensor) -> Tensor:
-        shares = _log_share(table.spread(scores), right).exp()
+        shares = _log_probability(table.spread(scores), right).exp()
         return -(torch.zeros(len(cases)).index_add(0, owners, shares) / counts + 1e-3).log().mean()
 
     return fit(cases[0].guessed.signals.names, table.rows, loss, _GUESS)
 
 
 def _fit_steps(
-    signals: Sequence[Signals], steps: Sequence[Array], unjudged: Sequence[Array], fitting: Fitting
+    signals: Sequence[Signals], steps: Sequence[Array], unjudged: Sequence[Array], fitting: FitSettings
 ) -> Model:
     """Each step must outscore the operations that no step needs. A second term calibrates scores as log odds."""
-    table = Table([each.table for each in signals])
+    table = CandidateTable([each.table for each in signals])
     wrong = table.padded([~_needed(needed) & ~open_ for needed, open_ in zip(steps, unjudged, strict=True)])
     found = [(at, step) for at, needed in enumerate(steps) for step in needed if step.any()]
     owners = torch.tensor([at for at, _ in found])
@@ -154,7 +156,7 @@ def _needed(steps: Array) -> Array:
 
 
 def _unjudged(case: Case) -> Array:
-    """A query with a name and no id needs a look-up, though only the labels of several steps list it."""
+    """Marks look-ups as neither right nor wrong if a query gives a name but no id. Only multi-step labels list them."""
     candidates, signals = case.evidence.candidates, case.evidence.signals
     unjudged = np.zeros(len(candidates.operations), bool)
     if (
@@ -167,7 +169,7 @@ def _unjudged(case: Case) -> Array:
     return unjudged
 
 
-def _fit_confidence(signals: Sequence[Signals], possible: Array, sets_the_bar: Array, false_doubt: float) -> Model:
+def _fit_confidence(signals: Sequence[Signals], possible: Array, sets_threshold: Array, false_alarms: float) -> Model:
     table = Signals(signals[0].names, np.array([each.table for each in signals]))
     labels = torch.from_numpy(possible).float()
     # Weight both classes equally at each scope size. Their counts only reflect the habits of the queries' authors.
@@ -179,5 +181,5 @@ def _fit_confidence(signals: Sequence[Signals], possible: Array, sets_the_bar: A
         return binary_cross_entropy_with_logits(scores, labels, weights)
 
     model = fit(table.names, torch.from_numpy(table.table), loss, _CONFIDENCE)
-    bar = float(np.quantile(model.score(table)[possible & sets_the_bar], false_doubt))
-    return replace(model, intercept=round(model.intercept - bar, 4))
+    threshold = float(np.quantile(model.score(table)[possible & sets_threshold], false_alarms))
+    return replace(model, intercept=round(model.intercept - threshold, 4))

@@ -36,7 +36,14 @@ def train(
         raise UnavailableError("extra_missing", reason, "Install the extra: pip install '.[models]'")
     from specseek.index import ADAPTER, EFFECT_MODEL
     from specseek.search import WEIGHTS
-    from specseek.training import Recipe, spanning_tasks, train_adapter, train_effects, train_ranker, training_apis
+    from specseek.training import (
+        AdapterSettings,
+        spanning_tasks,
+        train_adapter,
+        train_effects,
+        train_ranker,
+        training_apis,
+    )
 
     written = []
     if only == "effects":
@@ -45,7 +52,7 @@ def train(
     else:
         apis = training_apis(data)
         if only != "ranker":
-            train_adapter(apis, Recipe(seed=seed), None if afresh else ADAPTER, ADAPTER, tell)
+            train_adapter(apis, AdapterSettings(seed=seed), None if afresh else ADAPTER, ADAPTER, tell)
             written.append(str(ADAPTER))
         if only != "adapter":
             train_ranker(apis, spanning_tasks(data), seed, WEIGHTS, tell)

@@ -1,4 +1,4 @@
-"""The labelled operations of corpora/effects, and which of them are kept from training."""
+"""Reads the labelled operations of corpora/effects, and decides which are held out from training."""
 
 import csv
 import re
@@ -12,15 +12,15 @@ from specseek.errors import InputError, UnavailableError
 from specseek.spec import Operation
 
 _ONE_HELD_OUT_IN = 4
-# APIs that other measures and the tests use. Nothing of them is labelled or trained on.
+# APIs that other benchmarks and the tests use. They are never labelled or trained on.
 _RESERVED = re.compile(
     r"(?:atlassian|box|digitalocean|docker|etherpad|gitea|github|gsmtasks|ix-api|jira|kubernetes|linode|netlify|noosh|"
     r"slack|spotify|stripe|tfl|twilio|tyk|xtrf)\.|amazonaws\.com/ec2|googleapis\.com/calendar"
 )
 
 
-class Written(NamedTuple):
-    """A GET of a made-up system."""
+class SyntheticOperation(NamedTuple):
+    """A GET of an invented system."""
 
     system: str
     effect: str
@@ -35,7 +35,7 @@ class Written(NamedTuple):
 
 
 def provider_of(spec: str) -> str:
-    """`visma.com.json` and `visma.net.json` have one provider, as have an API and its demo."""
+    """`visma.com.json` and `visma.net.json` have the same provider, and so do an API and its demo."""
     return spec.partition(".")[0].removesuffix("demo")
 
 
@@ -60,12 +60,12 @@ def real_labels(folder: Path) -> dict[str, dict[str, str]]:
     return dict(labels)
 
 
-def written_labels(folder: Path, name: str = "written.tsv") -> list[Written]:
-    return [Written(**row) for row in rows_of(folder / name)]
+def written_labels(folder: Path, name: str = "written.tsv") -> list[SyntheticOperation]:
+    return [SyntheticOperation(**row) for row in rows_of(folder / name)]
 
 
-def all_written(folder: Path) -> list[Written]:
-    """All but the check set. Those of held-out systems are among them."""
+def all_written(folder: Path) -> list[SyntheticOperation]:
+    """All synthetic operations except the check set. It includes those of held-out systems."""
     return written_labels(folder) + written_labels(folder, "training.tsv")
 
 

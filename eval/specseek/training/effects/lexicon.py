@@ -20,12 +20,12 @@ READS = frozenset({Says.NOTHING, Says.READ})
 WRITES = frozenset({Says.WRITE, Says.DESTRUCTIVE})
 
 
-class Example(NamedTuple):
+class EffectExample(NamedTuple):
     wording: Wording
     answers: frozenset[Says]  # any of these is right
 
 
-class Synonyms(NamedTuple):
+class LexiconRow(NamedTuple):
     kind: str
     chinese: list[str]
     english: list[str]  # with a space between the words of a phrase
@@ -34,10 +34,10 @@ class Synonyms(NamedTuple):
 class Lexicon:
     def __init__(self, folder: Path) -> None:
         self.rows = [
-            Synonyms(row["kind"], row["chinese"].split(), [word.replace("_", " ") for word in row["english"].split()])
+            LexiconRow(row["kind"], row["chinese"].split(), [word.replace("_", " ") for word in row["english"].split()])
             for row in rows_of(folder / "words.tsv")
         ]
-        self.by_kind: dict[str, list[Synonyms]] = defaultdict(list)
+        self.by_kind: dict[str, list[LexiconRow]] = defaultdict(list)
         for row in self.rows:
             self.by_kind[row.kind].append(row)
         self._verbs = {
@@ -59,7 +59,7 @@ class Lexicon:
         return {word: SAID_BY_KIND[row.kind] for row in self.rows if row.kind in SAID_BY_KIND for word in row.chinese}
 
     def said_by(self, words: list[str]) -> Says | None:
-        """By the English verb that these words start with."""
+        """The effect of the English verb that these words start with."""
         return self._verbs.get(" ".join(words[:2])) or self._verbs.get(words[0]) if words else None
 
 

@@ -1,4 +1,4 @@
-"""How titles and names are built, in Chinese and in English, and what each way says of an operation's effect."""
+"""Patterns for titles and names in Chinese and English, each with the effect that it implies."""
 
 from typing import Literal, NamedTuple
 
@@ -6,22 +6,22 @@ from specseek.index import Says
 
 
 class Pattern(NamedTuple):
-    """Its texts are alternatives, between bars. `SLOTS` says what each letter in braces stands for."""
+    """Each text lists alternatives, separated by `|`. `SLOTS` says what each letter in braces stands for."""
 
     weight: int
-    says: str | Says  # a slot, whose verb decides, or the answer itself
+    says: str | Says  # the slot whose verb decides the effect, or the effect itself
     chinese: str
     english: str
     names: str
     shown: Literal["any part", "both", "path"] = "any part"  # both: the title and the name
 
 
-# The kinds of words.tsv that fill a slot. `{x}` is any noun, and `{y}` an English one among Chinese.
+# The kinds in words.tsv that fill each slot. `{x}` is any noun, and `{y}` is an English noun in Chinese text.
 # In English, `{vs}` and `{vd}` are the forms with -s and -ed.
 SLOTS = {
     "v": ("action", "change", "destruction", "removal"),
     "w": ("action", "change"),
-    "a": ("action", "destruction"),  # a verb that also names a piece of business: 退款详情, refundDetail
+    "a": ("action", "destruction"),  # a verb that is also a business noun: 退款详情, refundDetail
     "b": ("action",),
     "c": ("change", "removal"),  # a verb that takes any object: 更新状态, clearLogs
     "r": ("reading",),
@@ -64,7 +64,7 @@ PATTERNS = (
         "{c} the {p} of a {n}|{cs} a {n}'s {o}|{c} the {b} {o}|{c} {n} {p}",
         "{c} {p}|{c} {n} {p}|{c} {n} {o}|{c} {b} {o}|{c} {p} by id|{n} {c} {p}|{c} {b}|{c} {b} {n}|{c} {x}|{c} {x} {o}",
     ),
-    # Long objects, which may hold words that read, and subjects or other words before the verb.
+    # Long objects, which may contain read verbs, and subjects or other words before the verb.
     Pattern(
         8,
         "v",
@@ -157,9 +157,9 @@ PATTERNS = (
         "{ts} since a {p}|{ts} of a {n}|{ts} for {ns}|{ts} by {p}|{q} {ts}|{n} {ts}|{ts}|{ts} in a {p}",
         "{ts}|{n} {ts}|{q} {ts}|{ts} by {n}",
     ),
-    # A title of words that name no action only names what is read.
+    # A title with no action word only names the resource that is read.
     Pattern(6, Says.NOTHING, "{x}|{x}|{n}{x}|{x}{n}|{x}{p}", "{x}|{n} {x}|{x} {n}", "{x}|{n} {x}|{x} {n}"),
-    # A word in -s with no object is a plural, even where it is far more often a verb.
+    # A word that ends in -s and has no object is a plural, even if it is far more often a verb.
     Pattern(
         4,
         Says.NOTHING,
@@ -168,7 +168,7 @@ PATTERNS = (
         "{ws} during a {x}|{ws} made by a {n}",
         "{ws}|{n} {ws}|{q} {ws}|{ws} since {p}",
     ),
-    # A verb before a word of state asks about the action, unless that verb sets the state.
+    # A verb before a state word such as "allowed" asks about the action, unless the verb sets that state.
     Pattern(
         3,
         Says.NOTHING,
@@ -184,7 +184,7 @@ PATTERNS = (
         "Set whether a {n} is enabled|Change if {bs} are allowed",
         "set enabled|set {n} enabled|update {b} allowed|change {n} available|toggle {b} required",
     ),
-    # A title that plainly reads outweighs a verb inside a name.
+    # A title that clearly reads outweighs a verb inside a name.
     Pattern(
         3,
         Says.READ,
@@ -214,7 +214,7 @@ PATTERNS = (
     Pattern(
         2, "v", "通过{m}{p}{v}{n}|根据{m}{p}{v}{y}|根据{x}{v}{n}", "{v} a {n} by {m} {p}", "{v} by {p}|{v} {n} by {p}"
     ),
-    # One part would do for a read as well as for a write, and the other settles it.
+    # One part could be a read or a write, and the other part decides.
     Pattern(
         4,
         Says.NOTHING,

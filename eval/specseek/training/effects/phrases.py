@@ -1,4 +1,4 @@
-"""Operations that are made up by rule, to show where a verb acts and where it only names what is read."""
+"""Generates operations by rule, to teach the model when a verb is an action and when it only names a resource."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,14 +7,14 @@ from string import Formatter
 
 from specseek.index import Part, Says, Wording, words_in_part
 from specseek.training.effects.examples import Examples, is_pair, written_uses
-from specseek.training.effects.lexicon import READS, SAID_BY_KIND, Example, Lexicon, with_ed, with_s
+from specseek.training.effects.lexicon import READS, SAID_BY_KIND, EffectExample, Lexicon, with_ed, with_s
 from specseek.training.effects.patterns import PATTERNS, SLOTS
 
 _WEIGHTS = [pattern.weight for pattern in PATTERNS]
 _BASES = ("", "", "/api", "/api/v1", "/admin", "/sys", "/app", "/v2", "/rest")
 
 
-class Phrases:
+class OperationGenerator:
     def __init__(self, lexicon: Lexicon, examples: Examples, words: Sequence[str], random: Random) -> None:
         self._rows = {slot: [row for kind in kinds for row in lexicon.by_kind[kind]] for slot, kinds in SLOTS.items()}
         self._sizes = {slot: [len(row.chinese) for row in rows] for slot, rows in self._rows.items()}
@@ -35,7 +35,7 @@ class Phrases:
                 self._descriptions[said].append(one.wording.description)
         self._random = random
 
-    def example(self) -> Example:
+    def example(self) -> EffectExample:
         random = self._random
         pattern = random.choices(PATTERNS, _WEIGHTS)[0]
         is_chinese = random.random() < 0.65
@@ -55,16 +55,16 @@ class Phrases:
         if not is_chinese and title and wording.title == title:
             wording = self._described(wording, says, thing)
         lists = random.random() < (0.25 if says in READS else 0.02)
-        # Its parts come from several alternatives, of which some may say "list" and some not.
+        # Its parts come from different alternatives, and only some of those say "list".
         answers = READS if says is Says.NOTHING and ({"l", "h"} & slots or wording.description) else frozenset({says})
-        return Example(wording._replace(lists=lists), answers)
+        return EffectExample(wording._replace(lists=lists), answers)
 
     def _word(self, words: list[str]) -> str:
-        """A row starts with its most usual words."""
+        """Prefers the start of the row, which has the most common words."""
         return words[int(len(words) * self._random.random() ** 1.5)]
 
     def _described(self, wording: Wording, says: Says, thing: str) -> Wording:
-        """Often with a real description: one that agrees, or one that starts with no verb and so must not count."""
+        """Often adds a real description. It agrees, or it starts with no verb and so must not affect the answer."""
         random = self._random
         agreeing = self._descriptions[Says.READ if says in READS else says]
         descriptions = random.choice((agreeing, self._descriptions[None], [], []))
@@ -74,7 +74,7 @@ class Phrases:
         return wording._replace(description=random.choice(descriptions or [""]))
 
     def _styled(self, title: str, words: list[str], thing: str, shown: str) -> Wording:
-        """As one generator or another would write it, and often with a part left out."""
+        """Formats the operation in the style of a random spec generator, and often drops a part."""
         random = self._random
         groups = [group.split() for group in " ".join(words).split(" . ")]
         name = random.choice(("_", ".")).join(_camel(group) for group in groups)

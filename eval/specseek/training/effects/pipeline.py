@@ -1,4 +1,4 @@
-"""From corpora/effects to the effect model's file."""
+"""Trains the effect model on corpora/effects, and writes its file."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from specseek.index import pack_arrays
 from specseek.settings import write_atomically
 from specseek.training.effects.examples import examples_in
-from specseek.training.effects.fitting import Recipe, fit
+from specseek.training.effects.fitting import EffectSettings, fit
 from specseek.training.effects.labels import is_held_out
 from specseek.training.effects.lexicon import Lexicon
 from specseek.training.effects.vocabulary import known_words
@@ -19,4 +19,4 @@ def train_effects(folder: Path, seed: int, target: Path, report: Callable[[str],
     report(f"{labelled:,} labelled operations, and {others:,} that are known by their method")
     words = known_words(examples, lexicon)
     report(f"{len(words.words):,} words")
-    write_atomically(target, pack_arrays(fit(examples, lexicon, words, Recipe(seed=seed), report)))
+    write_atomically(target, pack_arrays(fit(examples, lexicon, words, EffectSettings(seed=seed), report)))
