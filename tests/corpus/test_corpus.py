@@ -1,10 +1,11 @@
 import hashlib
 import json
+import os
 import tarfile
 
 import pytest
 
-from specseek.corpus import Bundle, bundle, corpus_dir, digest_of, fetch_corpus
+from specseek.corpus import CorpusPackage, bundle, corpus_dir, digest_of, fetch_corpus
 from specseek.errors import InputError, UnavailableError
 from specseek.labels import read_queries
 from support import ROOT
@@ -18,7 +19,8 @@ def package(tmp_path, monkeypatch):
     (tmp_path / "package" / "index.js").write_text("")
     with tarfile.open(tarball := tmp_path / "specs.tgz", "w:gz") as archive:
         archive.add(tmp_path / "package", "package")
-    return Bundle(1, "specs", "1", hashlib.sha256(tarball.read_bytes()).hexdigest(), digest_of(specs.parent)), tarball
+    checksum = hashlib.sha256(tarball.read_bytes()).hexdigest()
+    return CorpusPackage(1, "specs", "1", checksum, digest_of(specs.parent)), tarball
 
 
 def test_the_corpus_is_unpacked_once_and_mended_when_it_changes(package):
@@ -40,6 +42,15 @@ def test_another_tarball_is_refused(package):
 def test_without_npm_it_says_what_to_do(package, monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(UnavailableError, match="--tarball"):
+        fetch_corpus(package[0])
+
+
+@pytest.mark.skipif(os.name == "nt", reason="npm is a shell script here")
+def test_an_npm_that_fails_silently_is_not_said_to_time_out(package, tmp_path, monkeypatch):
+    (tmp_path / "npm").write_text("#!/bin/sh\nexit 3\n")
+    (tmp_path / "npm").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(UnavailableError, match="exited with status 3"):
         fetch_corpus(package[0])
 
 

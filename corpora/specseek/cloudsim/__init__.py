@@ -1,4 +1,4 @@
-"""CloudSim: a small simulated cloud to try specseek on. FastAPI loads only when an app is made."""
+"""CloudSim: a small simulated cloud to try specseek on. FastAPI is imported only when an app is created."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def create_app(*, deploy_seconds: float = 0.5) -> FastAPI:
 
 @contextmanager
 def running(app: FastAPI | None = None) -> Iterator[str]:
-    """Serve `app`, or a fresh CloudSim, from a thread on a free loopback port, and give its base URL."""
+    """Serves `app`, or a new CloudSim, from a thread on a free loopback port. Yields its base URL."""
     import uvicorn
 
     config = uvicorn.Config(

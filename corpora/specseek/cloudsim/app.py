@@ -27,7 +27,7 @@ class Received(msgspec.Struct, frozen=True):
 
 
 class RequestLog:
-    """Notes each request in `app.state.requests` before it is answered."""
+    """Records each request in `app.state.requests` before it is answered."""
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
@@ -68,6 +68,6 @@ def build_app(deploy_seconds: float) -> FastAPI:
 
 
 def bundled_spec() -> str:
-    """The served spec names no server, so that it holds on any port. The bundled one names the default."""
+    """The served spec names no server, so that it works on any port. The bundled spec names the default port."""
     document = build_app(0).openapi() | {"servers": [{"url": f"http://127.0.0.1:{DEFAULT_PORT}"}]}
     return json.dumps(document, indent=2) + "\n"

@@ -29,7 +29,7 @@ NAME_TAKEN: dict[int | str, dict[str, Any]] = {409: {"model": Problem, "descript
 
 @dataclass
 class Hosted:
-    """An application with all that belongs to it."""
+    """An application with its slots, variables and logs."""
 
     application: Application
     slots: dict[Color, str | None]
@@ -114,7 +114,10 @@ class Cloud:
             hosted.slots["green"] = previous
             self.deploy(hosted, version, "blue").status = "succeeded"
             for job in range(1, 46):
-                hosted.log(f"Job {job} finished") if job % 15 else hosted.log(f"Job {job} timed out", "error")
+                if job % 15:
+                    hosted.log(f"Job {job} finished")
+                else:
+                    hosted.log(f"Job {job} timed out", "error")
         orders = self.add_database("orders", "postgres", 100)
         self.add_database("sessions", "redis", 5)
         self.add_backup(orders)

@@ -1,4 +1,4 @@
-"""What CloudSim takes and gives. The descriptions here become its spec."""
+"""CloudSim's request and response models. The descriptions here become its spec."""
 
 from datetime import datetime
 from typing import Annotated, Literal
