@@ -27,9 +27,13 @@ def run(program, *arguments, cwd=ROOT):
 
 def set_up(extras):
     declared = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
-    stamp = VENV / f"installed-{hashlib.sha256(declared + extras.encode()).hexdigest()[:16]}"
+    prefix = f"installed-{hashlib.sha256(declared).hexdigest()[:16]}"
+    stamp = VENV / f"{prefix}-{hashlib.sha256(extras.encode()).hexdigest()[:8]}"
     if not stamp.exists():
         sys.stderr.write(f"Installing specseek into {VENV}\n")
+        # This install may replace the versions that an older stamp stands for, so a return to those must reinstall.
+        for old in set(VENV.glob("installed-*")) - set(VENV.glob(f"{prefix}-*")):
+            old.unlink()
         venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
         run("python", "-m", "pip", "install", "-q", "-c", "constraints.txt", "-e", f".[{extras}]" if extras else ".")
         stamp.touch()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -30,6 +31,22 @@ def test_the_default_install_is_under_450_mb():
     files = [file.locate() for distribution in installed for file in distribution.files]
     files += ROOT.glob("*/specseek/**/*")
     assert sum(file.stat().st_size for file in files if file.is_file()) < 450e6
+
+
+def test_the_run_script_reinstalls_after_a_return_to_earlier_pins(tmp_path, monkeypatch):
+    set_up, installs = runpy.run_path(str(ROOT / "scripts" / "run.py"))["set_up"], []
+    set_up.__globals__.update(ROOT=tmp_path, VENV=tmp_path, run=lambda *command: installs.append(command[-1]))
+    monkeypatch.setattr(venv, "create", lambda *_, **__: None)
+    (tmp_path / "pyproject.toml").touch()
+
+    def installs_for(pins, extras=""):
+        (tmp_path / "constraints.txt").write_text(pins)
+        installs.clear()
+        set_up(extras)
+        return list(installs)
+
+    assert [installs_for("a==1"), installs_for("a==1", "dev"), installs_for("a==1")] == [["."], [".[dev]"], []]
+    assert [installs_for("a==2"), installs_for("a==1"), installs_for("a==1")] == [["."], ["."], []]
 
 
 @pytest.mark.skipif(os.name == "nt", reason="it links the dependencies in, which Windows allows only to some users")
