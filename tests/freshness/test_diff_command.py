@@ -6,12 +6,14 @@ from xml.etree import ElementTree
 
 import pytest
 import yaml
+from msgspec.structs import replace
 from typer.testing import CliRunner
 
 from specseek.cli.main import app
 from specseek.errors import InputError, NotFoundError
 from specseek.freshness import diff_specs, load_sides
 from specseek.freshness.formats import as_markdown
+from specseek.index import Index, build_index, changing
 from specseek.settings import Config
 from specseek.spec import load_spec
 from support import ROOT, require, run_cli, write_spec
@@ -45,6 +47,27 @@ def test_the_real_command_exits_1_on_a_breaking_change_and_loads_no_model(pair):
     assert "\x1b" not in result.stdout
     assert "specseek.freshness" in result.stderr
     assert not any(library in result.stderr for library in ("numpy", "onnxruntime", "httpx2"))
+
+
+def test_an_indexed_file_is_parsed_again_only_if_that_could_give_another_spec(tmp_path):
+    write_files(tmp_path, {"pet.json": record(id=INTEGER)})
+    spec = str(write_spec(tmp_path / "pets.json", {"/pets": {"get": answering({"$ref": "pet.json"})}}))
+    build_index({"pets": spec})
+
+    def is_reused(**options):
+        old, new = load_sides(["pets", spec], Config(), **options)
+        return old is new
+
+    assert is_reused() and listed("pets", spec) == []
+    assert not is_reused(allow_refs=[str(tmp_path.parent)])
+    write_files(tmp_path, {"pet.json": record(id=STRING)})
+    assert listed("pets", spec) == [("type-changed", ["GET /pets"])]
+
+    build_index({"pets": spec})
+    assert is_reused()
+    with changing(Index.open().folder) as manifest:
+        manifest.apis["pets"] = replace(manifest.apis["pets"], release="0.0.0")
+    assert not is_reused()
 
 
 def test_fail_on_and_the_ignore_list_decide_the_exit_status(pair):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+import msgspec
 from msgspec.structs import replace
 
 from specseek.freshness import lifecycle
@@ -19,6 +20,8 @@ _NOWHERE = Source("")  # a relative server stays relative, wherever the spec was
 
 
 def diff_specs(old: Spec, new: Spec) -> Diff:
+    if old is new:
+        return Diff([*_unresolved_refs(old.info, new.info)])
     comparison = _Comparison(old, new)
     comparison.add(old.operations, new.operations, "", ("request", "response"))
     # The API sends a webhook's request, and the client answers it.
@@ -35,11 +38,13 @@ def pair_operations(old: Sequence[Operation], new: Sequence[Operation]) -> Pairi
 def say_the_same(old: Spec, new: Spec) -> bool:
     """Compares everything that an index uses, and ignores order and where the specs came from."""
 
-    def content(spec: Spec) -> str:
+    def parts(spec: Spec) -> list[object]:
         info = replace(spec.info, source=_NOWHERE, dialect="", files=(), warnings=(), broken_refs={})
-        return unordered_text([info, list(spec.operations), dict(spec.schemas.named)])
+        return [info, *spec.operations, *({name: schema} for name, schema in spec.schemas.named.items())]
 
-    return content(old) == content(new)
+    # Most parts are identical even in their order, which is much quicker to check.
+    rest = Pairing.of(parts(old), parts(new)).by(msgspec.json.encode)
+    return unordered_text(rest.removed) == unordered_text(rest.added)
 
 
 def _unresolved_refs(old: SpecInfo, new: SpecInfo) -> Iterator[Change]:

@@ -196,7 +196,7 @@ def _discriminator_changes(old: Schema, new: Schema) -> Iterator[Finding]:
     was, now = old.discriminator, new.discriminator
     if was or now:
         yield from _text_changes("discriminator", was.property_name if was else "", now.property_name if now else "")
-    if was and now:
+    if was and now and was.mapping != now.mapping:
         yield from _set_changes("discriminator-value", set(was.mapping), set(now.mapping))
         for value in sorted(was.mapping.keys() & now.mapping.keys()):
             if (before := was.mapping[value]) != (after := now.mapping[value]):

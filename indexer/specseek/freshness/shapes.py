@@ -1,6 +1,7 @@
 """What a schema allows, however it is spelt: with `$ref`, `allOf`, a list of types or a union with null."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import msgspec
@@ -95,15 +96,19 @@ def lineage(schema: Schema, schemas: Schemas) -> Iterator[tuple[str, Schema]]:
             stack.append((part.ref, schemas.named.get(part.ref, ANYTHING)))
 
 
-def subtypes_of(written: Schema, discriminator: Discriminator, schemas: Schemas) -> dict[str, str]:
-    """Each tag with its schema's name. A subtype inherits the discriminator, but is none of its siblings."""
+class Subtypes:
+    """Finds the subtypes of schemas in one spec. A discriminator may name thousands, so their ancestors are cached."""
 
-    def family(schema: Schema) -> set[str]:
-        return {owner for owner, _ in lineage(schema, schemas)}
+    def __init__(self, schemas: Schemas) -> None:
+        self._schemas = schemas
+        self._ancestors = cache(lambda name: {owner for owner, _ in lineage(Schema(ref=name), schemas)})
 
-    bases = {owner for owner, part in lineage(written, schemas) if part.discriminator}
-    own = (family(written) - bases) & set(discriminator.mapping.values())
-    return {tag: name for tag, name in discriminator.mapping.items() if not own or own <= family(Schema(ref=name))}
+    def of(self, written: Schema, discriminator: Discriminator) -> dict[str, str]:
+        """Tag -> schema name. A subtype inherits the whole mapping, so the entries for its siblings are left out."""
+        parts, mapping = list(lineage(written, self._schemas)), discriminator.mapping
+        bases = {owner for owner, part in parts if part.discriminator}
+        own = ({owner for owner, _ in parts} - bases).intersection(mapping.values())
+        return {tag: name for tag, name in mapping.items() if own <= self._ancestors(name)} if own else mapping
 
 
 def _is_null(schema: Schema) -> bool:

@@ -5,14 +5,23 @@ import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from specseek.errors import InputError, NotFoundError, UnavailableError
 from specseek.settings import Config, SpecAuth
-from specseek.spec import MAX_BYTES, Source, Spec, as_source, is_url, load_spec, origin_of, too_large
+from specseek.spec import MAX_BYTES, Source, Spec, as_source, file_changed, is_url, load_spec, origin_of, too_large
+
+if TYPE_CHECKING:
+    from specseek.index import ApiRecord
 
 # What git sets for a hook. They describe the hook's repository, which need not be the spec's.
 _PLACE_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE")
 _CONTENT_VARIABLES = ("GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES")
+
+
+class _Indexed(NamedTuple):
+    spec: Spec
+    record: "ApiRecord"
 
 
 def load_sides(
@@ -39,10 +48,15 @@ def load_sides(
                 return as_source(source, auth=auth or config.spec_auth(name), allow_refs=allowed, overlays=overlays)
         return source
 
+    indexed = {side: api for side in sides if not side.startswith("git:") and (api := _indexed(side, index))}
+
     def load(side: str, opening: Callable[[str], Source]) -> Spec:
         if side.startswith("git:"):
             return _load_from_git(side, opening)
-        return _indexed(side, index) or load_spec(opening(side))
+        if side in indexed:
+            return indexed[side].spec
+        source = opening(side)
+        return next((api.spec for api in indexed.values() if _is_read_from(api, source)), None) or load_spec(source)
 
     specs = [load(side, source_of) for side in sides]
     if overlays := next(filter(None, (spec.info.source.overlays for spec in specs)), None):
@@ -53,7 +67,7 @@ def load_sides(
     return specs
 
 
-def _indexed(given: str, index: str | os.PathLike[str] | None) -> Spec | None:
+def _indexed(given: str, index: str | os.PathLike[str] | None) -> _Indexed | None:
     name = given.removeprefix("index:")
     if name == given and (Path(given).is_file() or "/" in given or os.sep in given):
         return None
@@ -61,11 +75,25 @@ def _indexed(given: str, index: str | os.PathLike[str] | None) -> Spec | None:
 
     opened = Index.open(index)
     if name != given or name in opened.apis:
-        return opened.spec(name)
+        return _Indexed(opened.spec(name), opened.apis[name])
     if not Path(given).exists():
         reason = f"{given} is neither a file nor an indexed API."
         raise NotFoundError("spec_not_found", reason, "Give a file, a URL, git:REV:PATH or a name from `list`.")
     return None
+
+
+def _is_read_from(api: _Indexed, source: Source) -> bool:
+    """Whether loading `source` would give the indexed spec again. Hashing its files is much quicker than parsing."""
+    record, info = api.record, api.spec.info
+    # A warning may be about a file that could not be read before, and can be read now.
+    if record.source != source or record.lock or info.warnings or any(is_url(file.location) for file in info.files):
+        return False
+    with suppress(UnavailableError):  # loading the spec reports the cause
+        if not any(file_changed(file, source) for file in info.files):
+            from importlib.metadata import version
+
+            return record.release == version("specseek")
+    return False
 
 
 def _load_from_git(given: str, source_of: Callable[[str], Source]) -> Spec:

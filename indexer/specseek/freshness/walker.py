@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from specseek.freshness import keywords, lifecycle, unions
 from specseek.freshness.pairing import Pairing, unordered_text
 from specseek.freshness.rules import Context, Finding, Level, Side, judge
-from specseek.freshness.shapes import ANYTHING, Shape, identity, lead, lineage, shape_of, subtypes_of
+from specseek.freshness.shapes import ANYTHING, Shape, Subtypes, identity, lead, lineage, shape_of
 from specseek.spec import CLAUSES, Schema, Schemas, clauses_of
 
 _STRING = re.compile(rb'"(?:[^"\\]|\\.)*"')
@@ -75,6 +75,7 @@ class Spot(NamedTuple):
 class Walker:
     def __init__(self, old: Schemas, new: Schemas) -> None:
         self._schemas = old, new
+        self._subtypes = Subtypes(old), Subtypes(new)
         self._touched = _touched_names(old, new)
         self._nodes: dict[Hashable, Node] = {}
         self._roots: list[Node] = []
@@ -88,7 +89,9 @@ class Walker:
     def is_same(self, old: object, new: object) -> bool:
         """Whether two parts of the model are spelt alike, and so is each schema that they lead to."""
         encoded = msgspec.json.encode(old)
-        return encoded == msgspec.json.encode(new) and self._touched.isdisjoint(_names_in(encoded))
+        if encoded != msgspec.json.encode(new):
+            return False
+        return not self._touched or self._touched.isdisjoint(_names_in(encoded))
 
     def shapes(self, old: Schema, new: Schema) -> tuple[Shape, Shape]:
         return shape_of(old, self._schemas[0]), shape_of(new, self._schemas[1])
@@ -154,7 +157,7 @@ class Walker:
                 self._compare_branches(old_branches, unions.branches_of(now.branches, self._schemas[1]), spot)
             elif (before := was.schema.discriminator) and (after := now.schema.discriminator):
                 # Subtypes that only the discriminator names.
-                subtypes = (subtypes_of(old, before, self._schemas[0]), subtypes_of(new, after, self._schemas[1]))
+                subtypes = self._subtypes[0].of(old, before), self._subtypes[1].of(new, after)
                 pairing = Pairing.of(*(sorted(each.items()) for each in subtypes))
                 for first, second in pairing.by(lambda each: each[:1]).by(lambda each: each[1]).pairs:
                     self.walk(Schema(ref=first[1]), Schema(ref=second[1]), spot)

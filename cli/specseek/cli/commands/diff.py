@@ -47,6 +47,7 @@ def diff(
         before, after = load_sides((old, new), settings, index, auth=auth, allow_refs=allow_refs or ())
         found = diff_specs(before, after).ignoring(settings.freshness.ignore)
     finally:
+        gc.freeze()  # otherwise the next collection would scan all of them
         gc.enable()
     for label, spec in (("OLD", before), ("NEW", after)):
         if flaws := spec.info.warnings:
