@@ -2,11 +2,12 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from specseek.lock.entries import Entry, entry_of, file_hashes, real_place, spelt_place, without_login
 from specseek.settings import decode_text
@@ -16,9 +17,12 @@ T = TypeVar("T")
 
 FORMAT = 1
 _LINE_BYTES = 120  # a longer list or table gets a line for each member
+_CACHED_BYTES = 4096
 _START = b'{\n"format": %d,\n"checksum": "%b",\n'
 _START_WHEN_SORTED = b'{\n"checksum"'
 _START_BYTES = len(_START % (FORMAT, b"0" * 64))
+# Splits a JSON object or array into its members, which stay encoded.
+_members_of = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw]).decode
 
 
 class _Lifecycle(msgspec.Struct, gc=False):
@@ -86,7 +90,7 @@ def spec_of(contents: Contents, source: Source, folder: Path) -> Spec:
 
 
 def as_text(contents: Contents) -> str:
-    unsigned = _laid_out({"format": FORMAT, "checksum": "0" * 64, **msgspec.to_builtins(contents)})
+    unsigned = _laid_out({"format": FORMAT, "checksum": "0" * 64, **asdict(contents)})
     return (_start_for(unsigned) + unsigned[_START_BYTES:]).decode()
 
 
@@ -113,9 +117,37 @@ def _as_it_was_written(data: bytes) -> Iterator[bytes]:
 
 
 def _laid_out(document: Mapping[str, object]) -> bytes:
-    lines = [b"{"]
-    _add_members(document, b"", lines)
-    return b"\n".join([*lines, b"}\n"])
+    """JSON in which a short value stays on one line, and a long one has a line for each member."""
+    pieces: list[bytes] = []
+    _expand(msgspec.json.encode(document), b"", pieces)
+    return b"".join([*pieces, b"\n"])
+
+
+def _expand(text: bytes, indent: bytes, pieces: list[bytes]) -> None:
+    """Appends the object or array in `text` to `pieces`, with each member on its own line."""
+    members, separator = _members_of(text), text[:1] + b"\n"
+    for key, raw in members.items() if isinstance(members, dict) else ((None, item) for item in members):
+        pieces += separator, indent if key is None else b"%b%b: " % (indent, msgspec.json.encode(key))
+        value, separator = bytes(raw), b",\n"
+        if len(value) <= (_LINE_BYTES if indent else len("{}")) or not _may_expand(key, value):
+            pieces.append(value)
+        elif len(value) <= _CACHED_BYTES:
+            pieces.append(_expanded(value, indent + b"\t"))
+        else:
+            _expand(value, indent + b"\t", pieces)
+    pieces.append(b"\n" + indent[1:] + text[-1:])
+
+
+@lru_cache(maxsize=1024)  # many operations have the same parameters and responses
+def _expanded(text: bytes, indent: bytes) -> bytes:
+    pieces: list[bytes] = []
+    _expand(text, indent, pieces)
+    return b"".join(pieces)
+
+
+def _may_expand(key: str | None, value: bytes) -> bool:
+    """A list of examples stays on one line, however long it is."""
+    return value.startswith(b"{") or (value.startswith(b"[") and key != "examples")
 
 
 def _path_and_method(operation: Operation) -> tuple[str, str]:
@@ -137,25 +169,3 @@ def _as_before(new: T, old: T | None) -> T:
 
 def _each_as_before(new: Mapping[str, T], old: Mapping[str, T]) -> dict[str, T]:
     return {key: _as_before(value, old[key]) if key in old else value for key, value in new.items()}
-
-
-def _add_members(
-    holder: Mapping[str, object] | list[object] | tuple[object, ...], indent: bytes, lines: list[bytes]
-) -> None:
-    members = holder.items() if isinstance(holder, Mapping) else ((None, item) for item in holder)
-    for key, value in members:
-        start = indent if key is None else indent + msgspec.json.encode(key) + b": "
-        text = msgspec.json.encode(value)
-        is_sample = key == "examples" and not isinstance(value, dict)
-        if (
-            isinstance(value, dict | list | tuple)
-            and value
-            and not is_sample
-            and (len(text) > _LINE_BYTES or not indent)
-        ):
-            lines.append(start + text[:1])
-            _add_members(value, indent + b"\t", lines)
-            lines.append(indent + text[-1:] + b",")
-        else:
-            lines.append(start + text + b",")
-    lines[-1] = lines[-1].removesuffix(b",")
