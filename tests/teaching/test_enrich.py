@@ -12,6 +12,7 @@ from specseek.index import Index, build_index
 from specseek.labels import PhraseFile, read_phrases
 from specseek.search import Searcher
 from specseek.settings import load_config
+from specseek.teaching import briefs
 from support import write_spec
 from support.llm import configure, lines_with, phrases_for, routes_in
 from support.serving import eventually
@@ -45,6 +46,18 @@ def test_every_operation_gets_phrases_that_search_then_knows(cloud, llm, command
     hit = Searcher(config=load_config()).search("feed the hamsters").results[0]
     assert f"{hit.method} {hit.path}" == SCALE
     assert f"{len(all_routes(cloud))} of {len(all_routes(cloud))} operations" in done.err
+
+
+def test_a_task_is_the_same_in_blocks_of_any_size_and_only_its_own_blocks_are_read(cloud, command, monkeypatch):
+    whole = command("enrich", "--print-task").out
+    read, documents = [], briefs.Documents
+    monkeypatch.setattr(briefs, "_BLOCK", 3)
+    monkeypatch.setattr(briefs, "Documents", lambda spec: read.extend(spec.operations) or documents(spec))
+    assert command("enrich", "--print-task").out == whole and len(read) == len(all_routes(cloud))
+
+    read.clear()
+    assert command("queries", "write", "--print-task").status == 0 and read == []
+    assert len(routes_in(command("enrich", "--print-task", "--batch", 1).out)) == 1 and len(read) <= 6
 
 
 def test_it_says_beforehand_how_much_text_goes_where(cloud, llm, command, home):

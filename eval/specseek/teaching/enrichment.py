@@ -30,7 +30,7 @@ class Enrichment(PhraseWriting):
         self._gone: list[tuple[str, str]] = []
         phrases = PhraseFile(file)
         for api in chosen_apis(index, apis):
-            self._plan(Briefs(api, index.spec(api)), phrases.entries(api), languages)
+            self._plan(Briefs(api, index), phrases.entries(api), languages)
 
     def run(self, chat: Chat, batch: int | None = None, progress: Callable[[int], None] = lambda done: None) -> None:
         super().run(chat, batch, progress)
@@ -48,7 +48,7 @@ class Enrichment(PhraseWriting):
         earlier = dict.fromkeys(code for origin in origins.values() for code in origin.languages)
         languages = tuple(asked or earlier or [language_of(briefs.titles)])
         for at in briefs.by_path:
-            if due := self._lacking(Due(briefs, at, languages, briefs.digest(at)), entries.get(briefs.routes[at])):
+            if due := self._lacking(Due(briefs, at, languages), entries.get(briefs.routes[at])):
                 self._open[due] = None
             else:
                 self._result.up_to_date += 1

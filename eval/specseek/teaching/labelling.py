@@ -4,10 +4,10 @@ The model sees every operation. Search is not used, because the set would then c
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import accumulate
 from typing import Any
 
-from specseek.index import FieldTrees
 from specseek.labels import Label, LabelledQuery, route_of, tidy_route
 from specseek.teaching.answers import objects_with, texts_in
 from specseek.teaching.asking import ask_about, batches_of
@@ -34,10 +34,7 @@ class Labeller:
 
     def __init__(self, briefs: Briefs) -> None:
         self._briefs = briefs
-        self._positions = {tidy_route(route): at for at, route in enumerate(briefs.routes)}
-        self._sizes = [len(briefs.of_operation(at)) for at in range(len(briefs.routes))]
-        pages = batches_of(briefs.by_path, lambda at: len(briefs.heading_of(at)), len(self._sizes), _PAGE_CHARS)
-        self._pages: list[Page] = list(map(tuple, pages)) if sum(self._sizes) > _PAGE_CHARS else []
+        self._size_of = cache(lambda at: len(briefs.of_operation(at)))
 
     async def label(self, chat: Chat, drafts: Sequence[Draft]) -> dict[Draft, LabelledQuery]:
         """Those for which the model gave a label that can be used."""
@@ -128,7 +125,7 @@ class Labeller:
 
     def _batches(self, candidates: dict[Draft, list[int]]) -> Iterator[list[Draft]]:
         def size(draft: Draft) -> int:
-            return sum(self._sizes[at] for at in candidates[draft]) if self._pages else 0
+            return sum(map(self._size_of, candidates[draft])) if self._pages else 0
 
         return batches_of(candidates, size, len(candidates), _PAGE_CHARS)
 
@@ -140,13 +137,22 @@ class Labeller:
         """The whole path of the field that the model means, where one of the operations has it."""
         if not (isinstance(said, str) and said.strip()):
             return ""
-        paths = [path for at in positions for _, path in self._trees.paths(at)]
+        paths = [path for at in positions for path in self._briefs.field_paths(at)]
         names = (said.strip(), said.partition("=")[0].strip())
         return next((path for name in names for path in paths if f".{path}".endswith(f".{name}")), "")
 
     @cached_property
-    def _trees(self) -> FieldTrees:
-        return FieldTrees(self._briefs.documents)
+    def _positions(self) -> dict[str, int]:
+        return {tidy_route(route): at for at, route in enumerate(self._briefs.routes)}
+
+    @cached_property
+    def _pages(self) -> list[Page]:
+        """Empty if the whole API fits in one prompt."""
+        every = self._briefs.by_path
+        if all(total <= _PAGE_CHARS for total in accumulate(map(self._size_of, every))):
+            return []
+        pages = batches_of(every, lambda at: len(self._briefs.heading_of(at)), len(every), _PAGE_CHARS)
+        return list(map(tuple, pages))
 
 
 def _numbered_items(answer: str, key: str, count: int) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -1,10 +1,11 @@
 """Asks a language model, or a coding agent, for phrases, and keeps each answer in a file of phrases."""
 
 import asyncio
+import hashlib
 import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,13 +30,19 @@ class Due(NamedTuple):
     briefs: Briefs
     position: int
     languages: tuple[str, ...]
-    digest: str  # a hash of what the phrases are written from
     replaces: bool = True  # whether to replace the phrases that a model wrote before
     searches: tuple[str, ...] = ()  # the queries that failed to find it
 
     @property
     def route(self) -> str:
         return self.briefs.routes[self.position]
+
+    @property
+    def digest(self) -> str:
+        """A hash of what the phrases are written from: the failed searches if there are any, or else the operation."""
+        if self.searches:
+            return hashlib.sha256(msgspec.json.encode(sorted(self.searches))).hexdigest()[:8]
+        return self.briefs.digest(self.position)
 
 
 class Enriched(msgspec.Struct):
@@ -89,7 +96,7 @@ class PhraseWriting(ABC):
 
     def next_task(self, batch: int | None = None) -> tuple[str, int, str] | None:
         """For a model that is not behind an endpoint: the API, how many of its operations, and the prompt."""
-        first = next(iter(self._batches(batch, _PRINTED)), None)
+        first = next(self._batches(batch, _PRINTED), None)
         return (first[0].briefs.api, len(first), self._prompt(first).text) if first else None
 
     def read_answer(self, answer: str) -> None:
@@ -106,12 +113,12 @@ class PhraseWriting(ABC):
             action = 'It is one JSON object, such as {"GET /pets": ["a phrase", "another one"]}. See --print-task.'
             raise InputError("bad_answer", reason, action)
 
-    def _batches(self, batch: int | None, default: tuple[int, float]) -> list[list[Due]]:
+    def _batches(self, batch: int | None, default: tuple[int, float]) -> Iterator[list[Due]]:
         groups = defaultdict(list)
         for due in self._open:
             groups[due.briefs, due.languages].append(due)
         most, max_chars = (batch, math.inf) if batch else default
-        return [each for group in groups.values() for each in batches_of(group, _chars, most, max_chars)]
+        return (each for group in groups.values() for each in batches_of(group, _chars, most, max_chars))
 
     def _phrases_in(self, answer: str, asked: Sequence[Due]) -> dict[Due, list[str]]:
         by_route = defaultdict(list)

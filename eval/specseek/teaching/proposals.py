@@ -1,11 +1,8 @@
 """Proposes phrases from failed searches. They stay in a file that search does not read until a person accepts them."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-
-import msgspec
 
 from specseek.errors import InputError
 from specseek.index import Index
@@ -38,7 +35,7 @@ class Proposals(PhraseWriting):
             if not any(hit[:3] == (label.api, label.method, label.path) for hit in first for label in right):
                 missed[right[0].api][f"{right[0].method} {right[0].path}"].append(query.query)
         for api, by_route in missed.items():
-            self._plan(Briefs(api, index.spec(api)), by_route, earlier.entries(api))
+            self._plan(Briefs(api, index), by_route, earlier.entries(api))
 
     def _prompt(self, asked: Sequence[Due]) -> Prompt:
         return proposal_prompt(asked[0].briefs, {due.position: due.searches for due in asked})
@@ -46,12 +43,12 @@ class Proposals(PhraseWriting):
     def _plan(self, briefs: Briefs, missed: dict[str, list[str]], entries: dict[str, PhraseEntry]) -> None:
         for at in (at for at in briefs.by_path if briefs.routes[at] in missed):
             searches = distinct(*missed[briefs.routes[at]])[-_SEARCHES:]
-            digest = hashlib.sha256(msgspec.json.encode(sorted(searches))).hexdigest()[:8]
+            due = Due(briefs, at, (language_of(searches),), searches=searches)
             origin = entries.get(briefs.routes[at], PhraseEntry()).origin
-            if origin and origin.digest == digest:
+            if origin and origin.digest == due.digest:
                 self._result.up_to_date += 1
             else:
-                self._open[Due(briefs, at, (language_of(searches),), digest, searches=searches)] = None
+                self._open[due] = None
 
 
 def proposals_beside(phrases: Path) -> Path:

@@ -132,7 +132,7 @@ class QueryWriting:
         """Keeps the queries that have labels. Where none has, it gives the task of labelling them."""
         if len(self._apis) > 1:
             raise InputError("ambiguous_answer", "The answer may be for several APIs.", "Name the one that it is for.")
-        labeller = Labeller(Briefs(self._apis[0], self._index.spec(self._apis[0])))
+        labeller = Labeller(Briefs(self._apis[0], self._index))
         items = {draft: item for item in objects_with(answer, "query") if (draft := _draft_of(item))}
         if not items:
             action = 'It is JSON, such as {"queries": [{"kind": "intent", "query": "..."}]}. See --print-task.'
@@ -153,7 +153,7 @@ class QueryWriting:
         for api, lacking in self._lacking.items():
             if not lacking:
                 continue
-            briefs = Briefs(api, self._index.spec(api))
+            briefs = Briefs(api, self._index)
             labeller, languages = Labeller(briefs), self._languages or [language_of(briefs.titles)]
             topics = [plain_text(noun, 60) for noun in self._index.segment(api).nouns]
             share = -(-lacking.stop // len(languages))

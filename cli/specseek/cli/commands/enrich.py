@@ -48,26 +48,26 @@ def enrich(
     as_json: JsonOption = False,
 ) -> None:
     """Teach search your users' words. Your language model writes phrases for each operation."""
+    from specseek import teaching  # its parts load on first use, and those for proposals are slow to load
     from specseek.index import Index
     from specseek.settings import load_config
-    from specseek.teaching import Chat, Enrichment, Proposals, accept_proposals, proposals_beside, read_languages
 
     only_one(dry_run=dry_run, print_task=print_task, answer=answer, accept=accept)
     only_one(from_use=from_use, language=languages)
     only_one(from_use=from_use, rewrite=rewrite)
-    settings, codes, apis = load_config(config), read_languages(languages or ()), apis or []
+    settings, codes, apis = load_config(config), teaching.read_languages(languages or ()), apis or []
     phrases = Path(settings.locate(settings.phrases))
     if accept:
-        result = accept_proposals(out or proposals_beside(phrases), phrases, apis)
+        result = teaching.accept_proposals(out or teaching.proposals_beside(phrases), phrases, apis)
         show_json(result) if as_json else show(_summary(result) or "There are no proposed phrases.")
         return
 
-    chat = None if print_task or answer else Chat(settings, tell)
+    chat = None if print_task or answer else teaching.Chat(settings, tell)
     model, opened = chat.settings.model if chat else author or AGENT, Index.open(index)
     work: PhraseWriting = (
-        Proposals(opened, apis, out or proposals_beside(phrases), author=model, config=settings)
+        teaching.Proposals(opened, apis, out or teaching.proposals_beside(phrases), author=model, config=settings)
         if from_use
-        else Enrichment(opened, apis, out or phrases, author=model, languages=codes, rewrite=rewrite)
+        else teaching.Enrichment(opened, apis, out or phrases, author=model, languages=codes, rewrite=rewrite)
     )
     if print_task:
         same = typed(language=",".join(codes), out=out, rewrite=rewrite, from_use=from_use, index=index, config=config)
