@@ -15,7 +15,7 @@ from specseek.errors import SpecseekError
 from specseek.execute import Executor
 from specseek.index import Index, build_index
 from specseek.onboarding import add_api, append_rules, review_policy, rules_as_toml
-from specseek.onboarding.secret_reads import secret_read
+from specseek.onboarding.secret_reads import SecretFinder
 from specseek.search import Searcher
 from specseek.settings import load_config
 from support import write_spec
@@ -165,7 +165,7 @@ def test_no_rule_is_suggested_that_would_cover_a_write_too(tmp_path):
 )
 def test_which_reads_hand_out_secrets(path, operation, verdict):
     loaded, spec = load_operation(operation, path=path, method="get")
-    found = secret_read(loaded, spec.schemas)
+    found = SecretFinder(spec.schemas).find(loaded)
     assert (found and ("deny" if found.is_its_purpose else "ask")) == verdict
 
 

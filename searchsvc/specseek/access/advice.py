@@ -1,12 +1,15 @@
 """Suggests the rule that would allow a POST that seems only to read."""
 
 import json
+from collections import Counter
+from functools import lru_cache
 from urllib.parse import unquote
 
 from msgspec.structs import replace
 
 from specseek.access.apis import ConfiguredApi
 from specseek.access.policy import Decision
+from specseek.index import Segment
 from specseek.spec import TEMPLATE, Operation
 
 
@@ -18,12 +21,16 @@ def rule_path(operation: Operation) -> str:
 
 def has_twin(api: ConfiguredApi, operation: Operation) -> bool:
     """Whether a rule for this path also matches another, which differs only in parameter names or a final slash."""
+    return _count_shapes(api.segment, operation.method)[_shape(operation.template)] > 1
 
-    def shape(template: str) -> str:
-        return TEMPLATE.sub("{}", unquote(template)).rstrip("/")
 
-    own = shape(operation.template)
-    return sum(method == operation.method and shape(template) == own for method, template in api.routes) > 1
+@lru_cache(maxsize=96)
+def _count_shapes(segment: Segment, method: str) -> Counter[str]:
+    return Counter(_shape(segment.template(at)) for at, card in enumerate(segment.cards) if card.method == method)
+
+
+def _shape(template: str) -> str:
+    return TEMPLATE.sub("{}", unquote(template)).rstrip("/")
 
 
 def read_advice(api: ConfiguredApi, operation: Operation) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 import msgspec
 
@@ -21,7 +22,7 @@ from specseek.access import (
 )
 from specseek.errors import InputError, UnavailableError
 from specseek.index import Effect, Index, unknown_api
-from specseek.onboarding.secret_reads import secret_read
+from specseek.onboarding.secret_reads import SecretFinder, SecretRead
 from specseek.onboarding.suggestions import Suggestion
 from specseek.settings import Config, Policy
 from specseek.snippets import title_of
@@ -44,6 +45,13 @@ class PolicyReport(msgspec.Struct, frozen=True):
     suggestions: list[Suggestion]
 
 
+class _Signs(NamedTuple):
+    """Signs that an operation may need a rule of its own."""
+
+    seems_to_read: str  # why a write looks like a read
+    secret: SecretRead | None
+
+
 def review_policy(index: Index, config: Config, api: str | None = None, *, role: str | None = None) -> PolicyReport:
     """Of one API, or of all. Each decision is the most lenient that a request to the operation can get."""
     if api is not None and api not in index.apis:
@@ -55,11 +63,14 @@ def review_policy(index: Index, config: Config, api: str | None = None, *, role:
     suggestions: list[Suggestion] = []
     for name in [api] if api else index.apis:
         configured = ConfiguredApi(index, name, config.api(name))
+        secrets = SecretFinder(configured.spec.schemas)
         for at, operation in enumerate(configured.spec.operations):
             decision = permissions.for_operation(index, name, at)
             if permissions.sees(name):
-                policy, why = decision.policy, _explained(decision, permissions, configured, at)
-                suggestions += _suggestions(decision, config, configured, operation)
+                seems = configured.why_it_seems_to_read(operation) if decision.effect == "write" else ""
+                signs = _Signs(seems, secrets.find(operation) if seems or decision.effect == "read" else None)
+                policy, why = decision.policy, _explained(decision, signs, permissions, configured, at)
+                suggestions += _suggestions(decision, signs, config, configured, operation)
             else:
                 policy, why = "deny", f"The role {role} does not see {name}."
             operations.append(OperationPolicy(name, operation.method, operation.path, decision.effect, policy, why))
@@ -77,26 +88,29 @@ def _caller(config: Config, role: str | None) -> Caller:
     return token_holder(role, role)
 
 
-def _explained(decision: Decision, permissions: Permissions, api: ConfiguredApi, at: int) -> str:
+def _explained(decision: Decision, signs: _Signs, permissions: Permissions, api: ConfiguredApi, at: int) -> str:
     sentences, operation = [decision.reason], api.spec.operations[at]
-    if stricter := permissions.stricter_for_some_values(api, at, decision):
+    if permissions.config.rules and (stricter := permissions.stricter_for_some_values(api, at, decision)):
         sentences.append(f"For some values in its path, {stricter.reason.replace(operation.route, 'it', 1)}")
-    if decision.effect == "write" and (why := api.why_it_seems_to_read(operation)):
-        sentences.append(f"It looks like a read: {why}.")
-    if decision.effect == "read" and (secret := secret_read(operation, api.spec.schemas)):
-        sentences.append(f"It may return secrets: {secret.why}.")
+    if signs.seems_to_read:
+        sentences.append(f"It looks like a read: {signs.seems_to_read}.")
+    elif signs.secret:
+        sentences.append(f"It may return secrets: {signs.secret.why}.")
     return " ".join(sentences)
 
 
-def _suggestions(decision: Decision, config: Config, api: ConfiguredApi, operation: Operation) -> Iterator[Suggestion]:
-    """None if a rule names this very operation: the operator has decided."""
+def _suggestions(
+    decision: Decision, signs: _Signs, config: Config, api: ConfiguredApi, operation: Operation
+) -> Iterator[Suggestion]:
+    """Suggests nothing if a rule denies or names this operation, since the operator has already decided."""
+    seems, secret = signs
+    if not (seems or secret):
+        return
     rule = config.rules[decision.rule - 1] if decision.rule else None
     if not (path := rule_path(operation)) or (rule and (rule.effect == "deny" or names_operations(rule))):
         return
     label = rule_label(decision.rule, rule) if rule else ""
     allowed_by, asked_by = (label if rule and rule.effect == effect else "" for effect in ("allow", "ask"))
-    seems = api.why_it_seems_to_read(operation) if decision.effect == "write" else ""
-    secret = secret_read(operation, api.spec.schemas) if seems or decision.effect == "read" else None
     suggest = partial(Suggestion, api.name, operation.method, path, title_of(operation))
     if seems and not (secret and secret.is_its_purpose) and not has_twin(api, operation):
         yield suggest("read", seems, asked_by)

@@ -8,7 +8,7 @@ import msgspec
 from specseek.errors import InputError, SpecseekError
 from specseek.gateway import operator_gateway
 from specseek.index import Index, assess
-from specseek.onboarding.secret_reads import secret_read
+from specseek.onboarding.secret_reads import SecretFinder
 from specseek.settings import Config
 from specseek.snippets import example_request, own_parameters, words_of
 from specseek.spec import Operation, Spec
@@ -55,7 +55,8 @@ def simplest_reads(spec: Spec) -> list[dict[str, Any]]:
         return required, operation.deprecated, is_open, bool(open_to_all), admin, not about_caller, len(operation.path)
 
     gets = [one for one in spec.operations if one.method == "GET" and "{" not in one.template]
-    reads = [one for one in gets if assess(one, spec.schemas).effect == "read" and not secret_read(one, spec.schemas)]
+    secrets = SecretFinder(spec.schemas)
+    reads = [one for one in gets if assess(one, spec.schemas).effect == "read" and not secrets.find(one)]
     return [msgspec.to_builtins(example_request(one, spec)) for one in sorted(reads, key=rank)[:_MOST_READS]]
 
 
