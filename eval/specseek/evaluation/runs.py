@@ -118,18 +118,17 @@ def _outcome(searcher: Searcher, query: LabelledQuery, variant: str, guesses: Se
 
 def with_wanted(searcher: Searcher, query: LabelledQuery, outcome: Outcome) -> Outcome:
     """Ranks more operations until every step has a right one among them."""
-    hits = list(outcome.hits)
+    hits: dict[Label, Found | Ranked] = {hit.operation: hit for hit in outcome.hits}
     for limit in _DEEPER:
-        seen = {hit.operation for hit in hits}
-        if not any(map(seen.isdisjoint, query.needs)):
+        if not any(map(hits.keys().isdisjoint, query.needs)):
             break
-        deeper = searcher.rank(query.query, apis=query.scope, limit=limit).hits
-        hits += [_found(searcher, hit) for hit in deeper if _label(hit) not in seen]  # the first ones keep their places
+        for hit in searcher.rank(query.query, apis=query.scope, limit=limit).hits:
+            hits.setdefault(_label(hit), hit)  # earlier hits keep their ranks
 
     def wanted(step: Sequence[Label]) -> Wanted:
-        for rank, hit in enumerate(hits, 1):
-            if hit.operation in step:
-                return Wanted(hit, rank)
+        for rank, (operation, hit) in enumerate(hits.items(), 1):
+            if operation in step:
+                return Wanted(hit if isinstance(hit, Found) else _found(searcher, hit), rank)
         return Wanted(
             Found(step[0], title_of(searcher.index.operation(step[0].api, step[0].method, step[0].path))), None
         )
