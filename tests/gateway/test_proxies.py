@@ -31,10 +31,15 @@ def _no_proxy_yet(monkeypatch):
         ("*.corp.example", "api.corp.example", "notcorp.example"),
         ("a.example, .corp.example", "api.corp.example", "b.example"),
         ("corp.example:8443", "api.corp.example:8443", "api.corp.example"),
+        ("corp.example", "api.corp.example", "notcorp.example"),
+        (".corp.example", "api.corp.example", "corp.example"),
+        ("https://corp.example, http://api.corp.example", "corp.example", "api.corp.example"),
+        ("[fd00::1]:8080", "[fd00::1]:8080", "[fd00::1]"),
+        ("10.0.0.0/99, a:port, 例子.example", "例子.example", "10.0.0.0"),
         ("", "[::1]", "a.example"),
     ],
 )
-def test_no_proxy_is_read_as_the_http_client_reads_it(monkeypatch, exceptions, direct, proxied):
+def test_each_form_of_no_proxy(monkeypatch, exceptions, direct, proxied):
     monkeypatch.setenv("HTTPS_PROXY", "127.0.0.1:1")
     monkeypatch.setenv("NO_PROXY", exceptions)
     assert proxy_for(httpx2.URL(f"https://{direct}")) is None
@@ -42,8 +47,17 @@ def test_no_proxy_is_read_as_the_http_client_reads_it(monkeypatch, exceptions, d
     assert proxy_for(httpx2.URL(f"http://{proxied}")) is None
 
 
+def test_a_schemes_proxy_comes_before_all_proxy_and_a_star_turns_both_off(monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", "127.0.0.1:1")
+    monkeypatch.setenv("ALL_PROXY", "127.0.0.1:2")
+    urls = [httpx2.URL(f"{scheme}://a.example") for scheme in ("https", "http")]
+    assert [proxy_for(url).url.port for url in urls] == [1, 2]
+    monkeypatch.setenv("NO_PROXY", "b.example, *")
+    assert [proxy_for(url) for url in urls] == [None, None]
+
+
 def test_the_systems_proxy_comes_with_the_systems_exceptions(monkeypatch):
-    monkeypatch.setattr("httpx2._utils.getproxies", lambda: {"https": "http://127.0.0.1:1"})
+    monkeypatch.setattr(urllib.request, "getproxies", lambda: {"https": "http://127.0.0.1:1"})
     monkeypatch.setattr(urllib.request, "proxy_bypass", lambda host: host == "intranet")
     assert [bool(proxy_for(httpx2.URL(f"https://{host}"))) for host in ("intranet", "a.example")] == [False, True]
 
