@@ -1,4 +1,4 @@
-"""The release gate: is each spec current, is it good for agents, and does the live API agree?"""
+"""Runs `specseek check`: is each spec current, is it good for agents, and does the live API agree?"""
 
 import asyncio
 import time
@@ -20,7 +20,7 @@ from specseek.labels import LabelledQuery
 from specseek.settings import Config
 from specseek.spec import shown_location
 
-# Health reads each operation and checks its examples. Above this many, the user must ask for it.
+# The health score is slow on many operations. Above this number, it is computed only on request.
 HEALTH_BY_DEFAULT_UP_TO = 5000
 _PROGRESS_SECONDS = 10
 
@@ -29,7 +29,7 @@ class CheckOptions(NamedTuple):
     apis: Sequence[str] = ()
     offline: bool = False
     live: bool = False
-    health: bool | None = None  # None: where it is quick
+    health: bool | None = None  # None: only up to HEALTH_BY_DEFAULT_UP_TO operations
     min_score: float | None = None
     queries: Sequence[LabelledQuery] = ()
 
@@ -59,7 +59,7 @@ def run_check(
             health = assess(index.spec(name), removed) if with_health else None
             live = _live(index, name, config, removed) if options.live else None
         except UnavailableError as error:
-            if error.code != "index_damaged":  # which its status already says
+            if error.code != "index_damaged":  # the API's status already reports a damaged index
                 raise
             hurt, health, live = [], None, None
         apis.append(_api_check(index, source, hurt, health, live, options.min_score))
@@ -73,7 +73,7 @@ def run_check(
     questions = answers(apis, options.min_score, queries if options.queries else None)
     failures = [failure for answer in questions.values() for failure in answer.failures]
     if all(answer.verdict in ("not-checked", "scored") for answer in questions.values()):
-        failures.append("No source could be checked offline, and nothing else was asked for that could fail.")
+        failures.append("No source could be checked offline, and no other check was requested.")
     breaking = sum(api.count("breaking") for api in apis)
     return CheckReport(not failures, failures, notes, time.time(), questions, breaking, apis, queries)
 
@@ -119,12 +119,12 @@ def _wants_health(index: Index, options: CheckOptions, notes: list[str]) -> bool
         return options.health is not False
     count = sum(record.operations for name, record in index.apis.items() if not options.apis or name in options.apis)
     if count > HEALTH_BY_DEFAULT_UP_TO:
-        notes.append(f"Health was not scored, as that takes a while for {count:,} operations. Add --health or --api.")
+        notes.append(f"Health was not scored, because it is slow for {count:,} operations. Add --health or --api.")
     return count <= HEALTH_BY_DEFAULT_UP_TO
 
 
 def _removed(index: Index, source: SourceCheck) -> frozenset[str]:
-    """The indexed operations that the source no longer has. Advice on them would be of no use."""
+    """The indexed operations that the source no longer has. The report gives no advice on them."""
     if source.routes is None:
         return frozenset()
     kept = set(map(wire_path, source.routes))

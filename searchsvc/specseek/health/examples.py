@@ -1,4 +1,4 @@
-"""Finds the examples that break their own schema. Agents copy examples."""
+"""Finds the examples that are not valid for their own schema. They matter because agents copy them."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ class _Site(NamedTuple):
 
 
 def broken_examples(spec: Spec) -> dict[int, list[str]]:
-    """By the operation's position. A shared schema's example counts for the first operation that uses it."""
+    """Messages by the operation's position. A shared schema is reported for the first operation that uses it."""
     checker = SchemaChecker(spec.schemas)
     found: dict[int, list[str]] = defaultdict(list)
     seen: set[str] = set()
@@ -23,7 +23,7 @@ def broken_examples(spec: Spec) -> dict[int, list[str]]:
         stack = list(_sites(operation))[::-1]
         while stack:
             place, schema, side, examples = stack.pop()
-            # A schema's own example may show either direction, with or without its read-only fields.
+            # A schema's own example may be a request or a response, with or without its read-only fields.
             other: Side = "request" if side == "response" else "response"
             own = [each for each in schema.examples if checker.problems(schema, each, other)]
             for example in (*examples, *own):
@@ -49,7 +49,7 @@ def _sites(operation: Operation) -> Iterator[_Site]:
 
 
 def _values(content: Content) -> tuple[Any, ...]:
-    """Outside JSON, a string is the example as it goes on the wire, and not its value."""
+    """For a media type other than JSON, a string example is already serialised, so it is not validated."""
     return tuple(each for each in content.examples if is_json(content.media_type) or not isinstance(each, str))
 
 

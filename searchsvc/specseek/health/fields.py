@@ -20,7 +20,7 @@ class Mismatch(NamedTuple):
 
 
 class FieldChecker:
-    """Goes field by field, since a validator stops after a few problems and passes undocumented fields."""
+    """Checks field by field, since a validator stops after a few problems and accepts undocumented fields."""
 
     def __init__(self, schemas: Schemas) -> None:
         self._schemas = schemas
@@ -63,7 +63,7 @@ class FieldChecker:
             return
         fitting = [each for each in choices if not self._checker.problems(each, value, "response")]
         if len(fitting) > 1 and isinstance(value, dict):
-            # Each of them may document some of the fields.
+            # Each matching alternative may document some of the fields.
             chosen = Schema(all_of=tuple(fitting))
         else:
             chosen = min(fitting or choices, key=lambda each: len(self._checker.problems(each, value, "response")))

@@ -1,4 +1,4 @@
-"""Finds real values for a path's parameters in the answers that the API has given so far."""
+"""Finds real values for a path's parameters in the API's earlier responses."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -13,7 +13,7 @@ _ITEMS_KEPT = 5
 _ID_WORDS = ("id", "uuid", "sid", "uid", "pk")
 _NUMBERS = ("number", "iid", "index", "id")
 _NAMES = ("slug", "login", "username", "name", "key", *_ID_WORDS, "sha", "code")
-# A path that ends in one of these lists the collection before it. A search may still hold what was deleted.
+# A path such as `/flows/filter` lists the collection `/flows`. A search may also return deleted resources.
 _LISTS = frozenset({"list", "all", "page", "paginate", "filter"})
 _SEARCHES = frozenset({"search", "query", "find"})
 _NO_NOUNS = frozenset({"json", "ids", "get", "by", *_LISTS, *_SEARCHES, *_ID_WORDS})
@@ -25,7 +25,7 @@ class Binding(NamedTuple):
     """Values for the first parameters of a path, in their order."""
 
     values: tuple[Any, ...] = ()
-    is_sure: bool = True  # the thing is known to exist, and to go by these values
+    is_sure: bool = True  # a resource with exactly these ids is known to exist
 
 
 class _Listing(NamedTuple):
@@ -39,11 +39,11 @@ class Identifiers:
     def __init__(self) -> None:
         self._by_path: dict[str, list[_Listing]] = defaultdict(list)
         self._by_noun: dict[str, list[_Listing]] = defaultdict(list)
-        # Values that a path has answered to, each with the kind of its last parameter.
+        # By path: the values of its successful requests, each with the kind of its last parameter.
         self._proven: dict[str, dict[tuple[Any, ...], str]] = defaultdict(dict)
 
     def learn(self, path: str, values: tuple[Any, ...], body: Any) -> None:
-        """From a successful answer."""
+        """Records the ids in a successful request and in its response."""
         shape = wire_path(path).rstrip("/")
         for count, ((_, end), name) in enumerate(zip(_templates(shape), TEMPLATE.findall(path), strict=True), 1):
             self._proven[shape[:end]].setdefault(values[:count], _kind_of(name))
@@ -65,13 +65,16 @@ class Identifiers:
     def bindings(
         self, path: str, is_whole: Mapping[str, bool], listed: Mapping[str, Any], pins: Mapping[str, Any]
     ) -> list[Binding] | str:
-        """The likeliest first, or the parameter that has no value. `listed` come from enums, `pins` from the config."""
+        """The values to try, likeliest first. If a parameter has no value, returns its name instead.
+
+        `listed` has values from enums, and `pins` has values from the config.
+        """
         shape, names = wire_path(path), TEMPLATE.findall(path)
         options = [Binding()]
         for _, end, count in _runs(shape):
             run = names[len(options[0].values) :][:count]
             collection = collection_before(path, run[0])
-            # `/notes/{id}` does not prove what `/notes/{key}/latest` takes.
+            # A value that works for `/notes/{id}` may be wrong for `/notes/{key}/latest`.
             proven = [Binding(values, kind == _kind_of(run[-1])) for values, kind in self._proven[shape[:end]].items()]
             found = [each for each in proven if each.is_sure]
             for listing in self._by_path[collection]:
@@ -93,7 +96,7 @@ class Identifiers:
         return options
 
     def value_for(self, name: str, is_whole: bool) -> Any:
-        """For a query parameter or a field such as `project_id`, from a list of projects."""
+        """A value for a query parameter or a body field. For example, `project_id` gets the id of a listed project."""
         items = (item for listing in self._lists_of(name) if not listing.values for item in listing.items)
         return next((handles[0][0] for item in items if (handles := _handles(item, name, is_whole))), None)
 
@@ -104,7 +107,7 @@ class Identifiers:
         return sorted(listings, key=lambda each: (each.nouns != nouns, not each.is_sure))
 
     def _elsewhere(self, collection: str, run: list[str]) -> list[_Listing]:
-        """Lists of the same kind of thing, or else of anything with a field of that very name, such as `username`."""
+        """Other lists of this kind of resource. Without any, lists whose items have a field named as the parameter."""
         same_kind = self._lists_of(collection) + self._lists_of(run[-1])
         if any(listing.items for listing in same_kind) or len(run) > 1 or run[0] in (*_NUMBERS, "name", "key"):
             return same_kind
@@ -114,7 +117,7 @@ class Identifiers:
     def _extended(
         self, base: Binding, items: list[Any], names: list[str], is_whole: Mapping[str, bool]
     ) -> Iterator[Binding]:
-        """Two items by their likeliest field come before the first by its next one."""
+        """Tries the likeliest field of the first two items, and then the next likeliest field of the first item."""
         choices = [[_handles(self._joined(item, name), name, is_whole[name]) for name in names] for item in items]
         usable = [each for each in choices if all(each)]
         usable.sort(key=lambda handles: not all(each[0][1] for each in handles))
@@ -124,7 +127,7 @@ class Identifiers:
             yield Binding((*base.values, *(value for value, _ in picked)), is_sure)
 
     def _joined(self, item: Any, name: str) -> Any:
-        """For `{flow_name}` and an item that has only a `flow_id`, the listed flow with that id, if there is one."""
+        """Follows a reference: if `{flow_name}` is needed and the item has only `flow_id`, returns that flow."""
         fields, owner = fields_of(item) if isinstance(item, dict) else {}, words_of(name)[:-1]
         if not owner or "".join(words_of(name)) in fields or (wanted := fields.get("".join([*owner, "id"]))) is None:
             return item
@@ -142,7 +145,7 @@ def is_identifier(name: str) -> bool:
 
 
 def listed_by(path: str) -> str:
-    """The collection that a path such as `/flows/filter` or `/flows:search` lists, if it is such a path."""
+    """Returns `/flows` for a list path such as `/flows/filter` or `/flows:search`, or an empty string."""
     shape = wire_path(path).rstrip("/")
     cut = max(shape.rfind("/"), shape.rfind(":"), 0)
     words = set(words_of(shape[cut:])) - {"get", "by"}
@@ -150,7 +153,7 @@ def listed_by(path: str) -> str:
 
 
 def collection_before(path: str, name: str) -> str:
-    """Where the things are that `{name}` names. In `/flows/name/{name}`, that is `/flows`."""
+    """The collection from which `{name}` selects a resource. For `/flows/name/{name}`, it is `/flows`."""
     collection = wire_path(path.partition(f"{{{name}}}")[0]).rstrip("/")
     parent, _, segment = collection.rpartition("/")
     words = words_of(segment)
@@ -159,7 +162,7 @@ def collection_before(path: str, name: str) -> str:
 
 
 def items_in(body: Any, depth: int = 2) -> list[Any] | None:
-    """A list, bare or in an envelope."""
+    """The list in a response: the body itself, or a list inside an envelope."""
     if isinstance(body, list):
         return body
     if not (isinstance(body, dict) and depth) or "id" in body:
@@ -173,7 +176,7 @@ def _templates(shape: str) -> Iterator[tuple[int, int]]:
 
 
 def _runs(shape: str) -> list[tuple[int, int, int]]:
-    """Start, end and count of each run of parameters, such as `{owner}/{repo}`, which name one thing together."""
+    """Start, end and size of each group of adjacent parameters. `{owner}/{repo}` together name one resource."""
     runs: list[tuple[int, int, int]] = []
     for start, end in _templates(shape):
         if runs and shape[runs[-1][1] : start] == "/":
@@ -184,7 +187,7 @@ def _runs(shape: str) -> list[tuple[int, int, int]]:
 
 
 def nouns_of(text: str) -> Nouns:
-    """Of a name, or of the last segment of a path that has any."""
+    """The nouns in a name. For a path, those in the last segment that has nouns."""
     found = ([word for word in words_of(part) if word not in _NO_NOUNS] for part in reversed(text.split("/")))
     return tuple(map(stem, next(filter(None, found), [])))
 
@@ -200,7 +203,7 @@ def fields_of(item: dict[str, Any]) -> dict[str, Any]:
 
 
 def _handles(item: Any, name: str, is_whole: bool, depth: int = 1) -> list[tuple[Any, bool]]:
-    """What of `item` the parameter may stand for, likeliest first, and whether its name leaves no doubt."""
+    """The item's values that may fit the parameter, likeliest first, each with whether the match is certain."""
     if not isinstance(item, dict):
         return [(item, False)] if _is_usable(item, is_whole) else []
     fields, words = fields_of(item), words_of(name) or [""]

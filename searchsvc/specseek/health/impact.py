@@ -28,7 +28,7 @@ class HurtOperation(msgspec.Struct, frozen=True):
 def hurt_queries(
     queries: Iterable[LabelledQuery], routes: Mapping[str, Collection[str]], indexed: Collection[str]
 ) -> list[HurtQuery]:
-    """`routes` has what the source of each checked API now holds. Labels of other indexed APIs are left alone."""
+    """`routes` has the routes now in each checked API's source. Labels of unchecked APIs are not reported."""
 
     def is_gone(label: Label, scope: tuple[str, ...]) -> bool:
         apis = (label.api,) if label.api else scope or indexed
@@ -46,7 +46,7 @@ def hurt_queries(
 
 
 def hurt_operations(calls: Mapping[str, int], diff: Diff | None, indexed: Iterable[str]) -> list[HurtOperation]:
-    """Most used first. `calls` counts by route; one that the index itself has lost counts as removed."""
+    """Most used first. `calls` has a count for each route. A route missing from the index counts as removed."""
     known = {wire_path(route): route for route in indexed}
     counts: dict[str, int] = defaultdict(int)
     for route, count in calls.items():
@@ -55,7 +55,7 @@ def hurt_operations(calls: Mapping[str, int], diff: Diff | None, indexed: Iterab
     for route in counts.keys() - known.values():
         harms[route].append(("breaking", "no longer in the spec"))
     for change in diff.changes if diff else ():
-        # A removal breaks the remaining callers, however early it was announced.
+        # A removal breaks the remaining callers, even if it was announced in advance.
         level: Level = "breaking" if change.id == "operation-removed" else change.level
         for route in counts.keys() & change.operations if level != "info" else ():
             harms[route].append(

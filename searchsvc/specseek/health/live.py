@@ -27,7 +27,7 @@ _MAX_MB = 4
 _MOST_FAILURES_IN_A_ROW = 3
 _REFUSALS = {401: "it needs a credential", 402: "it needs payment", 403: "the credential may not read it"}
 _REFUSALS |= dict.fromkeys((502, 503, 504), "it is unavailable")
-_BAD_BODY = (400, 422, 500)  # how servers answer a body that lacks what they need
+_BAD_BODY = (400, 422, 500)  # the statuses that servers return for an incomplete request body
 
 
 class Unreached(msgspec.Struct, frozen=True):
@@ -40,7 +40,7 @@ class LiveCheck(msgspec.Struct, frozen=True):
     checked: list[str]
     drift: list[Drift]  # worst first
     ignored: list[Drift]
-    unreached: list[Unreached]  # of the reads; nothing else is ever called
+    unreached: list[Unreached]  # only reads, since writes are never called
 
     @property
     def reads(self) -> int:
@@ -71,7 +71,7 @@ class _Probe:
             for each in self._spec.operations
             if each.method == "POST" and each.route not in called and (collection := listed_by(each.template))
         }
-        self._answered: dict[tuple[str, str], Operation] = {}  # with a success, by method and wire path
+        self._answered: dict[tuple[str, str], Operation] = {}  # those that succeeded, by method and wire path
         self._drift: dict[str, Drift] = {}  # by fingerprint
         self._requests = self._failures = 0
         self._next_turn = 0.0
@@ -81,7 +81,7 @@ class _Probe:
         waiting = self._reads
         checked: list[str] = []
         unreached: dict[str, str] = {}
-        # An id may come from an answer further down the list.
+        # Repeat for the reads that lacked an id, since a later response may have supplied it.
         while waiting:
             lacking = []
             for read in waiting:
@@ -116,10 +116,10 @@ class _Probe:
         return self._identifiers.bindings(operation.template, is_whole, fixed, pins)
 
     def _no_value(self, operation: Operation, name: str) -> str:
-        reason = f"No answer gave a value for {{{name}}}."
+        reason = f"No response had a value for {{{name}}}."
         collection = collection_before(operation.template, name)
         if lister := self._unmarked_lists.get(collection):
-            return f'{reason} If {lister} only lists such things, give it a rule with effect = "read".'
+            return f'{reason} If {lister} only lists these resources, give it a rule with effect = "read".'
         return f"{reason} Create such a resource, or `pin` its id."
 
     async def _check(self, operation: Operation, bindings: list[Binding]) -> None:
@@ -141,7 +141,7 @@ class _Probe:
             self._answered[operation.method, wire_path(operation.template)] = operation
             self._learn(operation, binding, response.body)
             self._check_answer(operation, response)
-            # An empty list shows nothing of its items, and gives no ids.
+            # After an empty list, try the next values: it has no items to validate, and no ids.
             if items_in(response.body) != []:
                 break
         if not has_answered:
@@ -177,10 +177,10 @@ class _Probe:
     async def _check_failure(self, operation: Operation, binding: Binding, response: ApiResponse) -> None:
         status = response.status
         is_guess = not binding.is_sure or any(self._arguments.attempts(operation))
-        # A body without fields names nothing that could be missing.
+        # With no arguments except known ids, a guessed value cannot be the cause of a 404.
         is_known = binding.is_sure and not any(next(self._arguments.attempts(operation)).values())
         is_documented = response_for(operation, status) is not None
-        # A router that lacks the method says which ones it has. Handlers use 405 for refusals of their own.
+        # A 405 from the router has an Allow header without this method. A handler may return 405 for other reasons.
         allowed = response.headers.get("allow", operation.method)
         is_refused = status in (410, 501) or (status == 405 and operation.method not in allowed)
         if is_refused and not any(each.status == str(status) for each in operation.responses):
@@ -188,14 +188,14 @@ class _Probe:
         elif status == 404 and is_known and await self._is_gone(operation, binding, response):
             self._report(operation, "vanished-route", "answered 404")
         elif is_guess and status < 500:
-            raise _Skip(f"It answered {status} to values that were only a guess.")
+            raise _Skip(f"It answered {status} to a request with guessed values.")
         elif not is_documented:
             self._check_answer(operation, response)
         else:
             raise _Skip(f"It answered {status}, as the spec allows. {response.note}".strip())
 
     async def _is_gone(self, operation: Operation, binding: Binding, response: ApiResponse) -> bool:
-        """Whether a 404 means that the route is gone, and not that there is nothing at it just now."""
+        """Whether a 404 means that the route no longer exists, rather than that the resource is missing."""
         shape = wire_path(operation.template).rstrip("/")
         if binding.values:
             made_up = (*binding.values[:-1], _unlike(binding.values[-1]))
@@ -211,7 +211,7 @@ class _Probe:
                     and gist(other) != gist(response)
                 ):
                     return True
-        # A thing that was just listed is there.
+        # A resource that was just listed must exist.
         return shape.endswith("{}") or self._gives_list(operation) or not response_for(operation, 404)
 
     def _gives_list(self, operation: Operation) -> bool:
@@ -258,7 +258,7 @@ class _Probe:
         return response
 
     def _report(self, operation: Operation, kind: DriftKind, message: str, place: str = "") -> None:
-        # A shared schema's drift stays the same one, whichever operations happen to show it.
+        # Drift in a shared schema has one fingerprint, for all the operations that return the schema.
         owner = "" if place.startswith("schema ") else wire_path(f"{operation.method} {operation.template}")
         fingerprint = fingerprint_of(self._api, kind, owner, place, message)
         known = self._drift.get(fingerprint) or Drift(kind, place or operation.route, message, (), fingerprint)
@@ -266,11 +266,11 @@ class _Probe:
 
 
 def _unlike(value: Any) -> Any:
-    """An id of the same form that names nothing."""
+    """An id of the same format that is unlikely to exist."""
     return 2**31 - 2 if isinstance(value, int) else re.sub(r"\w{1,6}$", lambda end: "9" * len(end[0]), value)
 
 
 def _gist(response: ApiResponse, values: tuple[Any, ...]) -> tuple[int, str]:
-    """An answer without what differs each time: the ids that it repeats, times and request ids."""
+    """A response without the parts that vary: the ids from the request, timestamps and request ids."""
     ids = "|".join(rf"\b{re.escape(str(value))}\b" for value in values)
     return response.status, re.sub(rf"{ids}|\b[a-f]*\d\w*", "", repr(response.body)[:2000])

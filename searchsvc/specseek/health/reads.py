@@ -19,11 +19,11 @@ _ARGUMENT_PLACES = {"query": "query", "header": "headers", "cookie": "cookies"}
 
 class Read(NamedTuple):
     operation: Operation
-    objection: str  # why it is not called anyway
+    objection: str  # why it must not be called; empty if it may be
 
 
 def reads_of(index: Index, api: str, config: Config) -> list[Read]:
-    """Each GET and QUERY, and each POST that a rule marks as a read. Those that need the least come first."""
+    """Each GET and QUERY, and each POST that a rule marks as a read. Those with the fewest inputs come first."""
     spec = index.spec(api)
     named = _named_posts(index, api, config)
     marked = named | _marked_posts(index, api, config)
@@ -39,14 +39,14 @@ def _posts(index: Index, api: str) -> dict[int, Operation]:
 
 
 def _named_posts(index: Index, api: str, config: Config) -> set[str]:
-    """Those that a rule without `*` marks, if only for some values in the path."""
+    """The POSTs that a rule without `*` marks as reads, for at least some values of their path parameters."""
     exact = tuple(rule for rule in config.rules if rule.path and "*" not in "".join(listed(rule.path)))
     permissions, posts = Permissions(replace(config, rules=exact), local_operator()), _posts(index, api)
     return {each.route for at, each in posts.items() if permissions.for_operation(index, api, at).effect == "read"}
 
 
 def _marked_posts(index: Index, api: str, config: Config) -> set[str]:
-    """For any values in the path: `*/filter` does not mark `/things/{name}` because a thing may be named so."""
+    """The POSTs that are reads for all path values. `*/filter` matches `/things/{name}` for only one name."""
     permissions, configured = Permissions(config, local_operator()), ConfiguredApi(index, api, config.api(api))
     pins, marked = permissions.pins(api), set()
     for at, operation in _posts(index, api).items():
@@ -60,14 +60,14 @@ def _marked_posts(index: Index, api: str, config: Config) -> set[str]:
 def _objection(operation: Operation, spec: Spec, *, is_named: bool) -> str:
     if operation.success and any("event-stream" in each.media_type for each in operation.success.contents[:1]):
         return "It returns an endless stream."
-    # Nobody asked for these calls, so skip any whose text sounds like a write.
+    # The user did not choose these calls, so skip any whose text looks like a write.
     wordings = [replace(operation, method="GET"), Operation("GET", operation.template)]
     sounds_like_write = any(each.effect != "read" for each in assess_all(wordings, spec.schemas))
     if operation.method != "POST":
-        return f"By its name, it is a {operation.method} that changes something." if sounds_like_write else ""
+        return f"Its name suggests that this {operation.method} changes something." if sounds_like_write else ""
     creates = any(each.status == "201" for each in operation.responses)
     if (sounds_like_write or creates) and not is_named:
-        return "It seems to change something, and only a rule with `*` marks it as a read. Name its path in a rule."
+        return "It looks like a write, so a rule with `*` is not enough. Give its exact path in a `read` rule."
     return ""
 
 
@@ -77,13 +77,13 @@ def _needs_input(operation: Operation, spec: Spec) -> bool:
 
 
 class Arguments:
-    """What an operation requires: an id from an earlier answer where there is one, and else a guess."""
+    """Values for an operation's required inputs: ids from earlier responses if possible, or else guesses."""
 
     def __init__(self, spec: Spec, pinned: Pinned, identifiers: Identifiers) -> None:
         self._spec, self._pinned, self._identifiers = spec, pinned, identifiers
 
     def attempts(self, operation: Operation) -> Iterator[dict[str, Any]]:
-        """The least body comes first, since a sample filter matches nothing. Some servers need more than they say."""
+        """First a minimal body, since a sample filter matches nothing. Then the sample, as some servers need it."""
         parameters = self._parameters(operation)
         if operation.method == "GET" or operation.body is None:
             yield parameters

@@ -12,18 +12,18 @@ from specseek.freshness import Change, summary
 from specseek.health import wording
 from specseek.health.results import CheckReport
 
-_MOST_ROWS = 2000  # of all the APIs' lists of one kind
+_MOST_ROWS = 2000  # for each kind of table, shared among all the APIs
 
 
 class _Breaking(NamedTuple):
     api: str
     change: Change
-    calls: int  # of the operations that it reaches, in the audit log
+    calls: int  # how often the audit log shows a call to an affected operation
 
 
 def writer_for(path: Path) -> Callable[[CheckReport], str]:
     writers = {".html": as_html, ".htm": as_html, ".json": as_json}
-    suffix = path.suffix.lower() or ".html"  # as for /dev/stdout
+    suffix = path.suffix.lower() or ".html"  # a name such as /dev/stdout has no extension
     if suffix not in writers:
         raise InputError("bad_report_name", f"{path.name} has an unknown file extension.", "End it in .html or .json.")
     return writers[suffix]
@@ -50,7 +50,7 @@ def as_html(report: CheckReport) -> str:
 
 
 def _breaking_changes(report: CheckReport) -> list[_Breaking]:
-    """Of all the APIs. Those that reach the most called operations come first."""
+    """The breaking changes of all the APIs. Those that affect the most calls come first."""
     found = []
     for api in wording.worst_first(report.apis, "current"):
         calls = {each.operation: each.calls for each in api.hurt_operations}

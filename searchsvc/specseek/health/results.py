@@ -11,7 +11,7 @@ from specseek.health.live import LiveCheck
 from specseek.health.score import Health
 
 QuestionId = Literal["current", "good_for_agents", "live_agrees"]
-Verdict = Literal["passed", "failed", "partly-checked", "not-checked", "scored"]  # scored: with no least score to meet
+Verdict = Literal["passed", "failed", "partly-checked", "not-checked", "scored"]  # scored: no minimum was set
 
 _ENOUGH_REACH = 0.8  # the share of an API's reads that must be checked for a plain "yes"
 
@@ -42,7 +42,7 @@ class ApiCheck(msgspec.Struct, frozen=True):
 
 
 class Answer(msgspec.Struct, frozen=True):
-    """To one question, for all the APIs."""
+    """The answer to one question, for all the APIs together."""
 
     question: str
     verdict: Verdict

@@ -13,8 +13,8 @@ from specseek.spec import Operation, Spec
 
 Kind = Literal["nameless", "undocumented", "thin", "twins", "broken-example"]
 
-# The log odds that a request finds its operation in the first five hits, and what each signal takes from them.
-# `python benchmarks/health.py fit` gives these.
+# The log odds that a request finds its operation in the first five hits, and how much each signal lowers them.
+# `python benchmarks/health.py fit` computes these numbers.
 BEST_LOG_ODDS = 5.61
 COSTS = Signals(size=0.66, nameless=1.2, thin=0.8, twins=0.15)
 

@@ -1,4 +1,4 @@
-"""Signals in a spec of how hard each operation is to find. They need no model."""
+"""Measures how hard each operation of a spec is to find. It needs no model."""
 
 import math
 import re
@@ -9,29 +9,29 @@ from specseek.index import Documents, telling_segments
 from specseek.snippets import words_of
 from specseek.spec import Operation, Spec
 
-_ENOUGH_BYTES = 120  # of the text that search embeds; more did not help
-_THIN_UNDER_BYTES = 100  # a few bytes short of enough is not worth telling
+_ENOUGH_BYTES = 120  # of the text that search embeds; longer text did not improve recall
+_THIN_UNDER_BYTES = 100  # text that is only a little shorter than _ENOUGH_BYTES is not reported
 _WORD = re.compile(r"(?=[a-z]*[aeiou]|[a-z]+y)[a-z]{3,}|[^\W\d_a-z]+")
-_SHARED_BY = 0.9  # of the paths: such a word is a prefix, and names no one operation
+_SHARED_BY = 0.9  # a word in this share of the paths is a common prefix, and identifies no operation
 
 
 class Signals(NamedTuple):
-    """Each is 0 at best."""
+    """For each signal, 0 is the best value."""
 
     size: float  # the log of the number of operations to choose from
-    nameless: float  # 1 where no word says what it does
-    thin: float  # the log of how many times its text falls short of enough
+    nameless: float  # 1 if no word says what it does
+    thin: float  # the log of _ENOUGH_BYTES divided by the size of its text
     twins: float  # the log of the number of operations with its title
 
 
 class Reading(NamedTuple):
     at: int
     signals: Signals
-    namesakes: list[int]  # the operations with its title, itself among them
+    namesakes: list[int]  # the operations with the same title, including this one
 
 
 def read_signals(spec: Spec) -> list[Reading]:
-    """Search ranks deprecated operations low on purpose, so they count only where there are no others."""
+    """Search ranks deprecated operations low on purpose, so they count only if there are no others."""
     documents = Documents(spec)
     operations = documents.operations
     in_use = [at for at, each in enumerate(operations) if not each.deprecated] or range(len(operations))
@@ -61,7 +61,7 @@ def _action(operation: Operation) -> str:
 
 
 def _shortfall(text: str) -> float:
-    size = len(text.encode(errors="replace"))  # in bytes, a Chinese character counts for about as much as it says
+    size = len(text.encode(errors="replace"))  # bytes, since a Chinese character says more than a letter
     return math.log(_ENOUGH_BYTES / size) if size < _THIN_UNDER_BYTES else 0
 
 
@@ -72,5 +72,5 @@ def _is_nameless(operation: Operation, title: str, prefixes: set[str]) -> bool:
 
 
 def _words(text: str) -> set[str]:
-    """Without numbers and codes such as `x1` or `tx`."""
+    """The words in a text, without numbers and codes such as `x1` or `tx`."""
     return {word for word in words_of(text) if _WORD.match(word)}

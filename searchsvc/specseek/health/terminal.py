@@ -1,4 +1,4 @@
-"""A check's report for a terminal: a section for each question, with the top of each list."""
+"""A check's report for a terminal: a section for each question, with the start of each list."""
 
 from collections.abc import Iterator, Sequence
 
@@ -18,7 +18,7 @@ from specseek.health.wording import (
 )
 
 _LINES = 10  # of each list
-_MANY_APIS = 20  # past this, those with nothing to report are only counted
+_MANY_APIS = 20  # with more APIs than this, those with nothing to report are only counted
 
 
 def as_text(report: CheckReport) -> str:
@@ -44,8 +44,10 @@ def _sources(report: CheckReport) -> Iterator[str]:
         if len(changes) > _LINES:
             yield f"    and {len(changes) - _LINES:,} more: `specseek diff {api.name} {api.source}`"
         used = [f"{one.calls:>6,} calls  {one.operation}: {'; '.join(one.changes[:3])}" for one in api.hurt_operations]
-        yield from _listing("Operations in use that are hurt", used)
-        yield from _listing("Near their sunset", [f"{each.operation}: {due(each)}" for each in api.sunsets])
+        yield from _listing("Affected operations that are in use", used)
+        yield from _listing(
+            "Operations near their sunset date", [f"{each.operation}: {due(each)}" for each in api.sunsets]
+        )
     if hidden := len(report.apis) - len(shown):
         yield f"Fresh, with nothing to report: {counted(hidden, 'API')}."
 

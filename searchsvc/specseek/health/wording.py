@@ -1,4 +1,4 @@
-"""The phrases and the order that a check's text and its page share."""
+"""The wording and the sort order that the text report and the HTML report share."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ _HINTS: dict[tuple[QuestionId, Verdict], str] = {
 
 
 def verdict_word(report: CheckReport, question: QuestionId) -> str:
-    """Where nothing answered, the check fails although the answer is not known to be no."""
+    """If a source or an API could not be reached, the check fails, but it does not answer "No"."""
     failed = [api for api in report.apis if api.verdicts[question] == "failed"]
     is_unknown = {
         "current": all(api.state in ("unreachable", "broken") for api in failed),
@@ -49,7 +49,7 @@ def breaking_summary(report: CheckReport) -> str:
 
 
 def worst_first(apis: Sequence[ApiCheck], question: QuestionId) -> list[ApiCheck]:
-    """The APIs that this question has something to say about."""
+    """The APIs that have a result for this question."""
     if question == "current":
         return sorted(apis, key=lambda api: (-api.count("breaking"), api.verdicts[question] != "failed"))
     if question == "good_for_agents":
