@@ -190,7 +190,7 @@ def test_a_config_that_names_another_source_fails_unless_it_is_the_personal_one(
     [
         ("check --max-age 3d", "--max-age needs --lock"),
         ("check --lock api-lock --min-score 0", "--min-score needs an index"),
-        ("check --lock api-lock --max-age soon", "is no age"),
+        ("check --lock api-lock --max-age soon", "is not a valid age"),
         ("check --lock api-lock --ignore type-chnged", "type-changed"),
         ("check --lock api-lock --only-used", "found no script"),
         ("check --lock api-lock --report a.html", ".md or a .json"),

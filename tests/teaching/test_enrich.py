@@ -233,7 +233,7 @@ def test_an_answer_that_fits_two_apis_or_none_is_refused(command, home, tmp_path
         ([], "--print-task"),
         (["clodsim", "--print-task"], "cloudsim"),
         (["--print-task", "--dry-run"], "cannot be used together"),
-        (["--print-task", "--language", "en]\n"], "not a language's code"),
+        (["--print-task", "--language", "en]\n"], "not a language code"),
     ],
 )
 def test_a_mistake_is_named(cloud, command, arguments, said):

@@ -31,7 +31,9 @@ def moment_of(text: str | None, *, ahead: bool = False) -> float | None:
     try:
         return datetime.fromisoformat(text).timestamp()
     except (ValueError, OverflowError):
-        raise InputError("usage", f"{text!r} is no time.", "Write 2027-01-31, 2027-01-31T09:00, 2h or 7d.") from None
+        raise InputError(
+            "usage", f"{text!r} is not a valid time.", "Write 2027-01-31, 2027-01-31T09:00, 2h or 7d."
+        ) from None
 
 
 def export_audit(config: Config, wanted: audit.AuditFilter, as_json: bool) -> None:

@@ -72,7 +72,9 @@ def check_lock(
     if report and report.suffix.lower() not in writers:
         raise InputError("usage", f"With --lock, {report.name} cannot be written.", "Name a .md or a .json file.")
     if bad := [text for text in flags.source or () if "=" not in text or "/" in text.partition("=")[0]]:
-        raise InputError("usage", f"{len(bad)} of the --source options name no API.", "Write --source NAME=SOURCE.")
+        raise InputError(
+            "usage", f"{len(bad)} of the --source options lack the API's name.", "Write --source NAME=SOURCE."
+        )
     options = lockcheck.LockOptions(
         apis=apis,
         offline=offline,
@@ -99,5 +101,5 @@ def check_lock(
 
 def _age(text: str) -> timedelta:
     if not (age := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([smhdw]?)", text.strip())):
-        raise InputError("usage", f"{text!r} is no age.", "Write 12h, 30d or 4w. A plain number means days.")
+        raise InputError("usage", f"{text!r} is not a valid age.", "Write 12h, 30d or 4w. A plain number means days.")
     return timedelta(seconds=float(age[1]) * _SECONDS[age[2]])

@@ -36,10 +36,10 @@ class Operator:
         self.caller = local_operator()
         self.executor = Executor(Searcher(index, config=self.config), self.config)
         self._runner = asyncio.Runner()
-        self._handlers: dict[int, Any] = {}  # those that were there before ours
+        self._handlers: dict[int, Any] = {}  # the previous signal handlers
 
     def __enter__(self) -> Self:
-        # Without a service, nothing else would expire old records. A database that is down shows at the next step.
+        # Without a service, nothing else would expire old records. The next step reports a database that is down.
         with contextlib.suppress(SpecseekError):
             self.do(sweep(self.executor.database, self.config.execute))
         return self

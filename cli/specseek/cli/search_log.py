@@ -1,4 +1,4 @@
-"""Stores a search of the command line, where `from_use` asks for that."""
+"""Stores a search from the command line, if `from_use` is on."""
 
 import asyncio
 from collections.abc import Sequence

@@ -38,10 +38,10 @@ def evaluate(
     progress: OnProgress = None,
     on_ranking: Callable[[str], None] = lambda name: None,
 ) -> Report:
-    """The default ranking and the baselines, for each query alone, and the default ranking with any guesses.
+    """Runs each query with the default ranking and the baselines, and again with its guesses if it has any.
 
-    On request also each part turned off, and each of the other `models`. `unscoped` searches every API.
-    `config` is the searcher's, and says where its phrases are.
+    `ablations` also ranks with each part turned off, and `models` with other encoders. `unscoped` searches every API.
+    `config` must be the searcher's config, since it names the file of phrases.
     """
     queries = check_labels(queries, searcher.index)
     misled = with_wrong_guesses(queries)

@@ -1,4 +1,4 @@
-"""Indexes made for one evaluation, apart from the user's own."""
+"""Indexes built for one evaluation, separate from the user's own index."""
 
 import hashlib
 import shutil
@@ -55,7 +55,7 @@ def with_model(index: Index, apis: Iterable[str], model: str, folder: Path, prog
 
 
 def sources_in(specs: Path, wanted: set[str] | None) -> dict[str, str]:
-    """In a folder, a spec's name is its file's. A JSON file maps names to paths beside it, or else in the corpus."""
+    """`specs` is a folder of files named after their APIs, or a JSON map to paths next to it or in the corpus."""
     if specs.is_dir():
         found = [Path(source.location) for source in discover(as_source(specs))]
         found = [path for path in found if wanted is None or path.stem in wanted]

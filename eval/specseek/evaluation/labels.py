@@ -13,7 +13,7 @@ _FAULTS_SHOWN = 10
 
 
 def check_labels(queries: Sequence[LabelledQuery], index: Index) -> list[LabelledQuery]:
-    """The queries with an API in each label. A label without one stands for its operation in any API in scope."""
+    """Fills in the API of each label. A label without an API matches its operation in any API in scope."""
 
     @cache
     def routes(api: str) -> set[tuple[str, str]]:

@@ -130,7 +130,7 @@ def _reciprocal_rank(ranks: list[int | None]) -> float:
 
 
 def _ndcg(ranks: list[int | None], depth: int) -> float:
-    """Steps that one hit serves count as one document. Otherwise even a perfect answer would score below 1."""
+    """Steps that share a hit count as one document. Otherwise even a perfect answer would score below 1."""
 
     def gain(places: Iterable[int]) -> float:
         return sum(1 / math.log2(place + 1) for place in places if place <= depth)
@@ -140,7 +140,7 @@ def _ndcg(ranks: list[int | None], depth: int) -> float:
 
 
 def _resamples(count: int, seed: int = 0) -> Iterator[Floats]:
-    """Batches of resamples, each a row that says how often each of `count` items was drawn."""
+    """Batches of resamples. Each row says how often each of `count` items was drawn."""
     rng = np.random.default_rng(seed)
     for _ in range(_RESAMPLES // _BATCH):
         drawn = rng.integers(count, size=(_BATCH, count)) + count * np.arange(_BATCH)[:, None]

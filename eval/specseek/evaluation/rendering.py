@@ -237,7 +237,7 @@ def _ranking_table(summaries: Mapping[str, Summary]) -> Table:
 
 
 def _group_table(noun: str, groups: Mapping[str, Mapping[str, Summary]]) -> Table:
-    """The default ranking in full, and beside it the headline figure of the two baselines and with guesses."""
+    """Every measure of the default ranking, and the main measure for the baselines and for search with guesses."""
     others = [*list(groups)[1:3], *groups.keys() & {WITH_GUESSES}]
     rows = []
     for group, summary in groups[DEFAULT].items():

@@ -51,7 +51,7 @@ class Moved(msgspec.Struct, frozen=True):
 
 
 class Comparison(msgspec.Struct, frozen=True):
-    """Over the queries that both runs have with the same labels. Won and lost go by recall@5."""
+    """Covers the queries that both runs have with the same labels. Recall@5 decides which are won or lost."""
 
     saved: str
     queries: int
@@ -186,10 +186,10 @@ def failures(report: Report, minimums: Iterable[tuple[str, str, float]], toleran
 
 
 def _paired(saved: Sequence[Result], now: Sequence[Result]) -> tuple[list[tuple[Result, Result]], list[LabelledQuery]]:
-    """The pairs, and the saved queries that are in none. Ids and the order of lines may have changed.
+    """The paired results, and the saved queries without a partner. Ids and the order of lines may have changed.
 
-    A label without an API stands for its route in whichever APIs the index has at the time.
-    So the APIs of labels only choose among queries that are otherwise the same.
+    A label without an API gets whichever APIs the index has at the time. So the APIs of labels are compared only to
+    choose among queries that are otherwise the same.
     """
     earlier = defaultdict(list)
     for result in saved:

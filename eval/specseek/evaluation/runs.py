@@ -17,7 +17,7 @@ from specseek.snippets import title_of
 DEPTH = 20
 _RANKED = 30  # more than a default answer names
 DEEPEST = 5000
-_DEEPER = (200, DEEPEST)  # where a wanted operation is looked for next
+_DEEPER = (200, DEEPEST)  # the limits to retry with, until a wanted operation is found
 DEFAULT = "default"
 BASELINES = ("bm25", "vectors")
 WITH_GUESSES, WITH_WRONG_GUESSES = "with-guesses", "with-wrong-guesses"
@@ -46,7 +46,7 @@ class Outcome(msgspec.Struct, frozen=True):
     confidence: float | None = None
     tokens: int | None = None
     listed: int | None = None  # how many of the hits the default answer names
-    field_shown: bool | None = None  # in the signature of the right hit, where that came in full
+    field_shown: bool | None = None  # in the right hit's signature, if that hit was shown in full
     field_used: bool | None = None  # in its example
     wanted: list[Wanted] = msgspec.field(default_factory=list)  # for each step
 
@@ -147,7 +147,7 @@ def _field_in_snippets(query: LabelledQuery, answer: Answer) -> tuple[bool | Non
     if not (query.field and hit and hit.signature and hit.example):
         return None, None
     path, _, value = query.field.partition("=")
-    # Names count only where they stand as keys, and not in a path or a note.
+    # Names count only as keys, and not in a path or a note.
     patterns = [rf"[{{,.] ?\"?(?:[^\s\"]*\.)?{re.escape(name)}(?:\.[^\s\"]*)?\"?\??[:,}}]" for name in path.split(".")]
     patterns += [rf"(?<![\w-]){re.escape(value)}(?![\w-])"] * bool(value)
     shown, used = (all(re.search(pattern, text) for pattern in patterns) for text in (hit.signature, hit.example))

@@ -1,7 +1,7 @@
-"""Judgements and rankings in the terms of trec_eval.
+"""Writes labels and rankings in the format of trec_eval.
 
-trec_eval knows nothing of equally right operations. So each step is one relevant document, named after its first
-label, and the best-ranked operation of a step goes by that name in a run. Its recall is then the same as ours.
+trec_eval cannot express equally right operations. So each step is one relevant document, named after its first
+label, and the best-ranked operation of a step gets that name in a run. Its recall is then the same as ours.
 """
 
 import re

@@ -26,7 +26,7 @@ _REFUSED = (400, 413, 422)
 
 class Prompt(NamedTuple):
     text: str
-    schema: dict[str, Any]  # the length of the answer
+    schema: dict[str, Any]  # the JSON Schema of the answer, which also limits its length
 
 
 def object_schema(properties: dict[str, Any]) -> dict[str, Any]:
@@ -73,7 +73,7 @@ class _Completion(msgspec.Struct):
 
 
 class Chat:
-    """Use it with `async with`. It follows no redirect, so the key and the text go to the configured address alone."""
+    """Use it with `async with`. It follows no redirect, so the key and the text go only to the configured address."""
 
     def __init__(self, config: Config, tell: Callable[[str], None] = lambda note: None) -> None:
         if not config.llm:
@@ -85,7 +85,7 @@ class Chat:
         self.settings = config.llm
         self.url = config.llm.base_url.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
         self._tell = tell
-        self._formats = ["json_schema", "json_object", ""]  # the strictest that the server takes is first
+        self._formats = ["json_schema", "json_object", ""]  # strictest first; rejected formats are removed
         self._not_before = 0.0
         self._key = ""
 
@@ -200,7 +200,7 @@ class Chat:
         return key
 
     def _without_key(self, text: str) -> str:
-        """A short key is a placeholder for a local server, and may well be a word."""
+        """Removes the key from `text`. A short key stays: it is a local server's placeholder, and may be a word."""
         return text.replace(self._key, "[redacted]") if len(self._key) >= 8 else text
 
     def _answered(self, status: int, body: bytes) -> str:

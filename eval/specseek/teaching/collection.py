@@ -28,7 +28,7 @@ class _Episode(NamedTuple):
 
 
 def collected_queries(config: Config, index: Index, apis: Sequence[str] = (), since: float = 0) -> list[LabelledQuery]:
-    """Each question once, with the operations that are still indexed. A person's marking overrides a label from use."""
+    """Returns each query once, with the operations that are still indexed. A person's label overrides one from use."""
     wanted = {api: index.segment(api).positions for api in chosen_apis(index, apis)}
     with closing(Database(config)) as database:
         if not database.exists:
@@ -87,7 +87,7 @@ def _episodes(searches: Sequence[usage.StoredSearch], calls: Sequence[usage.Sent
 
 
 def _labels(episode: _Episode) -> Iterator[tuple[usage.StoredSearch, usage.Route]]:
-    """A call belongs to the search that ranked it best. A search with none takes the label of its rewording."""
+    """A call labels the search that ranked it highest. A search without a call gets the label of its rewording."""
     if not episode.calls:
         return
     searches = [each for each in episode.searches if episode.calls[0].at - each.at <= usage.FOLLOW_UP_SECONDS]

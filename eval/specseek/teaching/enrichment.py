@@ -1,4 +1,4 @@
-"""Phrases for every operation that lacks them, or has changed since it got them."""
+"""Writes phrases for each operation that has none, or that has changed since they were written."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path

@@ -30,14 +30,14 @@ Page = tuple[int, ...]
 
 
 class Labeller:
-    """A small API is shown whole. Of a large one the model first picks candidates, from each page of titles."""
+    """The model sees a small API in full. For a large API, it first picks candidates from each page of titles."""
 
     def __init__(self, briefs: Briefs) -> None:
         self._briefs = briefs
         self._size_of = cache(lambda at: len(briefs.of_operation(at)))
 
     async def label(self, chat: Chat, drafts: Sequence[Draft]) -> dict[Draft, LabelledQuery]:
-        """Those for which the model gave a label that can be used."""
+        """Returns the drafts for which the model gave a usable label."""
         candidates = (
             await self._shortlists(chat, drafts) if self._pages else dict.fromkeys(drafts, self._briefs.by_path)
         )
@@ -63,7 +63,7 @@ class Labeller:
         return {draft: labelled[draft] for draft in drafts if draft in labelled}
 
     def likely_prompts(self, drafts: Sequence[Draft]) -> list[str]:
-        """About what `label` would send for drafts like these."""
+        """Approximately what `label` would send for drafts like these."""
         every = self._briefs.by_path
         candidates = {
             draft: [every[(number * MOST_CANDIDATES + at) % len(every)] for at in range(MOST_CANDIDATES)]
@@ -134,7 +134,7 @@ class Labeller:
         return Label(api=self._briefs.api, method=method, path=path)
 
     def _field(self, said: object, positions: Sequence[int]) -> str:
-        """The whole path of the field that the model means, where one of the operations has it."""
+        """The full path of the field that the model named, if one of the operations has that field."""
         if not (isinstance(said, str) and said.strip()):
             return ""
         paths = [path for at in positions for path in self._briefs.field_paths(at)]
@@ -156,6 +156,6 @@ class Labeller:
 
 
 def _numbered_items(answer: str, key: str, count: int) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each with the place of its query."""
+    """Yields each item with the position of its query."""
     places = {str(number): number - 1 for number in range(1, count + 1)}
     return ((places[n], item) for item in objects_with(answer, key) if (n := str(item.get("n"))) in places)

@@ -19,7 +19,12 @@ _NAMES = {
     "zh-tw": "Traditional Chinese",
 }
 _CODES = {name.lower(): code for code, name in _NAMES.items()} | {"chinese": "zh", "中文": "zh", "zh-cn": "zh"}
-_SCRIPTS = {"ja": "[\u3040-\u30ff]", "ko": "[\uac00-\ud7af]", "zh": "[\u3400-\u9fff]"}  # Japanese has all three
+# Japanese is tested before Chinese, since it also uses Chinese characters.
+_SCRIPTS = {
+    "ja": "[\u3040-\u30ff]",
+    "ko": "[\uac00-\ud7af]",
+    "zh": "[\u3400-\u9fff]",
+}
 
 
 def read_languages(written: Iterable[str]) -> tuple[str, ...]:
@@ -28,12 +33,12 @@ def read_languages(written: Iterable[str]) -> tuple[str, ...]:
     codes = tuple(dict.fromkeys(_CODES.get(name, name) for name in names))
     for code in codes:
         if not re.fullmatch(r"[a-z]{2,3}(-[a-z\d]{2,8}){0,2}", code):
-            raise InputError("usage", f"{code[:40]!r} is not a language's code.", "Give codes such as en, zh or pt-BR.")
+            raise InputError("usage", f"{code[:40]!r} is not a language code.", "Give codes such as en, zh or pt-BR.")
     return codes
 
 
 def language_of(titles: Sequence[str]) -> str:
-    """Chinese, Japanese or Korean where a third of the titles are, and else English."""
+    """Chinese, Japanese or Korean if over a third of the titles use that script. Otherwise English."""
     shares = {code: sum(bool(re.search(script, title)) for title in titles) for code, script in _SCRIPTS.items()}
     return next((code for code, count in shares.items() if 3 * count > len(titles)), "en")
 

@@ -19,13 +19,13 @@ from specseek.teaching.briefs import Briefs
 from specseek.teaching.chat import Chat, Outgoing, Prompt
 from specseek.teaching.phrase_prompts import EXAMPLE_PHRASES, MAX_PHRASE_CHARS, MOST_PHRASES
 
-# A request suits a small context window, and a printed task suits what a coding agent reads of a command's output.
+# A request must fit in a small context window. A printed task must fit in a coding agent's limit for command output.
 _REQUEST = 20, 8_000  # operations, characters
 _PRINTED = 100, 24_000
 
 
 class Due(NamedTuple):
-    """An operation that is to get phrases."""
+    """An operation that needs phrases."""
 
     briefs: Briefs
     position: int
@@ -65,7 +65,7 @@ class PhraseWriting(ABC):
 
     @abstractmethod
     def _prompt(self, asked: Sequence[Due]) -> Prompt:
-        """They are of one API, and have the same languages."""
+        """All the operations in `asked` belong to one API, and have the same languages."""
 
     @property
     def due(self) -> int:
@@ -95,7 +95,7 @@ class PhraseWriting(ABC):
             asyncio.run(ask())
 
     def next_task(self, batch: int | None = None) -> tuple[str, int, str] | None:
-        """For a model that is not behind an endpoint: the API, how many of its operations, and the prompt."""
+        """The next task for a coding agent: the API, the number of operations, and the prompt."""
         first = next(self._batches(batch, _PRINTED), None)
         return (first[0].briefs.api, len(first), self._prompt(first).text) if first else None
 

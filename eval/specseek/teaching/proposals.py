@@ -16,7 +16,7 @@ from specseek.teaching.languages import language_of
 from specseek.teaching.phrase_prompts import proposal_prompt
 from specseek.teaching.phrase_writing import Due, Enriched, PhraseWriting, distinct
 
-_SEARCHES = 8  # the latest of one operation
+_SEARCHES = 8  # how many of an operation's latest searches are used
 
 
 class Proposals(PhraseWriting):

@@ -1,4 +1,4 @@
-"""The two tasks that make a query set: writing requests without sight of the operations, and then labelling them."""
+"""The two tasks that make a query set: writing requests without seeing the operations, and then labelling them."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -35,7 +35,7 @@ _TOPICS = 12  # in one prompt
 _GOALS = 20
 _EARLIER = 60
 _MAX_GOAL_CHARS = 500
-# The kinds of one batch, in an order that keeps their shares in a smaller one.
+# The kinds of queries in one batch. They are ordered so that a smaller batch has about the same mix.
 _MIX = (
     *("intent", IMPOSSIBLE, "keyword", "field", "multi", "typo", "intent", "intent", "intent", "field"),
     *("intent", IMPOSSIBLE, "multi", "intent", "keyword", "intent", "field", "multi", IMPOSSIBLE, "intent"),
@@ -67,7 +67,7 @@ class _Round(NamedTuple):
 
 
 class QueryWriting:
-    """Brings the file up to `count` model-written queries for each API. What the file has, stays."""
+    """Adds queries to the file until it has `count` model-written ones for each API. Existing queries are kept."""
 
     def __init__(
         self,
@@ -85,7 +85,7 @@ class QueryWriting:
         self._goals = [text for goal in goals if (text := plain_text(goal, _MAX_GOAL_CHARS))]
         known = queries_in(file)
         self._seen = {query_key(query.query, query.scope) for query in known}
-        # Other queries may be drawn from use, and are not for the model to see.
+        # Other queries may come from real use, so they are not sent to the model.
         written = [query for query in known if model_of(query.author)]
         self._earlier = {api: [query.query for query in written if query.scope == (api,)] for api in self._apis}
         # The API -> the numbers of the queries that it lacks.
@@ -124,12 +124,12 @@ class QueryWriting:
         self._result.missing = self.due - self._result.queries
 
     def next_task(self) -> tuple[str, int, str] | None:
-        """For a model that is not behind an endpoint: the API, how many queries, and the prompt."""
+        """The next task for a coding agent: the API, the number of queries, and the prompt."""
         first = next(self._rounds(max(1, self.due), whole=True), None)
         return (first.briefs.api, len(first.kinds), first.prompt(first.kinds).text) if first else None
 
     def read_answer(self, answer: str) -> str:
-        """Keeps the queries that have labels. Where none has, it gives the task of labelling them."""
+        """Saves labelled queries. If the queries have no labels yet, returns the task of labelling them."""
         if len(self._apis) > 1:
             raise InputError("ambiguous_answer", "The answer may be for several APIs.", "Name the one that it is for.")
         labeller = Labeller(Briefs(self._apis[0], self._index))
@@ -149,7 +149,7 @@ class QueryWriting:
         return ""
 
     def _rounds(self, size: int, *, whole: bool = False) -> Iterator[_Round]:
-        """The languages share the queries evenly. Each round has other topics and goals, unless it is `whole`."""
+        """The languages share the queries evenly. Each round gets different topics and goals; `whole` gives it all."""
         for api, lacking in self._lacking.items():
             if not lacking:
                 continue
@@ -187,7 +187,7 @@ class QueryWriting:
         return drafts
 
     def _by_language(self, query: LabelledQuery, language: str) -> LabelledQuery:
-        """A further language is a kind of its own, so that a report has a row for it."""
+        """Each language after the first becomes the query's kind, so that a report has a row for it."""
         return replace(query, kind=language) if query.needs and language in self._languages[1:] else query
 
     def _keep(self, queries: Sequence[LabelledQuery]) -> None:

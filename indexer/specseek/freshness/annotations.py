@@ -24,7 +24,7 @@ def annotation(level: Level, title: str, message: str, file: str = "", line: int
 
 
 def shown_path(file: str | Path, top: str | None = None) -> str:
-    """Relative where it lies within `top`, which is the current folder by default."""
+    """The path relative to `top`, if it is inside it. `top` is the current folder by default."""
     path, folder = Path(os.path.normpath(Path(file).absolute())), Path(top or Path.cwd())
     return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
@@ -32,7 +32,7 @@ def shown_path(file: str | Path, top: str | None = None) -> str:
 def change_annotations(
     changes: Sequence[Change], source: Source | None, lock_file: Path | None = None
 ) -> Iterator[str]:
-    """Each is at its line of the new spec. Where that is no local file, it is at the old one's line in the lock."""
+    """Each annotation points to a line of the new spec, or to a line of the lock if the spec is not a local file."""
     parts = [_part(change) for change in changes]
     positions = positions_of(source, parts) if parts and source and not is_url(source.location) else []
     if not positions and lock_file:
@@ -51,7 +51,7 @@ def change_annotations(
 
 
 def _schema_names(change: Change) -> tuple[str, str]:
-    """The old one and the new one."""
+    """The schema's old name and its new name."""
     old, _, new = change.schema.partition(" (now ")
     return old, new.removesuffix(")") or old
 

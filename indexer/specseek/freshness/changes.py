@@ -34,9 +34,9 @@ class Change(msgspec.Struct, frozen=True):
     level: Level
     place: str
     message: str
-    schema: str  # the shared schema that holds the place, if any
-    sides: tuple[Side, ...]  # empty for what concerns an operation as a whole
-    operations: tuple[str, ...]  # spelt as in the old spec, if it is there. Empty for a broken ref
+    schema: str  # the shared schema that contains the place, if any
+    sides: tuple[Side, ...]  # empty if the change is about a whole operation
+    operations: tuple[str, ...]  # as the old spec writes them, if it has them. Empty for a broken ref
     fingerprint: str  # of this one change; the same in every run
 
 
@@ -74,9 +74,10 @@ def fingerprint_of(*facts: str) -> str:
 
 
 def split_ignored(found: Iterable[Ignorable], entries: Sequence[str]) -> tuple[list[Ignorable], list[Ignorable]]:
-    """Those that stay, and those that are ignored.
+    """Returns the findings that are kept, and those that are ignored.
 
-    An entry is a fingerprint, a rule's id or a kind of drift, then perhaps a place or an operation. Both may hold `*`.
+    An entry is a fingerprint, a rule's id or a kind of drift, then optionally a place or an operation.
+    Both parts may contain `*`.
     """
     rules = [_parsed(entry) for entry in entries]
     kept: list[Ignorable] = []
@@ -123,7 +124,7 @@ def _parsed(entry: str) -> tuple[str, str]:
 def _split_operations(
     operations: tuple[str, ...], place: str, patterns: list[str]
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Those that no pattern matches, by their route or by the place, and the others."""
+    """Returns the unmatched and the matched operations. A pattern may match the route or the place."""
     if not patterns:
         return operations, ()
     matched = {each for each in operations if any(fnmatchcase(text, one) for text in (each, place) for one in patterns)}

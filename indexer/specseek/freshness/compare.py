@@ -14,7 +14,7 @@ from specseek.freshness.rules import LEVELS, Context, Finding, Side
 from specseek.freshness.walker import Judged, Spot, Walker
 from specseek.spec import TEMPLATE, Operation, SecurityScheme, Source, Spec, SpecInfo, server_urls
 
-_Access = dict[str, frozenset[str]]  # one way to authenticate: each credential that it needs -> its scopes
+_Access = dict[str, frozenset[str]]  # one way to authenticate: credential -> the scopes that it needs
 _WHOLE = "operation"
 _NOWHERE = Source("")  # a relative server stays relative, wherever the spec was read from
 
@@ -60,7 +60,7 @@ class _Comparison:
     def __init__(self, old: Spec, new: Spec) -> None:
         self._old, self._new = old.info, new.info
         self._walker = Walker(old.schemas, new.schemas)
-        self._routes: list[str] = []  # by the number of an operation's bit
+        self._routes: list[str] = []  # in the order of the operations' bits in `Node.operations`
 
     def add(self, old: Sequence[Operation], new: Sequence[Operation], prefix: str, sides: tuple[Side, Side]) -> None:
         pairing = pair_operations(old, new)
@@ -107,7 +107,7 @@ def _listed(judged: Judged, sides: tuple[Side, ...], operations: tuple[str, ...]
     is_own = rule in ("operation-added", "operation-removed", "operation-moved")
     for group in [(each,) for each in operations] if is_own else [operations]:
         where = group[0] if is_own else place
-        # A shared schema's change stays the same one however many operations come to use it.
+        # A change in a shared schema keeps its fingerprint when more operations start to use the schema.
         fingerprint = fingerprint_of(rule, where, message, *(() if schema else group))
         yield Change(rule, level, where, message, schema, () if place == _WHOLE else sides, group, fingerprint)
 
@@ -142,7 +142,7 @@ def _own_changes(old: Operation, new: Operation) -> Iterator[Finding]:
 
 
 def _server_changes(before: set[str], after: set[str]) -> Iterator[Finding]:
-    """A client is told which host to call, but the base path is part of each URL that it builds."""
+    """A changed base path breaks clients. A changed host is only a warning, since clients usually configure it."""
     if not (before and after):  # a spec without servers has the server "/"
         before, after = before - {""}, after - {""}
     offered = [_host_and_path(url) for url in after]
@@ -151,14 +151,14 @@ def _server_changes(before: set[str], after: set[str]) -> Iterator[Finding]:
         on_its_host = {other for other_host, other in offered if other_host == host}
         if on_its_host or not (host or after):
             has_moved = path not in on_its_host
-        else:  # one of several hosts may go, such as a sandbox, while the others keep their paths
+        else:  # one of several hosts may be removed, such as a sandbox, while the others keep their paths
             has_moved = bool(after) and _paths(before).isdisjoint(_paths(after))
         yield Finding("server-removed", f"server {url or '/'} removed", "breaking" if has_moved else "warning")
     yield from (Finding("server-added", f"server {url or '/'} added") for url in after - before)
 
 
 def _host_and_path(url: str) -> tuple[str, str]:
-    """Not `urlsplit`, which refuses some hosts that hold a variable."""
+    """Not `urlsplit`, which rejects some hosts that contain a variable."""
     _, sign, rest = url.partition("://")
     host, _, path = rest.partition("/") if sign else ("", "", url)
     return host.lower(), path.strip("/")

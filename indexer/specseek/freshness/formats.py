@@ -45,7 +45,7 @@ def markdown_entry(change: Change) -> str:
 
 
 def fitted_markdown(start: Sequence[str], entries: Sequence[tuple[str, str]]) -> str:
-    """Each entry comes with its heading. The last ones are left out where a comment has no room for them."""
+    """Each entry comes with its heading. The last ones are left out if they do not fit in a GitHub comment."""
     lines, room, current = [*start], _MARKDOWN_CHARS - sum(map(len, start)), None
     for shown, (heading, entry) in enumerate(entries):
         added = [entry] if heading == current else ["", current := heading, "", entry]
@@ -57,7 +57,7 @@ def fitted_markdown(start: Sequence[str], entries: Sequence[tuple[str, str]]) ->
 
 
 def as_junit(diff: Diff, fail_on: Level | None) -> str:
-    """A test case for each change: failed from `fail_on` up, and skipped where it is ignored."""
+    """A test case for each change. It fails at the level `fail_on` or worse, and is skipped if it is ignored."""
     failing = LEVELS[LEVELS.index(fail_on) :] if fail_on else ()
     suite = ElementTree.Element("testsuite", name="specseek diff")
     for changes, is_ignored in ((diff.changes, False), (diff.ignored, True)):
@@ -93,7 +93,7 @@ def _reach(change: Change, most: int | None) -> list[str]:
 
 
 def code(text: str) -> str:
-    """A code span, in which a spec's text is no markup, link or mention."""
+    """A code span, so that a spec's text is not rendered as markup, a link or a mention."""
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     pad = " " * (len(fence) > 1)
     return f"{fence}{pad}{' '.join(text.split())}{pad}{fence}"

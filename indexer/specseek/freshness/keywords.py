@@ -1,4 +1,4 @@
-"""Compares the keywords of two resolved schemas that hold plain values: types, formats, enums and bounds."""
+"""Compares the simple keywords of two resolved schemas: types, formats, enums and bounds."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,7 @@ Types = frozenset[str]  # without "null"; empty: any type
 
 SCALARS = frozenset({"string", "number", "integer", "boolean"})
 
-# format -> the formats that hold all of its values
+# format -> the formats that include all of its values
 _WIDER_FORMATS = {
     "int8": {"int16", "int32", "int64", "bigint", "float", "double"},
     "int16": {"int32", "int64", "bigint", "float", "double"},
@@ -34,7 +34,7 @@ _MOST_VALUES_SHOWN = 10
 
 
 def covers(wide: Types, narrow: Types, textual: bool = False) -> bool:
-    """Whether each value of the types `narrow` is one of the types `wide`."""
+    """Whether the types `wide` accept every value of the types `narrow`."""
     if not (wide and narrow):
         return not wide
     if textual and "string" in wide:
@@ -57,7 +57,7 @@ def type_name(types: Types, format: str = "") -> str:
 
 
 def value_changes(old: Schema, new: Schema, dropped: Types) -> Iterator[Finding]:
-    """`dropped` are the types that only one side allows: their keywords came or went with them."""
+    """`dropped` are the types that only one side allows. Their keywords are not compared."""
     yield from _format_changes(old.format, new.format)
     yield from _enum_changes(old.enum, new.enum)
     if old.extensible_enum and new.extensible_enum:
@@ -153,7 +153,7 @@ def _range_changes(old: Schema, new: Schema) -> Iterator[Finding]:
 
 
 def _end(schema: Schema, end: str, sign: int, whole: bool) -> tuple[tuple[float, bool], str]:
-    """One end of a range, as a key that grows as it tightens, and in words."""
+    """One end of a range: a sort key that is higher for a stricter limit, and its text."""
     ends = [((-math.inf, False), "none")]
     for exclusive, limit in ((False, getattr(schema, end)), (True, getattr(schema, f"exclusive_{end}"))):
         if limit is not None and abs(limit) != math.inf:

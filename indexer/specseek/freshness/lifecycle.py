@@ -25,7 +25,7 @@ class Sunset(msgspec.Struct, frozen=True):
 
 
 def near_sunsets(operations: Iterable[tuple[str, Retirable]], days: int) -> tuple[Sunset, ...]:
-    """Of these routes and operations, those whose sunset is past or at most `days` away."""
+    """The operations whose sunset date has passed, or is at most `days` away."""
     today = date.today()
     dated = ((route, sunset_date(each.sunset)) for route, each in operations if each.deprecated)
     sunsets = (Sunset(route, day, (day - today).days) for route, day in dated if day)

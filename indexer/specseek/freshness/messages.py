@@ -53,7 +53,7 @@ def _compare_values(old: Parameter, new: Parameter, walker: Walker, spot: Spot) 
     before, after = (_serialization(each, any(is_scalar)) for each in (old, new))
     if before != after:
         spot.report(Finding("serialization-changed", f"serialization changed from {before} to {after}"))
-    # One value is spelt like a list of one.
+    # A single value and a list of one value look the same in a request.
     if is_scalar[0] and now.types == {"array"} and before == after == "plain":
         spot.report(Finding("type-widened", "type changed from one value to a list"))
         walker.walk(_list_of(old.schema, now.schema), new.schema, spot)
@@ -65,7 +65,7 @@ def _compare_values(old: Parameter, new: Parameter, walker: Walker, spot: Spot) 
 
 
 def _list_of(item: Schema, like: Schema) -> Schema:
-    """A list of one `item`, which differs from the list `like` only where that refuses it."""
+    """A list of one `item`. It copies the constraints of the list `like`, unless they forbid a single item."""
     least = like.min_items and 1
     return Schema(
         types=like.types, items=item, min_items=least, max_items=like.max_items, unique_items=like.unique_items
@@ -105,7 +105,7 @@ def _compare_responses(old: Sequence[Response], new: Sequence[Response], walker:
 
 
 def _status_distance(old: Response, new: Response) -> int | None:
-    """A status and the range that holds it, such as 200 and 2XX."""
+    """Pairs a status with the range that includes it, such as 200 with 2XX."""
     is_range = any(each.status.upper().endswith("XX") for each in (old, new))
     return 0 if is_range and old.status[0] == new.status[0] else None
 
@@ -135,6 +135,6 @@ def _essence(content: Content) -> str:
 
 
 def _holds(wide: Content, narrow: Content) -> bool:
-    """`*/*` holds `application/json`, and that holds `application/problem+json`."""
+    """`*/*` includes `application/json`, which includes `application/problem+json`."""
     kind, _, subtype = _essence(narrow).partition("/")
     return fnmatchcase(_essence(narrow), _essence(wide)) or _essence(wide) == f"{kind}/{subtype.rpartition('+')[2]}"

@@ -21,7 +21,7 @@ class Pairing(NamedTuple, Generic[T]):
         return Pairing([], list(old), list(new))
 
     def by(self, key: Callable[[T], Hashable], *, if_unique: bool = False) -> "Pairing[T]":
-        """Pairs what is left by an equal key, in order. A false key pairs nothing."""
+        """Pairs the unmatched items that have equal keys, in order. An item with an empty key is not paired."""
         groups: dict[Hashable, tuple[list[T], list[T]]] = defaultdict(lambda: ([], []))
         for side, items in enumerate((self.removed, self.added)):
             for item in items:
@@ -39,7 +39,7 @@ class Pairing(NamedTuple, Generic[T]):
     ) -> "Pairing[T]":
         """Pairs the rest, closest first.
 
-        A distance of None means no pair. In a large set, rare `marks` pick candidates.
+        A distance of None means no pair. In a large set, `marks` select the candidates to compare.
         """
         pairing = self
         while len(pairing.removed) * len(pairing.added) > _MOST_COMPARISONS:
@@ -49,7 +49,7 @@ class Pairing(NamedTuple, Generic[T]):
         return pairing._nearest(distance, product(range(len(pairing.removed)), range(len(pairing.added))))
 
     def _likely(self, marks: Callable[[T], Iterable[Hashable]]) -> Iterator[tuple[int, int]]:
-        """Those that share a rare mark, and those that have the same place among all that share one."""
+        """Candidate pairs. Items with a rare mark are all paired, and items with a common mark are paired in order."""
         holders: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
         for side, items in enumerate((self.removed, self.added)):
             for at, item in enumerate(items):
@@ -66,7 +66,7 @@ class Pairing(NamedTuple, Generic[T]):
 
     def _nearest(self, distance: Callable[[T, T], float | None], places: Iterable[tuple[int, int]]) -> "Pairing[T]":
         removed, added = dict(enumerate(self.removed)), dict(enumerate(self.added))
-        # The sum of the places orders ties alike whichever side is the old one.
+        # Ties are broken by the sum of the positions, so the result is the same if old and new are swapped.
         candidates = [
             (apart, at_old + at_new, at_old, at_new)
             for at_old, at_new in places
@@ -80,7 +80,7 @@ class Pairing(NamedTuple, Generic[T]):
 
 
 def unordered_text(model: object) -> str:
-    """The same for two parts of the model that differ only in the order of their lists and tables."""
+    """Serialises a part of the model so that the order of its lists and tables does not matter."""
     return _unordered(msgspec.to_builtins(model))
 
 

@@ -17,7 +17,7 @@ def pattern_changes(was: Schema, now: Schema) -> Iterator[Finding]:
         return
     if not (old and new):
         event, format = ("added", was.format) if new else ("removed", now.format)
-        # A change from a pattern of digits to the format UUID does not just allow more.
+        # Replacing a pattern of digits with the format UUID also rejects values that were valid.
         if was.format != now.format and _refuses_format(old or new, format):
             yield Finding("pattern-changed", f"pattern {old or new}, which refuses a {format}, {event}")
         else:

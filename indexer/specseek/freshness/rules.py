@@ -29,7 +29,7 @@ class Context(NamedTuple):
     side: Side  # "request" where the client sends the value, "response" where it receives it
     textual: bool = False  # not JSON, so that 5 and "5" look the same on the wire
     inverted: bool = False  # under `not` or `if`, where narrowing a part can widen the whole
-    in_union: bool = False  # a branch: whether null is allowed was settled for the whole union
+    in_union: bool = False  # in a branch, where null was already compared for the whole union
     unsent: bool = False  # read-only in a request, or write-only in a response
     unstable: bool = False  # marked as draft or alpha
 

@@ -1,4 +1,4 @@
-"""What a schema allows, however it is spelt: with `$ref`, `allOf`, a list of types or a union with null."""
+"""What a schema allows, however it is written: with `$ref`, `allOf`, a list of types or a union with null."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -20,7 +20,7 @@ class Shape(NamedTuple):
     schema: Schema  # resolved, and without its union
     types: Types
     nullable: bool
-    branches: tuple[Schema, ...] = ()  # none, or two and more; never null alone
+    branches: tuple[Schema, ...] = ()  # empty, or at least two. A null branch is not listed
     exclusive: bool = False  # the branches are a `oneOf`
 
     @property
@@ -61,7 +61,7 @@ def undocumented(schema: Schema) -> Schema:
 
 
 def lead(schema: Schema) -> tuple[str, tuple[Schema, ...]] | None:
-    """Where `schema` only wraps one named schema: that name, and what each wrapper adds to it."""
+    """If `schema` only wraps one named schema, returns that name and the keywords that each wrapper adds."""
     wrappers = []
     while True:
         inner = [each for each in schema.all_of if undocumented(each) != ANYTHING]

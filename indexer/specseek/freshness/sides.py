@@ -14,7 +14,7 @@ from specseek.spec import MAX_BYTES, Source, Spec, as_source, file_changed, is_u
 if TYPE_CHECKING:
     from specseek.index import ApiRecord
 
-# What git sets for a hook. They describe the hook's repository, which need not be the spec's.
+# Git sets these variables for a hook. They describe the hook's repository, which need not be the spec's.
 _PLACE_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE")
 _CONTENT_VARIABLES = ("GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES")
 
@@ -115,7 +115,7 @@ def _load_from_git(given: str, source_of: Callable[[str], Source]) -> Spec:
                 raise FileNotFoundError(location)
             return content
 
-        # As a path on the command line, and else as git takes it: from the top of the repository.
+        # Try the path relative to the current folder, and then relative to the repository's root, as git does.
         for path in (here, repository.root / written):
             try:
                 return load_spec(source_of(str(path)), read=read)
@@ -153,9 +153,9 @@ def _objects(folder: Path) -> Iterator[_Repository]:
 
 
 def _repository_of(folder: Path) -> tuple[Path, dict[str, str]]:
-    """Its top, and the environment in which git reads it.
+    """The root of the repository that contains `folder`, and the environment variables to run git with.
 
-    With `GIT_DIR` alone, as in a hook of a linked worktree, git takes whichever folder it runs in for the top.
+    If only `GIT_DIR` is set, as in a hook of a linked worktree, git treats its current folder as the root.
     """
     given = dict(os.environ)
     plain = {name: value for name, value in given.items() if name not in _PLACE_VARIABLES + _CONTENT_VARIABLES}

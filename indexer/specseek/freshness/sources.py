@@ -40,7 +40,7 @@ from specseek.spec import (
     shown_location,
 )
 
-_AT_ONCE = 8  # sources that are asked at the same time
+_AT_ONCE = 8  # sources that are checked in parallel
 _HELD = "source_held"
 
 
@@ -48,7 +48,7 @@ class SourceCheck(NamedTuple):
     status: SourceStatus
     diff: Diff | None = None  # from the spec that was last indexed by a command to the latest that can be read
     sunsets: tuple[Sunset, ...] = ()
-    routes: frozenset[str] | None = None  # of the source, where that is not what the index holds
+    routes: frozenset[str] | None = None  # the source's routes, if it differs from the index
     idle_actions: tuple[Flaw, ...] = ()  # of its overlays
 
 
@@ -66,9 +66,8 @@ def check_sources(
         if check.status.state == "unchecked" and (known := last.get(look.record.name)) and known.stale:
             check = check._replace(status=known)
         if look.record.accepted and check.diff is None:
-            check = _with_what_a_service_took_up(check, look.record, index, config)
-        # A machine that serves from a lock may be unable to reach the source, and no service would clear that state
-        # later.
+            check = _with_unreviewed_change(check, look.record, index, config)
+        # Do not store "unreachable" for an API from a lock: services never check it again, so the state would stay.
         if not (look.record.lock and check.status.state == "unreachable"):
             statuses.append(check.status)
         yield check
@@ -76,9 +75,9 @@ def check_sources(
 
 
 def refresh_index(index: IndexPlace, config: Config, *, apis: Iterable[str] | None = None) -> list[SourceStatus]:
-    """Indexes each changed source again. Where one is down, broken or suspect, the last good index stays.
+    """Indexes each changed source again. If one is down, broken or suspicious, the last good index stays.
 
-    An API that came from a lock is left as it was reviewed, and its source is not asked.
+    An API that came from a lock is left as it was reviewed, and its source is not fetched.
     """
     before = Index.open(index)
     names = list(before.apis) if apis is None else [name for name in apis if name in before.apis]
@@ -131,7 +130,7 @@ def _looks(index: Index, config: Config, names: list[str], offline: bool) -> Ite
 
     def look(name: str) -> _Look:
         record = index.apis[name]
-        # The config may hold a login for the same place, which the index does not store.
+        # The config may have a login for the same source, which the index does not store.
         is_same_place = name in configured and configured[name].location == record.source.location
         source = configured[name] if is_same_place else with_overlays(record.source, name, config)
         source = record.source if record.lock and name not in config.apis else source  # with the lock's overlays
@@ -143,7 +142,7 @@ def _looks(index: Index, config: Config, names: list[str], offline: bool) -> Ite
 
 
 def _segment(index: Index, record: ApiRecord) -> Segment:
-    """Not `index.segment`: going through thousands would push those in use out of its cache."""
+    """Not `index.segment`: opening thousands would evict the segments in use from its cache."""
     return Segment(segment_path(index.folder, record), record.name)
 
 
@@ -205,7 +204,7 @@ def _accepted_spec(index: Index, record: ApiRecord) -> Spec | None:
     return None
 
 
-def _with_what_a_service_took_up(check: SourceCheck, record: ApiRecord, index: Index, config: Config) -> SourceCheck:
+def _with_unreviewed_change(check: SourceCheck, record: ApiRecord, index: Index, config: Config) -> SourceCheck:
     """A service has indexed the change automatically, but nobody has reviewed it yet."""
     if check.status.state == "broken":
         return check

@@ -42,7 +42,7 @@ class Successors:
         return best
 
     def _vector(self, terms: dict[int, float]) -> dict[int, float]:
-        """Rare terms count more. One that the new spec lacks tells no candidate from another, and counts little."""
+        """Rare terms count more. A term that the new spec lacks counts little, since no candidate has it."""
         count = len(self._operations) + 1
         weights = {
             term: weight * math.log(1 + count / (self._holders[term] or count)) for term, weight in terms.items()
@@ -68,12 +68,12 @@ def _fit(gone: Operation, other: Operation, is_added: bool) -> float:
     may_replace = methods == {"PUT", "PATCH"} or (is_added and ("POST" in methods or methods <= _WRITES))
     by_method = 1 if len(methods) == 1 else 0.8 if may_replace else 0
     has_same_end = gone.template.rstrip("/").endswith("}") == other.template.rstrip("/").endswith("}")
-    # A new operation with a body may take there what the old one had in its path.
+    # A new operation with a body may have moved a path parameter into that body.
     return by_method * (1 if has_same_end or (is_added and other.body) else 0.6)
 
 
 def _is_named_in(advice: str, operation: Operation) -> bool:
-    """By its path, its id, or its summary as the text of a link or in quotes."""
+    """Whether `advice` has the operation's path or id, or its summary as a link or in quotes."""
     is_telling = not operation.operation_id.isalpha() or not operation.operation_id.islower()
     names = [operation.path, *([operation.operation_id] if operation.operation_id and is_telling else ())]
     patterns = [rf"(?<![\w/-]){re.escape(name)}(?![\w/{{-])" for name in names if name in advice]

@@ -11,7 +11,7 @@ from specseek.freshness.pairing import Pairing, unordered_text
 from specseek.freshness.shapes import ANYTHING, Shape, constraints, lead, shape_of
 from specseek.spec import Schema, Schemas
 
-_FARTHEST_APART = 0.5  # the share of their traits in which two branches may differ and still be one
+_FARTHEST_APART = 0.5  # two branches are paired only if at most this share of their traits differs
 
 
 class Branch(NamedTuple):
@@ -26,7 +26,7 @@ class Branch(NamedTuple):
         return self.name or resolved.title or type_name(self.shape.types, resolved.format or hint)
 
     def holds(self, other: "Branch", textual: bool) -> bool:
-        """Whether this asks for nothing but a type, and `other` has that type."""
+        """Whether this branch requires only a type, and `other` has that type."""
         is_bare = not self.shape.branches and replace(constraints(self.shape.schema), types=()) == ANYTHING
         return is_bare and covers(self.shape.types, other.shape.types, textual)
 
@@ -36,7 +36,7 @@ def branches_of(choices: Sequence[Schema], schemas: Schemas) -> list[Branch]:
 
 
 def as_branches(schema: Schema, shape: Shape, schemas: Schemas) -> list[Branch]:
-    """For comparing a union with what is none: each branch with all that applies to it, or the schema by type."""
+    """Used to compare a union with a plain schema. Branches get the union's keywords; a schema is split by type."""
     if shape.branches:
         base = replace(shape.schema, discriminator=None)
         is_bare = constraints(base) == ANYTHING
@@ -77,7 +77,7 @@ def pair_branches(old: list[Branch], new: list[Branch], schemas: tuple[Schemas, 
         (before, old_tags), (after, new_tags) = traits[id(was)], traits[id(now)]
         is_other_kind = any(new_tags.get(name, value) != value for name, value in old_tags.items())
         apart = 1 if is_other_kind else len(before ^ after) / (1 + len(before | after))
-        # However many fields it gained or lost, a branch that keeps its tag, or all of its fields, is the same one.
+        # A branch is the same one if it keeps its tag, or if fields were only added or only removed.
         is_kept = bool(old_tags) and old_tags == new_tags
         is_kept |= bool(was.shape.schema.properties and now.shape.schema.properties) and (
             not is_other_kind and (before <= after or after <= before)
@@ -132,7 +132,7 @@ def _tags(branch: Branch) -> dict[str, str]:
 
 
 def _flattened(branches: list[Branch], schemas: Schemas) -> list[Branch]:
-    """A branch that is itself a union stands for its own branches."""
+    """Replaces each branch that is itself a union with that union's branches."""
     nested = (as_branches(each.schema, each.shape, schemas) if each.shape.branches else [each] for each in branches)
     return [branch for inner in nested for branch in inner]
 

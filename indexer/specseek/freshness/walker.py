@@ -1,7 +1,7 @@
 """Walks two schemas side by side, and works out which operations each difference reaches.
 
-Inlined, a large spec's schemas have billions of nodes. So each pair that a `$ref` leads to becomes one `Node`,
-compared once for each context, and the operations flow down the edges between nodes afterwards.
+If every `$ref` were inlined, a large spec would have billions of nodes. So each pair of referenced schemas becomes
+one `Node`, which is compared once for each context. Afterwards, each node passes its operations on to its children.
 """
 
 import re
@@ -21,7 +21,7 @@ from specseek.spec import CLAUSES, Schema, Schemas, clauses_of
 _STRING = re.compile(rb'"(?:[^"\\]|\\.)*"')
 _REF = re.compile(rb'"ref":(%s)' % _STRING.pattern)
 _MAPPING = re.compile(rb'"mapping":\{((?:%s[:,]?)+)\}' % _STRING.pattern)
-# field -> its keyword. Each constrains more when it is there.
+# field -> its keyword. Adding any of these makes a schema stricter.
 _SUBSCHEMAS = {
     "contains": "contains",
     "property_names": "property-names",
@@ -87,7 +87,7 @@ class Walker:
         return self._roots[-1]
 
     def is_same(self, old: object, new: object) -> bool:
-        """Whether two parts of the model are spelt alike, and so is each schema that they lead to."""
+        """Whether two parts of the model are identical, including every schema that they refer to."""
         encoded = msgspec.json.encode(old)
         if encoded != msgspec.json.encode(new):
             return False
@@ -163,7 +163,7 @@ class Walker:
                     self.walk(Schema(ref=first[1]), Schema(ref=second[1]), spot)
 
     def _compare_clauses(self, was: Shape, now: Shape, spot: Spot) -> tuple[Shape, Shape]:
-        """Several conditionals or patterns apply in no order, so they are paired. Returns the shapes without them."""
+        """Pairs and compares conditionals and patterns, which have no order. Returns the shapes without them."""
         for fields in CLAUSES:
             pairing = Pairing.of(clauses_of(was.schema, fields), clauses_of(now.schema, fields)).by(unordered_text)
             pairing = pairing.by(lambda each: each.condition and unordered_text(each.condition)).by(lambda _: True)
@@ -304,7 +304,7 @@ def _duty_changes(old: Schema, new: Schema) -> Iterator[Finding]:
 
 
 def _wrapping(was: Shape, now: Shape, old: list[unions.Branch], new: list[unions.Branch]) -> Iterator[Finding]:
-    """`oneOf` refuses a value that fits two branches, so moving an object into one can refuse what was valid."""
+    """`oneOf` rejects a value that matches two branches, so wrapping an object in it can reject valid values."""
     union, plain, branches = (now, was, new) if now.branches else (was, now, old)
     objects = sum(keywords.covers(branch.shape.types, plain.types) for branch in branches)
     if union.exclusive and plain.types == {"object"} and objects > 1 and not union.schema.discriminator:
@@ -313,7 +313,7 @@ def _wrapping(was: Shape, now: Shape, old: list[unions.Branch], new: list[unions
 
 
 def _touched_names(old: Schemas, new: Schemas) -> set[bytes]:
-    """The named schemas that differ, and those that lead to one that does; each name as JSON."""
+    """The JSON-encoded names of the schemas that differ, or that refer to a schema that differs."""
     before, after = _encoded(old.named), _encoded(new.named)
     touched = {name for name in before.keys() | after.keys() if before.get(name) != after.get(name)}
     users = defaultdict(list)

@@ -19,7 +19,7 @@ from specseek.spec import MAX_BYTES, Source, SourceFile, Spec, as_source, file_c
 
 LockState = Literal["unchanged", "changed", "recent", "outdated", "unchecked", "unreachable", "broken"]
 
-_AT_ONCE = 8  # URLs that are asked at the same time
+_AT_ONCE = 8  # URLs that are fetched in parallel
 _CLOCK_SLACK = timedelta(days=1)
 
 
@@ -31,7 +31,7 @@ class Comparison(NamedTuple):
     routes: Sequence[str] = ()  # in the lock
     sunsets: tuple[Sunset, ...] = ()
     diff: Diff | None = None  # from the lock to the source. None: the two could not be compared
-    specs: tuple[Spec, Spec] | None = None  # both, where they differ
+    specs: tuple[Spec, Spec] | None = None  # the locked spec and the current one, if they differ
 
 
 def compare_with_lock(
@@ -58,7 +58,7 @@ def compare_with_lock(
 
 
 def _in_place_of(locked: Source, given: Source) -> Source:
-    """The lock's auth header goes to the lock's own origin alone."""
+    """The lock's auth header is sent only to the origin that the lock names."""
     auth = locked.auth if origin_of(given.location) == origin_of(locked.location) else None
     return replace(locked, location=given.location, login=given.login, auth=auth)
 
@@ -68,7 +68,7 @@ class _Comparer:
         self._lock, self._settings, self._offline, self._max_age = lock, config.freshness, offline, max_age
 
     def by_hash(self, name: str, source: Source) -> Comparison:
-        """`changed` without a reason means only that the content has to be compared."""
+        """The state `changed` without a reason means that the hashes differ, and the content must be compared."""
         try:
             outline = self._lock.outline(name)
         except SpecseekError as error:
@@ -86,7 +86,8 @@ class _Comparer:
             return self._by_dates(found, outline) if is_same else found._replace(reason=reason)
         try:
             refuse_incomplete(source)
-            if is_same and remote:  # several are read whole, as a redirect may have taken the others elsewhere
+            if is_same and remote:
+                # A spec of several remote files is loaded in full, since a redirect may change where its refs point.
                 root = SourceFile(source.location, outline.files[remote[0]])
                 is_same = len(remote) == 1 and is_url(source.location) and not file_changed(root, source)
         except SpecseekError as error:
@@ -114,7 +115,7 @@ class _Comparer:
         path = Path(real_place(place, self._lock.folder))
         try:
             return path.stat().st_size > MAX_BYTES or not path.is_file() or sha256 not in file_hashes(path)
-        except (OSError, ValueError) as error:  # reading the spec tells why
+        except (OSError, ValueError) as error:  # loading the spec reports the cause
             return bool(sha256) or not isinstance(error, FileNotFoundError | NotADirectoryError)
 
     def _unread(self, outline: Outline) -> Diff:

@@ -1,4 +1,4 @@
-"""A source as a lock spells it: the same on every machine, and without a secret."""
+"""How a lock stores a source: in the same way on every machine, and without secrets."""
 
 import hashlib
 import os
@@ -73,7 +73,7 @@ def _public_pair(pair: str) -> str:
 
 
 def file_hashes(path: Path) -> Iterator[str]:
-    """Of its bytes, and then with LF for CRLF if that differs: git converts line ends on Windows."""
+    """The file's hash, and then its hash with CRLF replaced by LF, since git converts line ends on Windows."""
     with path.open("rb") as file:
         yield hashlib.file_digest(file, "sha256").hexdigest()
     content = path.read_bytes()

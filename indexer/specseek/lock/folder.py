@@ -43,7 +43,7 @@ class Lock:
             raise NotFoundError("no_lock", reason, "Make one with `specseek lock DIR NAME=SOURCE`.")
 
     def names(self, wanted: Iterable[str] = ()) -> list[str]:
-        """Those that are `wanted`, or all."""
+        """Validates the `wanted` names. If there are none, returns all names."""
         names = list(dict.fromkeys(wanted))
         for name in (name for name in names if name not in self.entries):
             known = ", ".join(nearest(name, self.entries)) or "none"
@@ -96,7 +96,7 @@ class Lock:
             raise UnavailableError("lock_damaged", f"{path} is damaged ({error}).", action) from None
 
     def _read_dates(self) -> dict[str, datetime]:
-        """Only an offline check needs them, and it fails without. `lock` writes them again after a merge conflict."""
+        """A missing or damaged file is not an error: only an offline check needs dates, and `lock` rewrites them."""
         try:
             dates = msgspec.json.decode(decode_text((self.folder / DATES).read_bytes()), type=_Dates)
         except (FileNotFoundError, ValueError):

@@ -20,9 +20,9 @@ def index_lock(
     progress: Callable[[Progress], None] | None = None,
     accept_origins: bool = False,
 ) -> tuple[IndexReport, list[str]]:
-    """Also returns the APIs that came from this lock but are no longer in it. Only those are removed."""
+    """Also removes the APIs that came from this lock but are no longer in it, and returns their names."""
     lock, config = Lock(folder), config or load_config()
-    # The gateway compares the config's `spec` with the index's, so a URL gets back what the lock left out of it.
+    # Restore the secret parts of each URL, since the gateway compares the config's `spec` with the index's.
     current = current_sources(lock, config)
     sources = {name: replace(lock.source(name), location=source.location) for name, source in current.items()}
     specs = LockedSpecs(str(lock.folder), sources, lock.spec)

@@ -26,9 +26,9 @@ def current_sources(lock: Lock, config: Config) -> dict[str, Source]:
 
 
 def moved_sources(lock: Lock, config: Config) -> dict[str, Source]:
-    """The locked APIs that the config has from another place.
+    """The locked APIs for which the config names a different source.
 
-    The config in the home folder has no say, since it may be about another checkout of the same repository.
+    The config in the home folder is ignored, since it may describe another checkout of the same repository.
     """
     if Path(config.file) == home_dir() / "specseek.toml":
         return {}

@@ -35,10 +35,10 @@ class _Refs(msgspec.Struct):
 
 
 class Outline(msgspec.Struct):
-    """Enough to tell that nothing has changed. Decoding it skips the rest of the file."""
+    """The part of the file that is needed to check the hashes. Decoding it skips the rest of the file."""
 
     read_from: Entry
-    files: dict[str, str]  # place -> SHA-256, or nothing for a file that is missing; the root first
+    files: dict[str, str]  # place -> SHA-256, or empty for a missing file. The root file is first
     info: _Refs
     operations: dict[str, _Lifecycle]
 
@@ -47,7 +47,7 @@ class Contents(msgspec.Struct):
     read_from: Entry
     files: dict[str, str]
     info: SpecInfo
-    operations: dict[str, Operation]  # by route. Their `servers` are left out where they are the spec's own
+    operations: dict[str, Operation]  # by route. `servers` is left out if it equals the spec's
     schemas: dict[str, Schema]
 
 
@@ -95,7 +95,7 @@ def as_text(contents: Contents) -> str:
 
 
 def decoded(data: bytes, kind: type[T]) -> T:
-    """Raises ValueError where the file was edited. Its line ends and its layout do not count."""
+    """Raises ValueError if the file was edited. Changes to its line ends and spacing are allowed."""
     for text in _as_it_was_written(data):
         if text.startswith(_start_for(text)):
             return msgspec.json.decode(text, type=kind)
@@ -105,12 +105,12 @@ def decoded(data: bytes, kind: type[T]) -> T:
 
 
 def _start_for(text: bytes) -> bytes:
-    """The first three lines, whose checksum is of all that follows them."""
+    """The first three lines. They contain the checksum of the rest of the file."""
     return _START % (FORMAT, hashlib.sha256(memoryview(text)[_START_BYTES:]).hexdigest().encode())
 
 
 def _as_it_was_written(data: bytes) -> Iterator[bytes]:
-    """Quickest first: as it is, before git converted it, and before a formatter did."""
+    """The file as it is, then with its original line ends, and then with its original layout."""
     yield data
     yield data.replace(b"\r\n", b"\n")
     yield _laid_out(msgspec.json.decode(decode_text(data), type=dict[str, object]))
@@ -158,7 +158,7 @@ def _portable_hash(file: SourceFile) -> str:
     if is_url(file.location) or not file.sha256:
         return file.sha256
     hashes = list(file_hashes(Path(file.location)))
-    return hashes[-1] if hashes[0] == file.sha256 else file.sha256  # else it has been written to since it was read
+    return hashes[-1] if hashes[0] == file.sha256 else file.sha256  # the file may have changed since loading
 
 
 def _as_before(new: T, old: T | None) -> T:

@@ -1,4 +1,4 @@
-"""Adds specs to a lock, renews them, and takes them out."""
+"""Adds, updates and removes the specs in a lock."""
 
 import os
 import re
@@ -52,9 +52,10 @@ def write_lock(
     allow_refs: Iterable[str] = (),
     remove: Sequence[str] = (),
 ) -> LockReport:
-    """Add or renew these APIs, and keep the rest. With nothing to add or remove: all in the lock and the config.
+    """Adds or updates these APIs, and keeps the rest.
 
-    A source that cannot be read is listed in the report's `failed`, and what the lock had for it stays.
+    Without `sources` and `remove`, it updates every API in the lock and the config. A source that cannot be read is
+    listed in the report's `failed`, and its old record stays.
     """
     lock, config = Lock(folder, may_be_empty=True), config or load_config()
     report = LockReport([], lock.names(remove) if remove else [], [])
@@ -96,7 +97,7 @@ def _named(
     named = {name: open_source(current[name]) for name in names}
     named |= name_sources({name: moved[name] for name in names if name in moved}, config, known, failed)
     for name, source in name_sources(others, config, known, failed, open_source).items():
-        # Without the API's table we cannot know that its overlays are no longer wanted.
+        # The lock's overlays stay, unless the config has a table for this API.
         keeps_overlays = name in current and name not in config.apis
         named[name] = replace(source, overlays=current[name].overlays) if keeps_overlays else source
     return named
@@ -123,7 +124,7 @@ def _record(lock: Lock, name: str, source: Source) -> Locked:
         )
     changed = write_if_changed(lock.file(name), text)
     lock.entries[name] = entry_of(source, lock.folder)
-    # A file can always be checked directly, so a new date alone should not create a change to commit.
+    # Only a URL needs a new date each time. For an unchanged local file, that would be a needless commit.
     if changed or name not in lock.dates or any(is_url(file.location) for file in spec.info.files):
         lock.dates[name] = datetime.now(UTC).replace(microsecond=0)
     return Locked(name, shown_location(source.location), len(spec.operations), changed, spec.info.warnings)

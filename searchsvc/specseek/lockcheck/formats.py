@@ -1,4 +1,4 @@
-"""A check against a lock, for a terminal, a pull request, GitHub's annotations or a program."""
+"""Formats the result of a lock check for a terminal, a pull request, GitHub's annotations or a program."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ import msgspec
 from specseek.freshness import LEVELS, formats, summary, text_lines
 from specseek.lockcheck.results import ApiResult, LockCheck, LockCheckReport, Reached
 
-_MANY_APIS = 20  # past this, those with nothing to report are only counted
+_MANY_APIS = 20  # with more APIs, those with nothing to report are only counted
 _OPERATIONS_SHOWN = 5
 _SUNSETS_SHOWN = 5
 _HEADING = "What would break for us"
@@ -35,7 +35,7 @@ def as_text(report: LockCheckReport) -> str:
 
 
 def as_markdown(report: LockCheckReport) -> str:
-    """The text of a pull request. What reaches our own files comes first, and then the worst changes of all APIs."""
+    """The text of a pull request. It lists the user's affected files first, and then the worst changes."""
     code = formats.code
     entries = [
         ("### APIs", f"- {code(api.name)}: {api.state}. {_markdown_news(api)}") for api in report.apis if _has_news(api)
@@ -63,7 +63,7 @@ def as_markdown(report: LockCheckReport) -> str:
 
 
 def as_annotations(check: LockCheck) -> str:
-    """GitHub shows only the first ten of each level, so what reaches our own files comes first."""
+    """GitHub shows only the first ten of each level, so the user's affected files come first."""
     from specseek.freshness import annotation, change_annotations
 
     report = check.report
@@ -91,7 +91,7 @@ def _news(api: ApiResult) -> str:
 
 
 def _markdown_news(api: ApiResult) -> str:
-    """A reason may quote the spec."""
+    """The reason is escaped, since it may quote the spec."""
     return _news(api) if api.diff else formats.code(api.reason)
 
 
@@ -112,7 +112,7 @@ def _harms(reached: Reached) -> Iterator[str]:
 
 
 def _sunsets(api: ApiResult) -> Iterator[tuple[str, str]]:
-    """Those still to come are first."""
+    """Future sunsets come first."""
     for each in sorted(api.sunsets, key=lambda each: (each.days_left <= 0, abs(each.days_left)))[:_SUNSETS_SHOWN]:
         yield each.operation, f"{each.date}, " + ("passed" if each.days_left <= 0 else f"in {each.days_left} days")
     if len(api.sunsets) > _SUNSETS_SHOWN:

@@ -37,7 +37,7 @@ class LockOptions(NamedTuple):
 
 def check_lock(folder: str | os.PathLike[str], config: Config, options: LockOptions) -> LockCheck:
     lock, notes = Lock(folder), list[str]()
-    split_ignored([], config.freshness.ignore)  # refuses a bad entry though nothing has changed
+    split_ignored([], config.freshness.ignore)  # rejects a bad entry even if nothing has changed
     uses = read_uses(config, options.scripts, options.queries, notes)
     apis, sources, is_used = [], {}, False
     reached: list[Reached] = []
@@ -84,7 +84,7 @@ def _is_about(use: Use, api: str) -> bool:
 
 
 def _reached(found: Comparison, uses: list[Use], lock: Lock, config: Config) -> Iterator[Reached]:
-    if not found.specs:  # then all that can be wrong is a use of what the lock lacks
+    if not found.specs:  # without a change, only a use of an unknown operation can be wrong
         routes = set(found.routes)
         uses = [use for use in uses if not use.rule and f"{use.method} {use.path}" not in routes]
     if uses and (found.specs or found.state in ("unchanged", "recent")):

@@ -13,8 +13,8 @@ from specseek.lockcheck.uses import UNKNOWN, Use
 from specseek.settings import ApiSettings
 from specseek.spec import Operation, Spec
 
-_COMINGS_AND_GOINGS = ("operation-removed", "operation-moved", "operation-added")
-_NOTICES = ("deprecated", "sunset-added")  # harmless today, and worth knowing for who calls the operation
+_ROUTE_CHANGES = ("operation-removed", "operation-moved", "operation-added")
+_NOTICES = ("deprecated", "sunset-added")  # harmless today, but callers should know about them
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 
 
@@ -25,7 +25,7 @@ class _Harm(msgspec.Struct):
 
 
 class Reach:
-    """`old` and `new` may be the same spec. Then only the uses that name no operation are found."""
+    """`old` and `new` may be the same spec. Then it finds only the uses of unknown operations."""
 
     def __init__(self, api: str, old: Spec, new: Spec, diff: Diff, settings: ApiSettings, is_only_api: bool) -> None:
         self._api, self._new, self._is_only_api = api, new, is_only_api
@@ -39,7 +39,7 @@ class Reach:
         for change in diff.changes:
             for route in change.operations:
                 self._changes[route].append(change)
-        self._ignored = {route for each in diff.ignored if each.id in _COMINGS_AND_GOINGS for route in each.operations}
+        self._ignored = {route for each in diff.ignored if each.id in _ROUTE_CHANGES for route in each.operations}
         self._successor_by_route: dict[str, Operation | None] = {}
 
     def of(self, uses: Sequence[Use]) -> Iterator[Reached]:
@@ -52,22 +52,22 @@ class Reach:
         for operation in {each.route: each for each in before}.values():
             now = self._became.get(operation.route)
             is_gone = now is None or now.route not in (each.route for each in after)
-            harms = [self._going(operation, "breaking")] if is_gone else []
-            changes = (each for each in self._changes[operation.route] if each.id not in _COMINGS_AND_GOINGS)
+            harms = [self._removal(operation, "breaking")] if is_gone else []
+            changes = (each for each in self._changes[operation.route] if each.id not in _ROUTE_CHANGES)
             harms += [_harm(change) for change in changes if change.level != "info" or change.id in _NOTICES]
             yield from self._reached(use, operation, harms, is_gone)
-        # With an unknown start, the path may have a literal value where the spec has a parameter.
+        # A path with an unknown start is not reported: it may have a literal value where the spec has a parameter.
         if not (before or after or use.is_guess or use.path.startswith(UNKNOWN)):
             yield from self._unknown(use)
 
     def _of_route(self, use: Use) -> Iterator[Reached]:
-        """Phrases and queries name an operation as the spec spells it, so a renamed parameter loses it too."""
+        """Phrases and queries use the spec's exact path, so renaming a path parameter breaks them too."""
         route = f"{use.method} {use.path}"
         operation = self._old_routes.get(route)
         if route not in self._new_routes:
             level: Level = "warning" if any(other in self._new_routes for other in use.others) else "breaking"
             yield from (
-                self._reached(use, operation, [self._going(operation, level)], True)
+                self._reached(use, operation, [self._removal(operation, level)], True)
                 if operation
                 else self._unknown(use)
             )
@@ -90,7 +90,7 @@ class Reach:
             elif not now:
                 successor = self._successor(operation)
                 has_escaped = successor is not None and successor.route in self._added - after.keys()
-                harm = self._going(operation, "breaking" if has_escaped or not after else "info")
+                harm = self._removal(operation, "breaking" if has_escaped or not after else "info")
                 harm.message += ", and the rule does not cover its successor" * has_escaped
                 harm.message += ", so the rule covers nothing" * (not after and not has_escaped)
                 yield from self._reached(use, operation, [harm], True)
@@ -99,9 +99,9 @@ class Reach:
             if use.rule.effect in ("allow", "read") and operation.method not in _SAFE_METHODS:
                 yield from self._reached(use, operation, [_Harm("warning", "now falls under the rule too")], False)
 
-    def _going(self, operation: Operation, level: Level) -> _Harm:
+    def _removal(self, operation: Operation, level: Level) -> _Harm:
         """However early it was announced, a removal breaks the remaining users."""
-        change = next((each for each in self._changes[operation.route] if each.id in _COMINGS_AND_GOINGS), None)
+        change = next((each for each in self._changes[operation.route] if each.id in _ROUTE_CHANGES), None)
         if change:
             return _Harm(level, change.message, change.fingerprint)
         now = self._became.get(operation.route)
@@ -122,7 +122,7 @@ class Reach:
             )
 
     def _unknown(self, use: Use) -> Iterator[Reached]:
-        """Such a use would otherwise pass as soon as the lock is renewed."""
+        """Reports a use of an unknown operation. Otherwise updating the lock would hide it."""
         if use.apis == (self._api,) or (self._is_only_api and not use.apis and use.kind == "query"):
             named = Operation(use.method or "GET", use.path.partition("?")[0].replace(UNKNOWN, "{...}"))
             successor = self._successor(named)

@@ -17,11 +17,11 @@ class Reached(msgspec.Struct, frozen=True):
     line: int
     label: str
     api: str
-    operation: str  # as the lock spells it
+    operation: str  # as written in the lock
     level: Level
     changes: list[str]
     fingerprints: list[str] = []
-    successor: str | None = None  # the likeliest, of an operation that is gone
+    successor: str | None = None  # the most likely replacement for a removed operation
     is_unknown: bool = False  # the lock has no such operation either
 
 

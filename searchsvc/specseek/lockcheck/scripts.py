@@ -31,7 +31,7 @@ class _Text(NamedTuple):
 
 
 def calls_in(code: str) -> list[ScriptRequest]:
-    """Where a request's path cannot be followed, each text in the script that looks like a path may be it."""
+    """If a request's path cannot be worked out, every string that looks like a path is returned as a guess."""
     script = _Script(_FENCE.sub("", code))
     calls = [call for request in script.requests for call in script.calls(request, {}, 0)]
     followed = {call.line for call in calls if call.is_followed}
@@ -141,7 +141,7 @@ class _Script:
         return names
 
     def _values(self, node: Node | None, bound: _Bindings, depth: int) -> list[Node | None]:
-        """The expressions that `node` may stand for. None is one that is not known."""
+        """The expressions that `node` may stand for. None means an unknown one."""
         self._steps += 1
         if node is None or depth > _MOST_DEPTH or self._steps > _MOST_STEPS:
             return [None]
@@ -172,7 +172,7 @@ class _Script:
         return self._declared[scope.id, name] if scope else None
 
     def _given_to(self, pattern: Node, bound: _Bindings, depth: int) -> list[Node | None]:
-        """What a declared name, or a pattern around one, is given. Nothing: it is left undefined."""
+        """The values that are assigned to a name or a destructuring pattern. An empty list means undefined."""
         parent = self._parents[pattern.id]
         if pattern.id in bound and not parent.type.endswith("_pattern"):
             return [given] if (given := bound[pattern.id]) else []
@@ -200,7 +200,7 @@ class _Script:
         ]
 
     def _member(self, holder: Node | None, name: str, bound: _Bindings, depth: int) -> list[Node | None]:
-        """Nothing: the object has no such member."""
+        """The member's possible values. An empty list means that the object has no such member."""
         if holder is None or holder.type != "object":
             return [None]
         spread: list[Node | None] = []
@@ -243,7 +243,7 @@ def _source(node: Node) -> str:
 
 
 def _field(node: Node, name: str) -> Node:
-    """Code with a syntax error may lack it."""
+    """A child of `node`. It may be missing in code with a syntax error."""
     return node.child_by_field_name(name) or node
 
 

@@ -25,7 +25,7 @@ class Targets:
         return PathMatcher((operation.method, operation.template) for operation in self._operations)
 
     def of_call(self, method: str, written: str) -> list[Operation]:
-        """An unknown part is first taken for a parameter's value, then for a query, and last for anything."""
+        """An unknown part is tried as a parameter's value, then as a query string, and then as any text."""
         if is_url(written):
             written = "/" + written.partition("://")[2].partition("/")[2]
         written = self._as_template(written if written.startswith(("/", UNKNOWN)) else f"/{written}")
@@ -45,7 +45,7 @@ class Targets:
         ]
 
     def of_rule(self, rule: Rule) -> list[Operation]:
-        """A path that spells no operation's own may still hold for some values of a parameter."""
+        """A path that matches no template may still match for some values of a parameter."""
         named = [
             each for each in self._operations if is_named(rule.method, [each.method]) and is_named(rule.tag, each.tags)
         ]
@@ -60,11 +60,11 @@ class Targets:
         return covered
 
     def _as_template(self, text: str) -> str:
-        """A path may spell its parameters as the spec does, such as `:id`."""
+        """Converts parameters in the spec's own style, such as `:id`, to `{id}`."""
         return self._templates.get(text) or respell(text, self._respelt_names).template
 
     def _matching(self, method: str, path: str) -> list[Operation]:
-        """All that nothing in the path tells apart."""
+        """All the operations that match the path equally well."""
         return self._first(self._matcher.exact(method, path))
 
     def _with_slashes(self, method: str, path: str) -> list[Operation]:
@@ -83,7 +83,7 @@ def _any_filling(path: str) -> re.Pattern[str]:
 
 
 def _has_plain_values(pattern: str, template: str) -> bool:
-    """As `/repos/acme/*` has for `/repos/{owner}/{repo}`. No value takes up several of the rule's segments."""
+    """Whether the pattern fills in the template with one-segment values, as `/users/ann` fills `/users/{name}`."""
     ways = values_matching(pattern, template)
     return any(not any("/" in value for value in way.values()) for way in ways) and _share_a_word(pattern, template)
 

@@ -1,4 +1,4 @@
-"""The places in our own files that name an operation: recipes, scripts, phrases, rules and labelled queries."""
+"""The places in the user's files that name an operation: recipes, scripts, phrases, rules and labelled queries."""
 
 import os
 import re
@@ -33,14 +33,14 @@ class Use(NamedTuple):
     kind: Kind
     file: Path
     line: int
-    label: str  # what it says, for a person
+    label: str  # the text to show in a report
     apis: tuple[str, ...] = ()  # empty: any
     method: str = ""
     path: str = ""
     is_guess: bool = False
     rule: Rule | None = None
     others: tuple[str, ...] = ()  # a query's equally right routes
-    field: str = ""  # the one that a query is about
+    field: str = ""  # the field that a query is about
 
 
 def read_uses(config: Config, scripts: Sequence[Path], queries: Sequence[Path], notes: list[str]) -> list[Use]:
@@ -89,7 +89,7 @@ def _phrase_uses(file: Path) -> Iterator[Use]:
     if not file.exists():
         return
     apis, table = read_phrases(file), ""
-    lines: dict[tuple[str, str], int] = {}  # by API, or none where that is unclear, and key
+    lines: dict[tuple[str, str], int] = {}  # (API, key) -> line. The API "" has each key's first line
     for number, line in enumerate(read_text(file).split("\n"), 1):
         if header := re.match(r"\s*\[([^\]=]*)\]\s*(?:#|$)", line):
             table = header[1]
@@ -117,7 +117,7 @@ def _rule_uses(config: Config) -> Iterator[Use]:
             [*starts[position : position + 2], len(lines), len(lines)][:2] if position < len(starts) else (0, 0)
         )
         naming = (at for at in range(start, end) if re.match(r"\s*(?:path|tag)\s*=", lines[at]))
-        if rule.path is not None or rule.tag is not None:  # any other holds for whatever operations there are
+        if rule.path is not None or rule.tag is not None:  # other rules do not depend on specific operations
             yield Use(
                 "rule", file, next(naming, start) + 1, f"{rule_label(position + 1, rule)} ({rule.effect})", rule=rule
             )

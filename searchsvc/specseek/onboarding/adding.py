@@ -31,7 +31,7 @@ from specseek.spec import (
     shown_location,
 )
 
-_VARIABLE = re.compile(r"[A-Z][A-Z0-9]{0,14}(?:_[A-Z0-9]{0,15})*")  # short upper-case words, which no key is made of
+_VARIABLE = re.compile(r"[A-Z][A-Z0-9]{0,14}(?:_[A-Z0-9]{0,15})*")  # short upper-case words, unlike a real secret
 _PREFIX_IN_PROSE = re.compile(r"""["'`]([A-Za-z-]{3,12}) ?["'`]|\b(bearer|token|key|bot) [<{\[$]|\b(bearer)\b""", re.I)
 _PLACES = {"type", "header", "query", "cookie", "username", "client_id"}
 
@@ -83,7 +83,7 @@ def add_api(
 
     entry = {"spec": given.location, **settings} | ({"auto_index": True} if "auto_index" in kept else {})
     if before and before.location == given.location and "spec" in kept:
-        entry["spec"] = kept["spec"]  # as its owner spelt it
+        entry["spec"] = kept["spec"]  # keep the user's spelling
     base_url: str | None = settings.get("base_url") or config.api(name).base_url
 
     def index_with(fetching: dict[str, Any]) -> Failure | None:
@@ -101,7 +101,7 @@ def add_api(
     current = Index.open(index)
     spec = current.spec(name)
     entries = _entries(entry, spec, base_url)
-    write_entry(path, name, entries[0])  # the guard does not see a spec that is unchanged
+    write_entry(path, name, entries[0])  # `guard` is not called for an unchanged spec
     reads = [{"path": read}] if isinstance(read, str) else simplest_reads(spec) if read else []
     chosen, trial = try_reads(reads, list(map(config_with, entries)), current, name)
     if chosen:
@@ -113,7 +113,7 @@ def add_api(
 
 
 def _entries(entry: dict[str, Any], spec: Spec, base_url: str | None) -> list[dict[str, Any]]:
-    """One for each way in which the credential may be sent."""
+    """One config entry for each way in which the credential may be sent."""
     if "auth" not in entry:
         return [entry]
     base_url = base_url or next(iter(server_urls(spec.info.servers, spec.info.source)), "")
@@ -174,7 +174,7 @@ def _finds_its_secret(auth: dict[str, Any]) -> bool:
 
 
 def _schemes_in_use(spec: Spec) -> list[SecurityScheme]:
-    """Those that a single secret can fill, the likeliest first."""
+    """The schemes that need only one secret, with the most likely one first."""
     used = {name for operation in spec.operations for way in operation.security for name in way}
 
     def rank(named: tuple[str, SecurityScheme]) -> tuple[bool, int]:
@@ -194,7 +194,7 @@ def _schemes_in_use(spec: Spec) -> list[SecurityScheme]:
 
 
 def _ways(auth: dict[str, Any], schemes: list[SecurityScheme], base_url: str) -> list[dict[str, Any]]:
-    """`auth` with what the user left open taken from the spec. More than one where the spec leaves a prefix open."""
+    """Completes `auth` from the spec. Returns several candidates if the spec does not give the header's prefix."""
     if _finds_its_secret(auth):
         return [auth]
     if "client_id" in auth and "token_url" not in auth:

@@ -19,13 +19,13 @@ def with_entry(tables: dict[str, Any], name: str, entry: dict[str, Any]) -> dict
 
 
 def write_entry(path: Path, name: str, entry: dict[str, Any]) -> None:
-    """Keys that `entry` lacks stay."""
+    """Existing keys that are not in `entry` are kept."""
     by_hand = tomlkit.dumps({"apis": {name: entry}})
     _rewrite(path, lambda text: _edited(text, name, entry), lambda tables: with_entry(tables, name, entry), by_hand)
 
 
 def append_rules(path: Path, rules: str) -> None:
-    """`rules` are `[[rules]]` tables. As the last ones, they cannot weaken a rule that is there."""
+    """`rules` are `[[rules]]` tables. They go last, so they cannot override an existing rule."""
 
     def meant(tables: dict[str, Any]) -> dict[str, Any]:
         return tables | {"rules": [*tables.get("rules", ()), *tomllib.loads(rules)["rules"]]}
@@ -72,7 +72,7 @@ def _edited(text: str, name: str, entry: dict[str, Any]) -> str:
     elif isinstance(apis, tomlkit.items.InlineTable):
         apis[name] = _inline(entry)
     else:
-        # At the very end, so that no comment is parted from the table that it stands above.
+        # At the very end, so that no comment is separated from the table below it.
         lines = [f"{key} = {value.as_string()}\n" for key, value in values.items()]
         return f"{_with_gap(text)}[apis.{tomlkit.key(name).as_string()}]\n{''.join(lines)}"
     return tomlkit.dumps(document)

@@ -53,7 +53,7 @@ class _Signs(NamedTuple):
 
 
 def review_policy(index: Index, config: Config, api: str | None = None, *, role: str | None = None) -> PolicyReport:
-    """Of one API, or of all. Each decision is the most lenient that a request to the operation can get."""
+    """Reviews one API, or all. Each decision is the most lenient that a request to the operation can get."""
     if api is not None and api not in index.apis:
         raise unknown_api(api, index.apis)
     if not index.apis:

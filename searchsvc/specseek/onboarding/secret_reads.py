@@ -13,10 +13,10 @@ from specseek.snippets import title_of, words_of
 from specseek.spec import TEMPLATE, Operation, Schema, Schemas
 
 _ENVELOPE = re.compile("data|items|results?|values?|records|entries|list|rows|content|response|payload|body|obj")
-# In the record of a secret, these hold the secret itself.
+# In an object that describes a secret, these fields contain the secret itself.
 _PAYLOAD = re.compile("key|value|data|plain ?text|content")
 _LISTING = re.compile(r"^(?:get|list)\b|\b(?:list|page|get|json|filter|search)$")
-# Their names end like those of secrets.
+# These names end like the names of secrets, but are not secrets.
 _NO_SECRET = re.compile(
     r"(?:primary|secondary) key$|(?:[cx]srf|public|masked) \w+$|\b(?:pass|cookie|authorization|ssn)$"
 )
@@ -30,7 +30,7 @@ _ENVELOPES_DEEP = 3
 
 class SecretRead(NamedTuple):
     why: str  # a clause, such as: its answer has "password"
-    is_its_purpose: bool  # or else the secret is one field of an ordinary record, or comes only on request
+    is_its_purpose: bool  # False: the secret is one field of an ordinary record, or is sent only on request
 
 
 class _Answer(NamedTuple):
@@ -99,7 +99,7 @@ def _is_unambiguous(secret: str) -> bool:
 
 
 def _fields(schema: Schema, schemas: Schemas, depth: int) -> Iterator[tuple[str, Schema]]:
-    """Of the records that an answer consists of, inside lists and envelopes. Their own parts are other things."""
+    """The fields of the records in a response, also inside lists and envelopes, but not of related records."""
     for shape in schemas.shapes(schema):
         if shape.items and depth:
             yield from _fields(shape.items, schemas, depth - 1)

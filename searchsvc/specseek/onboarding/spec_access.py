@@ -26,9 +26,9 @@ def reach_spec(
     credentials: list[dict[str, Any]],
     base_url: str | None,
 ) -> dict[str, Any]:
-    """The further keys of the API's table with which its spec was indexed. `credentials` are the API's own.
+    """Indexes the spec, and returns the extra config keys that this needed. `credentials` are the API's own.
 
-    Only `base_url` can tell the API's origin: the spec may be on a host such as GitHub, which must not get its secret.
+    A credential is sent only to the origin of `base_url`, since the spec may be on another host, such as GitHub.
     """
     usable = list(filter(None, map(_as_spec_auth, credentials)))
     errors: list[SpecseekError] = []
@@ -48,7 +48,7 @@ def reach_spec(
     if len(errors) > 1:
         action = f"It refused the API's credential too: check that, and --auth-header. Or else: {action}"
     elif usable and not base_url:
-        action = f"If the API itself serves it, give --base-url, and its credential is used. Or else: {action}"
+        action = f"If the API itself serves the spec, give --base-url to use the API's credential. Or else: {action}"
     raise type(error)(error.code, error.reason, action)
 
 
@@ -75,7 +75,7 @@ def _as_spec_auth(auth: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def _page_error(name: str, source: Source) -> InputError | None:
-    """Where the source is a documentation page, the error that names its specs."""
+    """If the source is a documentation page, returns an error that lists its specs."""
     found = [url for url in specs_shown_by(source) if url.isprintable()]
     urls = [shown_location(url) if holds_secret(url) else url for url in found[:_MOST_NAMED]]
     if not urls:

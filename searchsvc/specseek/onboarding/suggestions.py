@@ -28,7 +28,7 @@ class Suggestion(msgspec.Struct, frozen=True):
 
 
 def rules_as_toml(suggestions: Iterable[Suggestion]) -> str:
-    """One path to a line, so that each can be read and taken out by itself. No rule has a wildcard."""
+    """One path to a line, so that the user can review and delete each one. No rule has a wildcard."""
     groups: dict[tuple[str, str, str, str], list[Suggestion]] = {}
     for one in sorted(suggestions, key=lambda one: (one.api, list(_HEADINGS).index(one.effect))):
         groups.setdefault((one.api, one.effect, one.method, one.overruled_by), []).append(one)

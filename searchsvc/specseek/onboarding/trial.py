@@ -28,7 +28,7 @@ class Trial(msgspec.Struct, frozen=True):
 
 
 def try_reads(reads: list[dict[str, Any]], configs: list[Config], index: Index, name: str) -> tuple[int, Trial | None]:
-    """`configs` differ in how they send the credential. Gives the one that worked, or else 0 and the first failure."""
+    """`configs` send the credential in different ways. Returns the position that worked, or 0 and the first failure."""
     first = None
     for options in reads:
         for position, config in enumerate(configs):
@@ -44,7 +44,7 @@ def try_reads(reads: list[dict[str, Any]], configs: list[Config], index: Index, 
 
 
 def simplest_reads(spec: Spec) -> list[dict[str, Any]]:
-    """A few that need no id, return no secret, and most likely do need the credential."""
+    """A few reads that need no id, return no secret, and most likely do need the credential."""
 
     def rank(operation: Operation) -> tuple[object, ...]:
         words = words_of(operation.path)[-1:]

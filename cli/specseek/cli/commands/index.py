@@ -91,7 +91,7 @@ def index_sources(
 
 
 def finish(document: dict[str, object], failures: Sequence["Failed"], as_json: bool) -> None:
-    """Ends a command that has skipped the sources that failed."""
+    """Reports the sources that failed, prints the JSON result if asked, and exits 2 if any failed."""
     for failure in failures:
         tell(f"error: {failure.name or failure.source}: {failure.error.reason}\n{failure.error.action}")
     if as_json:

@@ -17,7 +17,7 @@ app = typer.Typer()
 def lock(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The lock's folder, to be committed.")],
     sources: Annotated[list[str] | None, typer.Argument(metavar="[[NAME=]SOURCE]...", show_default=False)] = None,
-    remove: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Take this API out. Repeatable.")] = None,
+    remove: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Remove this API. Repeatable.")] = None,
     allow_refs: AllowRefsOption = None,
     auth_env: AuthEnvOption = None,
     auth_header: AuthHeaderOption = "Authorization",
