@@ -153,5 +153,5 @@ def test_an_approver_marks_the_right_operation(page, index, tmp_path):
         expect(dialog).to_contain_text("Taught.")
         assert site.routes("list databases")[0].endswith(SCALE)
         dialog.get_by_role("button", name="Undo").click()
-        expect(dialog).to_contain_text("Taken back.")
+        expect(dialog).to_contain_text("Undone.")
         assert site.routes("list databases")[0].endswith("/databases")

@@ -122,7 +122,7 @@ def test_a_slow_write_is_followed_to_its_end(page, desk):
     desk.api.holds_writes = True
     open_as(page, desk, "lin", "#approvals")
     approve(card)
-    expect(card).to_contain_text(re.compile("Approved by lin.*The run goes on"))
+    expect(card).to_contain_text(re.compile("Approved by lin.*The run continues"))
     desk.api.holds_writes = False
     expect(card).to_contain_text(re.compile(r"accepted 1 write \(200\).*The run finished"))  # by the page's own polling
     card.get_by_role("link", name="Open the run").click()

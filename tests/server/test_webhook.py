@@ -17,7 +17,7 @@ from specseek.runs import Approval, announcements
 from specseek.runs.records import Proposal
 from specseek.server import service
 from specseek.server.clients import client_setups
-from specseek.server.webhook_forms import FORMS
+from specseek.server.webhook_forms import FORMATS
 from support.gateway import answer
 from support.serving import eventually, make_tokens, serving, write_config
 
@@ -117,14 +117,14 @@ def test_the_chat_forms_keep_names_and_paths_as_text():
         "https://a.test/#1",
     )
 
-    slack = json.loads(FORMS["slack"](approval, link, "").content)
+    slack = json.loads(FORMATS["slack"](approval, link, "").content)
     words, linked = (block["text"] for block in slack["blocks"])
     assert slack["text"].startswith("&lt;!channel&gt;") and linked == {"type": "mrkdwn", "text": f"<{link}|Review it>"}
     lines = words["text"].splitlines()
     assert words["type"] == "plain_text" and len(words["text"]) < 3000  # Slack's limit
     assert (len(lines), lines[1].split()[0], lines[-1]) == (7, "DESTRUCTIVE", "and 5 more")
 
-    feishu = json.loads(FORMS["feishu"](approval, link, "s3").content)
+    feishu = json.loads(FORMATS["feishu"](approval, link, "s3").content)
     expected = hmac.new(f"{feishu['timestamp']}\ns3".encode(), digestmod=hashlib.sha256).digest()
     assert base64.b64decode(feishu["sign"]) == expected and abs(int(feishu["timestamp"]) - time.time()) < 3600
     header, (words, actions) = feishu["card"]["header"], feishu["card"]["elements"]

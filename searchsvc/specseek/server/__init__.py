@@ -1,4 +1,4 @@
-"""The service. `web` (HTTP and the console) and `tools` (MCP) both only translate to `Service`."""
+"""The service. `web` (HTTP and the console) and `tools` (MCP) only convert requests into calls to `Service`."""
 
 import lazy_loader
 

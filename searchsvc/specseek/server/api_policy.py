@@ -4,7 +4,7 @@ from collections import Counter
 
 from specseek.access import Permissions
 from specseek.index import Effect, Index
-from specseek.server.shapes import ApiPolicy, OperationPolicy
+from specseek.server.shapes import ApiPolicy, PolicyEntry
 from specseek.settings import Policy
 
 
@@ -16,7 +16,7 @@ def api_policy(index: Index, permissions: Permissions, api: str, *, with_operati
         policy, why = decision.policy, decision.reason
         if not permissions.sees(api):
             policy, why = "deny", f"The role {role} does not see {api}."
-        operations.append(OperationPolicy(card.method, card.path, card.title, decision.effect, policy, why))
+        operations.append(PolicyEntry(card.method, card.path, card.title, decision.effect, policy, why))
     counts: dict[Effect, dict[Policy, int]] = {"read": {}, "write": {}, "destructive": {}}
     for (effect, policy), count in Counter((one.effect, one.policy) for one in operations).items():
         counts[effect][policy] = count

@@ -1,4 +1,4 @@
-"""Who is calling over HTTP: tokens, and the Host and Origin that a request may have."""
+"""Authenticates HTTP callers by their tokens, and validates the Host and Origin headers."""
 
 import asyncio
 import ipaddress
@@ -23,7 +23,7 @@ HOW_TO_GET_A_TOKEN = "Make one with `specseek token create NAME`, and send it as
 _HOW_TO_SIGN_IN = "Sign in with the identity provider, and send its access token as `Authorization: Bearer TOKEN`."
 
 _REREAD_SECONDS = 1.0
-_DATABASE_PATIENCE_SECONDS = 10.0
+_DATABASE_WAIT_SECONDS = 10.0
 
 
 class WrongHostError(DeniedError):
@@ -44,7 +44,7 @@ class Authentication:
         self._loopback = is_loopback(host)
         self._store: Tokens | None = None
         self._tokens: dict[str, Token] = {}
-        self._reread = SharedJob(self._read, _DATABASE_PATIENCE_SECONDS)
+        self._reread = SharedJob(self._read, _DATABASE_WAIT_SECONDS)
         self.database_error: SpecseekError | None = None
         self.provider: Provider | None = None
         self.follow(config)
@@ -53,8 +53,8 @@ class Authentication:
         self.config = config
         self._names = {_hostname(name) for name in config.server.allowed_hosts}
         self._own_name = _hostname(config.server.address("http://localhost"))
-        # Behind a proxy, every caller comes from loopback. And a limited role could see everything by omitting its
-        # token.
+        # Search needs a token behind a proxy, where every caller comes from loopback. It also needs one if any role is
+        # limited to some APIs, or that role could see them all by omitting its token.
         limited = any(role.apis is not None for role in config.roles.values())
         is_direct = self._loopback and not self._names and is_loopback(self._own_name)
         self.open_to_search = is_direct and not limited and not config.server.oidc
@@ -77,9 +77,9 @@ class Authentication:
             raise InputError("tokens_required", reason, action)
 
     def check_address(self, host: str, origin: str | None, *, is_scrape: bool = False) -> None:
-        """Prometheus knows a replica by a name of its own. That is safe wherever it has to show a token."""
+        """Prometheus may use any host name for a replica. That is safe if it has to send a token."""
         name = _hostname(host)
-        # Off loopback every call needs a token, which a page that uses DNS rebinding does not have.
+        # On other addresses than loopback every call needs a token, which a page that uses DNS rebinding lacks.
         is_any_allowed = not self._loopback and (not self._names or _is_ip(name))
         is_any_allowed |= is_scrape and not self.open_to_search
         if not (name in self._names or name == self._own_name or is_loopback(name) or is_any_allowed):
@@ -111,7 +111,7 @@ class Authentication:
         from specseek.store import token_hash
 
         digest = token_hash(secret)
-        # It may be new. A read that was already in progress may have begun before it was made.
+        # The token may be new. If a read is in progress, it may have started too early, so a second one is needed.
         for _ in range(1 + self._reread.running):
             if digest not in self._tokens and not self.database_error:
                 await self._reread.join()

@@ -32,8 +32,14 @@ class ServiceCall:
 
     def log_fields(self) -> dict[str, object]:
         """Queries and code are not logged, since they may contain private data."""
-        told = {"api": self.api, "run_id": self.run_id, "cached": self.cached, "code": self.error, "bytes": self.size}
+        optional = {
+            "api": self.api,
+            "run_id": self.run_id,
+            "cached": self.cached,
+            "code": self.error,
+            "bytes": self.size,
+        }
         fields: dict[str, object] = {"tool": self.tool, "caller": self.caller.name}
         if self.confident is not None:
             fields["confident"] = self.confident
-        return fields | {name: value for name, value in told.items() if value}
+        return fields | {name: value for name, value in optional.items() if value}

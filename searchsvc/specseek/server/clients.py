@@ -58,9 +58,9 @@ def client_setups(
 
 
 def _absolute(sources: Sequence[str], index: Path | None, config: Config) -> list[str]:
-    """A client starts the command in a folder of its own choosing."""
+    """Makes the sources' paths absolute, since a client may start the command in any folder."""
     indexed = Index.open(index).apis
-    name_sources(sources, config, indexed)  # a mistake shows here, and not in the client's log
+    name_sources(sources, config, indexed)  # report a mistake now, and not later in the client's log
     arguments = []
     for text in sources:
         name, source = split_named(text)
@@ -70,7 +70,7 @@ def _absolute(sources: Sequence[str], index: Path | None, config: Config) -> lis
 
 
 def _stdio_setups(sources: Sequence[str], index: Path | None, config: Config) -> dict[str, ClientSetup]:
-    """Secrets are named and never printed: each client gets its own way to refer to a variable."""
+    """Secrets are never printed. The config refers to their variables, in each client's own syntax."""
     arguments = ["-P", "-m", "specseek.cli", "mcp", *sources]  # -P: import nothing from the client's folder
     places = {"SPECSEEK_HOME": home_dir(), "SPECSEEK_INDEX": index_dir(index), "SPECSEEK_CACHE": cache_dir()}
     if Path(config.file).exists():
@@ -126,7 +126,7 @@ def _sections(part: object) -> Iterator[msgspec.Struct]:
 
 
 def _desktop_folder() -> Path:
-    """The MSIX build on Windows has a copy of the roaming folder to itself, and reads only that."""
+    """The MSIX build on Windows has a private copy of the roaming folder, and reads only that copy."""
     local = os.environ.get("LOCALAPPDATA")
     packages = sorted(Path(local).glob("Packages/Claude_*")) if local else []
     if packages:

@@ -1,4 +1,4 @@
-"""The service's own requests, which go to addresses that the operator has named and to no API."""
+"""The service's own requests, such as to the identity provider or the webhook. API requests use the gateway."""
 
 import asyncio
 from typing import Any

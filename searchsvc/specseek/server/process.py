@@ -11,8 +11,8 @@ from specseek.server.logs import log_to_stderr
 from specseek.server.service import Service
 from specseek.settings import Config
 
-_EXIT_PATIENCE_SECONDS = 1.5
-_COLLECT_AFTER = 2000  # new objects; the command line starts with far more, which would make long pauses
+_EXIT_WAIT_SECONDS = 1.5
+_COLLECT_AFTER = 2000  # new objects. The command line's threshold is far higher, and would cause long pauses
 
 
 @contextmanager
@@ -22,15 +22,15 @@ def service_process(sources: Sequence[str], index: Path | None, config: Config) 
     try:
         yield service
     finally:
-        ended = service.served.stop(_EXIT_PATIENCE_SECONDS)
+        ended = service.served.stop(_EXIT_WAIT_SECONDS)
         logging.shutdown()
     if not ended:
-        # It is in a download or in native code, which a finalising interpreter would crash. The index is safe at any
-        # moment, since it changes by renaming.
+        # The indexing thread is in a download or in native code, and would crash if the interpreter shut down. Exiting
+        # now is safe, since the index changes only by atomic renames.
         os._exit(0)
 
 
 def freeze_heap() -> None:
-    """For when the libraries are loaded: a full collection would walk them all, and halt every request."""
+    """Call this after the libraries are loaded. Otherwise each full collection walks them and pauses all requests."""
     gc.freeze()
     gc.set_threshold(_COLLECT_AFTER)

@@ -1,4 +1,4 @@
-"""The identity provider: its keys, kept current, and the console's sign-in."""
+"""Keeps the identity provider's keys current, and handles the console's sign-in."""
 
 import asyncio
 import logging
@@ -23,7 +23,7 @@ from specseek.server.logs import explained, log
 from specseek.settings import OidcSettings, is_secure_url
 
 REFRESH_SECONDS = 60.0  # a key that the provider has withdrawn may still work for this long
-PAUSE_SECONDS = 1.0  # between two fetches, however many tokens name an unknown key
+PAUSE_SECONDS = 1.0  # the minimum time between fetches, however many tokens name an unknown key
 
 _AUTH_METHODS = "token_endpoint_auth_methods_supported"
 
@@ -59,7 +59,7 @@ class Provider:
         return code_request(await self._endpoint("authorization"), settings.client_id or "", redirect_uri, asked)
 
     async def redeem(self, settings: OidcSettings, secret: str | None, form: dict[str, str]) -> str:
-        """The access token for a code. The provider's other tokens are dropped."""
+        """Exchanges a code for the access token. The provider's other tokens are dropped."""
         client_id, url = settings.client_id or "", await self._endpoint("token")
         form, login = form | {"grant_type": "authorization_code", "client_id": client_id}, None
         if secret and "client_secret_basic" in (self._metadata.get(_AUTH_METHODS) or ["client_secret_basic"]):

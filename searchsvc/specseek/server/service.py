@@ -59,7 +59,7 @@ class Service:
         self._starting = asyncio.Lock()
         self._watch = ConfigWatch(config)
         self._watching: asyncio.Task[None] | None = None
-        self._notices: dict[str, str] = {}  # on the config's file, by the name of their event in the log
+        self._notices: dict[str, str] = {}  # warnings about the config file, by their log event's name
 
     async def __aenter__(self) -> Self:
         self.served.start()
@@ -96,7 +96,7 @@ class Service:
         self._notices = notices
 
     async def _keep_watching(self) -> None:
-        """So that an idle service, too, logs a mistake and indexes a new spec."""
+        """Checks the config regularly, so that an idle service also logs mistakes and indexes new specs."""
         while True:
             await self.follow_config()
             with suppress(OSError):  # a search reports it
@@ -104,7 +104,10 @@ class Service:
             await asyncio.sleep(_WATCH_SECONDS)
 
     async def keep_announcing(self) -> None:
-        """For a service with a console, which the webhook's links lead to."""
+        """Sends pending approvals to the webhook.
+
+        Only a service with a console does this, since the links lead there.
+        """
         while self.config.server.execute:
             if not (settings := self.config.server.webhook):
                 self._webhook = None
@@ -117,10 +120,10 @@ class Service:
             await asyncio.sleep(_WATCH_SECONDS)
 
     def warnings_for(self, caller: Caller) -> list[str]:
-        return self._warnings if self._looks_after(caller) else []
+        return self._warnings if self._is_administrator(caller) else []
 
-    def _looks_after(self, caller: Caller) -> bool:
-        """Those who look after the service may hear of any API, and of paths and hosts."""
+    def _is_administrator(self, caller: Caller) -> bool:
+        """Administrators may see details about any API, including paths and hosts."""
         return caller == ANONYMOUS or (Permissions(self.config, caller).may_approve() and self._visible(caller) is None)
 
     def may_teach(self, caller: Caller) -> bool:
@@ -163,7 +166,7 @@ class Service:
         return [self._with_warnings(answer, call.caller, asked.apis) for answer in answers]
 
     async def _search_for_script(self, caller: Caller, asked: SearchRequest) -> Answer:
-        """One at a time for each caller, so that a script that searches much waits its turn and is not refused."""
+        """Runs one search at a time for each caller, so that a script with many searches waits and is not refused."""
         async with self._scripts_searching[caller.id]:
             [answer] = await self.search(ServiceCall("search", caller), [asked.question], asked)
         return answer
@@ -188,7 +191,7 @@ class Service:
     async def apis(self, caller: Caller) -> list[ApiEntry]:
         if (searcher := await self.served.current()) is None:
             return []
-        records, with_cause = searcher.index.apis, self._looks_after(caller)
+        records, with_cause = searcher.index.apis, self._is_administrator(caller)
         names = searcher.api_names(self._visible(caller))
         return [self._entry(record, with_cause=with_cause) for name in names if (record := records.get(name))]
 
@@ -203,19 +206,23 @@ class Service:
     async def api_list(self, caller: Caller) -> ApiList:
         await self.served.named(patience=5)
         entries, failures = await self.apis(caller), self.served.failures
-        absent = {name: "Indexing failed." if name in failures else "Indexing goes on." for name in self.absent(caller)}
-        if self._looks_after(caller):
+        absent = {
+            name: "Indexing failed." if name in failures else "Indexing is in progress." for name in self.absent(caller)
+        }
+        if self._is_administrator(caller):
             absent |= {name: failures[name].reason for name in absent.keys() & failures.keys()}
         return ApiList(entries, self.warnings_for(caller), absent, self._roles_shown_to(caller))
 
     def _roles_shown_to(self, caller: Caller) -> list[str]:
-        return role_names(self.config) if caller != ANONYMOUS and self._looks_after(caller) else [caller.role or ""]
+        return (
+            role_names(self.config) if caller != ANONYMOUS and self._is_administrator(caller) else [caller.role or ""]
+        )
 
     async def policy(self, call: ServiceCall, api: str, role: str | None, *, with_operations: bool) -> ApiPolicy:
-        """For the caller, or for another role."""
+        """The policy for the caller, or for another role."""
         if role and role not in (roles := self._roles_shown_to(call.caller)):
             reason = f"You may see the policy of these roles only: {', '.join(roles)}."
-            raise DeniedError("role_not_shown", reason, "An approver who sees every API may see that of any role.")
+            raise DeniedError("role_not_shown", reason, "An approver who sees every API may see any role's policy.")
         with self._searches.place_in_line(call.caller):
             searcher = await self._searcher(call, [api])
             if api not in (names := searcher.api_names(self._visible(call.caller))):
@@ -253,7 +260,7 @@ class Service:
             )
 
     async def call_tool(self, call: ServiceCall, asked: ToolCall, arguments: dict[str, Any]) -> RunResult:
-        """`arguments` are those of `asked`, as they were written."""
+        """`arguments` are the arguments of `asked`, with all the digits of their numbers."""
         searcher, options = await self._searcher(call, ()), msgspec.structs.asdict(asked)
         del options["name"], options["arguments"]
         code = execute.tool_script(
@@ -282,7 +289,7 @@ class Service:
         return await self.executor()
 
     async def executor(self) -> "Executor":
-        """Made at first need, since its libraries would delay the first search."""
+        """The executor is created on first use, since importing its libraries would delay the first search."""
         if not self.config.server.execute:
             raise NotFoundError("execute_off", "This service only searches.", "Call the API in another way.")
         await self.served.named(patience=5)
@@ -307,7 +314,7 @@ class Service:
             await self._executor.runner.stop_runs()
 
     async def prepare_execute(self) -> None:
-        """Once search works, so that the first script finds a sandbox waiting."""
+        """Creates the executor once search works, so that a sandbox is ready for the first script."""
         await self.settle()
         try:
             if self.config.server.execute:
@@ -316,7 +323,7 @@ class Service:
             log("execute_unavailable", logging.ERROR, **explained(error).as_dict())
 
     async def settle(self) -> SpecseekError | None:
-        """Wait for the first indexing. Returns what keeps search from working."""
+        """Waits for the first indexing. Returns the error that prevents search, if any."""
         while not self.served.settled:
             await asyncio.sleep(0.02)
         return self.served.obstacle()
@@ -352,7 +359,7 @@ class Service:
         notes = [note for api in dict.fromkeys(hit.api for hit in answer.results) if (note := self.staleness(api))][:3]
         if not scope and (absent := self.absent(caller)):
             more = f" and {len(absent) - 3} more" if len(absent) > 3 else ""
-            why = "indexing goes on" if self.served.is_indexing else "indexing failed"
+            why = "indexing is in progress" if self.served.is_indexing else "indexing failed"
             notes.append(f"Not searched, since {why}: {', '.join(absent[:3])}{more}.")
         return msgspec.structs.replace(answer, note=" ".join(filter(None, [answer.note, *notes]))) if notes else answer
 

@@ -1,4 +1,4 @@
-"""What callers send, and the answers that only the service gives. The OpenAPI spec is derived from these."""
+"""The request bodies, and the responses that only the service returns. The OpenAPI spec is derived from these."""
 
 from typing import Annotated, Any
 
@@ -13,7 +13,7 @@ MAX_BATCH = 64
 MAX_WAIT_SECONDS = 60
 
 
-class Shape(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class StrictRequest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A misspelt key is an error, since it could turn a dry run into a real one."""
 
 
@@ -25,7 +25,7 @@ class BatchRequest(SearchOptions, frozen=True, kw_only=True):
         return [Question(each) if isinstance(each, str) else each for each in self.queries]
 
 
-class RunOptions(Shape, frozen=True, kw_only=True):
+class RunOptions(StrictRequest, frozen=True, kw_only=True):
     dry_run: Annotated[bool, Meta(description="Perform the reads, and list the writes as a plan.")] = False
     read_only: Annotated[bool, Meta(description="Refuse every write.")] = False
     background: Annotated[bool, Meta(description="Answer `running` at once, under the longer time limit.")] = False
@@ -37,8 +37,8 @@ class ExecuteRequest(RunOptions, frozen=True, kw_only=True):
     code: Annotated[str, Meta(description="JavaScript, with top-level `await`.", extra_json_schema=NOT_BLANK)]
 
 
-class ToolArguments(Shape, frozen=True, kw_only=True):
-    """As the tool's own schema describes them."""
+class ToolArguments(StrictRequest, frozen=True, kw_only=True):
+    """The tool's own schema describes these arguments."""
 
     params: dict[str, Any] | None = None
     query: dict[str, Any] | None = None
@@ -48,11 +48,11 @@ class ToolArguments(Shape, frozen=True, kw_only=True):
 
 
 class ToolCall(RunOptions, frozen=True, kw_only=True):
-    name: Annotated[str, Meta(max_length=64, description="Of a function tool.")]
+    name: Annotated[str, Meta(max_length=64, description="The function tool's name.")]
     arguments: ToolArguments = ToolArguments()
 
 
-class Denial(Shape, frozen=True, kw_only=True):
+class Denial(StrictRequest, frozen=True, kw_only=True):
     reason: Annotated[str, Meta(max_length=1000, description="Shown to the agent.")] = ""
 
 
@@ -79,17 +79,17 @@ class ApiEntry(Struct, frozen=True):
     stale: Annotated[str, Meta(description="Why the index may be behind the API's source. Empty if it is not.")]
     state: Annotated[State, Meta(description="What the last check of its source found.")]
     checked_at: Annotated[float | None, Meta(description="Null if it was not checked since it was indexed.")]
-    cause: Annotated[str, Meta(description="Of that state, for those who look after the service.")]
+    cause: Annotated[str, Meta(description="The cause of that state, for administrators.")]
 
 
 class ApiList(Struct, frozen=True):
     apis: list[ApiEntry]
     warnings: Annotated[list[str], Meta(description="Warnings about the config, for administrators.")]
-    absent: Annotated[dict[str, str], Meta(description="The configured APIs that are not indexed, each with why.")]
-    roles: Annotated[list[str], Meta(description="Those whose policy the caller may ask for.")]
+    absent: Annotated[dict[str, str], Meta(description="The configured APIs that are not indexed, with the reasons.")]
+    roles: Annotated[list[str], Meta(description="The roles whose policy the caller may see.")]
 
 
-class OperationPolicy(Struct, frozen=True):
+class PolicyEntry(Struct, frozen=True):
     method: str
     path: str
     summary: str
@@ -102,7 +102,7 @@ class ApiPolicy(Struct, frozen=True):
     api: str
     role: str | None
     counts: dict[Effect, dict[Policy, int]]
-    operations: list[OperationPolicy]
+    operations: list[PolicyEntry]
 
 
 class Identity(Struct, frozen=True):

@@ -8,7 +8,7 @@ from specseek.errors import SpecseekError, UnavailableError
 from specseek.runs import announcements
 from specseek.server import outbound
 from specseek.server.logs import explained, log
-from specseek.server.webhook_forms import FORMS, Notification, signing_key
+from specseek.server.webhook_forms import FORMATS, Notification, signing_key
 from specseek.settings import Config, WebhookSettings, secret_at
 from specseek.spec import origin_of
 
@@ -31,9 +31,8 @@ class Webhook:
             self._setup_problem, database = "", (await self._service.executor()).database
             while approval := await announcements.take_next(database):
                 link = f"{self._service.address}/#approvals/{approval.approval_id}"
-                if await self._delivered(
-                    url, FORMS[self.settings.format](approval, link, secret), approval.approval_id
-                ):
+                notification = FORMATS[self.settings.format](approval, link, secret)
+                if await self._delivered(url, notification, approval.approval_id):
                     await database.write(announcements.mark_done, approval.approval_id)
         except Exception as error:
             failure = explained(error)
@@ -46,7 +45,7 @@ class Webhook:
         url = settings.url or secret_at(settings.url_env, None, config.locate, "The webhook's URL")
         if not origin_of(url):
             raise UnavailableError(
-                "credential_missing", f"{settings.url_env} holds no URL.", "Put the webhook's there."
+                "credential_missing", f"{settings.url_env} holds no URL.", "Set it to the webhook's URL."
             )
         if settings.env or settings.file:
             secret = secret_at(settings.env, settings.file, config.locate, "The webhook's secret")
@@ -61,7 +60,7 @@ class Webhook:
             problem = error.reason
         else:
             problem = "" if response.is_success else f"{origin_of(url)} answered {response.status_code}."
-            # Feishu refuses with the status 200.
+            # Feishu reports errors with the status 200.
             if self.settings.format == "feishu" and (answer := object_in(response.content)).get("code"):
                 problem = f"Feishu answered with the code {answer['code']!s:.20}: {answer.get('msg')!s:.200}."
         if problem:

@@ -1,7 +1,7 @@
-"""The webhook's call in each of its forms.
+"""Builds the webhook's message in each format.
 
-It names the operations as the spec does, and holds none of a request's values and no code: a chat has more readers
-than an approval.
+A message names the operations as the spec does. It contains no request values and no code, since more people can read a
+chat than an approval.
 """
 
 import base64
@@ -29,7 +29,7 @@ class Notification(NamedTuple):
 
 
 def signing_key(secret: str) -> bytes:
-    """As Standard Webhooks has it."""
+    """Decodes the secret as the Standard Webhooks specification says."""
     try:
         text = secret.removeprefix("whsec_").rstrip("=")
         key = base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
@@ -58,8 +58,8 @@ def _standard(approval: Approval, link: str, secret: str) -> Notification:
 
 
 def _slack(approval: Approval, link: str, _: str) -> Notification:
-    """Names and paths go as plain text, in which Slack sees no mention and no link."""
-    title, lines = _words(approval)
+    """Names and paths are sent as plain text, so that Slack does not turn them into mentions or links."""
+    title, lines = _title_and_lines(approval)
     blocks = [
         {"type": "section", "text": {"type": "plain_text", "text": f"{title}\n{lines}", "emoji": False}},
         {"type": "section", "text": {"type": "mrkdwn", "text": f"<{link}|{_BUTTON}>"}},
@@ -68,7 +68,7 @@ def _slack(approval: Approval, link: str, _: str) -> Notification:
 
 
 def _feishu(approval: Approval, link: str, secret: str) -> Notification:
-    title, lines = _words(approval)
+    title, lines = _title_and_lines(approval)
     button = {"tag": "button", "type": "primary", "url": link, "text": {"tag": "plain_text", "content": _BUTTON}}
     colour = "red" if any(request.destructive for request in approval.requests) else "blue"
     card = {
@@ -79,16 +79,20 @@ def _feishu(approval: Approval, link: str, secret: str) -> Notification:
         ],
     }
     now = str(int(time.time()))
-    sign = _signature(f"{now}\n{secret}".encode(), b"")  # Feishu puts both into the key, and signs nothing
+    sign = _signature(f"{now}\n{secret}".encode(), b"")  # Feishu uses both as the key, and signs an empty message
     return Notification(
         _JSON, msgspec.json.encode({"timestamp": now, "sign": sign, "msg_type": "interactive", "card": card})
     )
 
 
-FORMS: dict[str, Callable[[Approval, str, str], Notification]] = {"json": _standard, "slack": _slack, "feishu": _feishu}
+FORMATS: dict[str, Callable[[Approval, str, str], Notification]] = {
+    "json": _standard,
+    "slack": _slack,
+    "feishu": _feishu,
+}
 
 
-def _words(approval: Approval) -> tuple[str, str]:
+def _title_and_lines(approval: Approval) -> tuple[str, str]:
     requests = sorted(approval.requests, key=lambda request: not request.destructive)
     lines = [
         " ".join(f"{'DESTRUCTIVE ' * one.destructive}{one.api}: {one.method} {one.path[:200]}".split())

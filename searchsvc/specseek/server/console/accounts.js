@@ -12,14 +12,16 @@ let shown;
 export async function loadAccounts() {
   const { accounts } = await call("v1/accounts");
   document.querySelector('nav [href="#accounts"]').hidden = !accounts.length;
-  if (shown === (shown = JSON.stringify([accounts, location.hash]))) return;
+  const current = JSON.stringify([accounts, location.hash]);
+  if (current === shown) return;
+  shown = current;
   const [, linked, madeFor] = location.hash.startsWith("#accounts/") ? location.hash.split("/") : [];
   const isLinked = ({ api }) => linked === encodeURIComponent(api);
   const isForeign = linked && !accounts.some(({ link }) => link.endsWith(`/${linked}/${madeFor}`));
   fill(byId("accounts-notice"), isForeign && notice("amber", "This link was made for another caller.", "Sign in as the person, or with the token, that the agent uses."));
   fill(byId("accounts"), accounts.length
     ? accounts.map((account) => card(account, isLinked(account) ? madeFor : undefined))
-    : el("p", { class: "empty" }, "No API is called with an account of your own."));
+    : el("p", { class: "empty" }, "No API uses personal accounts."));
 }
 
 function card({ api, scopes, connected_at }, madeFor) {

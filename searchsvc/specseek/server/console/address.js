@@ -8,7 +8,7 @@ export function hashParts() {
   try {
     return location.hash.slice(1).split("/").map(decodeURIComponent);
   } catch {
-    return []; // a link that was cut off inside an escape
+    return []; // the link was truncated inside a percent escape
   }
 }
 
@@ -24,15 +24,15 @@ function addressOf({ query, guesses, apis }) {
 
 export const isInAddress = (asked) => addressOf(asked) === addressOf(searchInAddress());
 
-// Each search gets an entry in the history, but each keystroke does not: a draft's entry is overwritten.
+// Each finished search gets a history entry. While the person types, the current entry is overwritten.
 let draftUntil = 0;
 
 /** The search in the address is finished, so Back will return to it. */
 export const keepSearch = () => (draftUntil = 0);
-/** It counts as finished once the person has had time to look at its hits. */
+/** The search counts as finished once the person has had time to look at its hits. */
 export const keepSearchSoon = () => (draftUntil = Math.min(draftUntil, Date.now() + LOOKED_AT_MS));
 
-/** For an address that is spelt otherwise than the fields would spell it. A new entry for it would trap the Back button. */
+/** Normalises the address in place. With a new history entry, Back would return here and be redirected again. */
 export const tidyAddress = (asked) => isInAddress(asked) || write("replaceState", asked);
 
 const write = (how, asked) => history[how](null, "", `${location.pathname}${addressOf(asked)}${location.hash}`);

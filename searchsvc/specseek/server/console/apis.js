@@ -38,9 +38,9 @@ export function listApis(list, me) {
 
 export async function drawApis() {
   if (view.hidden) return;
-  const needsCare = (api) => Number(!["fresh", "unchecked"].includes(api.state));
+  const needsAttention = (api) => Number(!["fresh", "unchecked"].includes(api.state));
   const found = matching(listed.apis, byId("apis-filter").value, (api) => `${api.name} ${api.title} ${api.state}`);
-  found.sort((first, second) => needsCare(second) - needsCare(first) || first.name.localeCompare(second.name));
+  found.sort((first, second) => needsAttention(second) - needsAttention(first) || first.name.localeCompare(second.name));
   const shown = (rows = new Map(found.slice(0, wanted).map((api) => [api.name, (rows.get(api.name) ?? new Row()).show(api)])));
   arrange(byId("apis"), [...rows.values()].map((row) => row.element));
   byId("apis").hidden = !rows.size;
@@ -48,7 +48,7 @@ export async function drawApis() {
   byId("more-apis").hidden = found.length <= wanted;
   patch(byId("apis-count"), found.length > wanted && `${wanted} of `, counted(found.length, "API"));
   patch(byId("apis-notice"), Object.entries(listed.absent ?? {}).map(([name, why]) => notice("amber", `${name} is not indexed.`, why)));
-  // One at a time, since a large API takes the server a moment and a search must not wait behind twenty.
+  // Load one at a time: a large API is slow for the server, and a search must not queue behind twenty of them.
   for (const row of shown.values()) if (rows === shown) await row.loadPolicy();
 }
 
@@ -61,7 +61,7 @@ class Row {
   #more = el("button", { class: "quiet", type: "button", hidden: "" }, "Show more");
   #operations = [];
   #wanted = OPERATIONS_PAGE;
-  #turn = 0;
+  #loadNumber = 0;
 
   constructor() {
     this.element = el("details", { class: "api", ontoggle: () => this.element.open && this.loadPolicy() },
@@ -78,7 +78,7 @@ class Row {
   }
 
   forgetPolicy() {
-    this.#turn++;
+    this.#loadNumber++;
     this.#operations = [];
     for (const part of [this.#counts, this.#table]) fill(part, loading());
   }
@@ -95,17 +95,17 @@ class Row {
   }
 
   async loadPolicy() {
-    const mine = ++this.#turn;
+    const mine = ++this.#loadNumber;
     const operations = this.element.open;
     try {
       const policy = await call("v1/policy", { query: { api: this.api.name, role: role.value, operations } });
-      if (mine !== this.#turn) return;
+      if (mine !== this.#loadNumber) return;
       patch(this.#counts, Object.entries(EFFECTS).map(([effect, name]) => counts(name, policy.counts[effect])));
       if (!operations) return;
       this.#operations = policy.operations;
       this.#drawOperations(this.#wanted);
     } catch (error) {
-      if (mine !== this.#turn) return;
+      if (mine !== this.#loadNumber) return;
       patch(this.#counts, muted("The policy could not be loaded."));
       patch(this.#table, problem(error));
     }

@@ -1,4 +1,4 @@
-// Requests that wait for a person, and what became of them.
+// The approvals view: requests that wait for a person, and their outcomes.
 
 import { hashParts } from "./address.js";
 import { call } from "./api.js";
@@ -6,12 +6,12 @@ import { block, decisionPill, isUnfinished, muted, plain, proposal, runLink, scr
 import { byId, counted, el, fill, loading, notice, pill, problem, when } from "./dom.js";
 import { patch } from "./patch.js";
 
-const WAIT_SECONDS = 2; // for a quick run to end within the answer to Approve; a slower one is polled
+const WAIT_SECONDS = 2; // how long Approve waits for the run to end. A slower run is polled
 
 const cards = new Map();
 let isLinkShown = false;
 
-/** Cards that are on show stay as they are, and new ones go below, so that no button moves to where a click is aimed. */
+/** Existing cards stay in place and new ones go below, so that no button moves under the pointer. */
 export async function loadApprovals(me) {
   const { approvals } = await call("v1/approvals");
   byId("pending-count").hidden = !approvals.length;
@@ -47,7 +47,7 @@ async function showLinked() {
   fill(byId("approvals-notice"), await call(`v1/approvals/${id}`).then(unlisted, problem));
 }
 
-/** For a new visit to the view. Only the cards whose outcome the person has yet to see stay. */
+/** Called when the view is opened. Removes all cards except those whose outcome the person has not seen yet. */
 export function clearApprovals() {
   isLinkShown = false;
   fill(byId("approvals-notice"));
@@ -59,8 +59,8 @@ export function clearApprovals() {
 }
 
 /**
- * Its `state` is one of: waiting; deciding (this person's decision is under way); unanswered (the answer to that was
- * lost); following (it is decided, and its run goes on); settled.
+ * Its `state` is one of: waiting; deciding (this person's decision is being sent); unanswered (the response to it was lost);
+ * following (it is decided, and its run continues); settled.
  */
 class Card {
   state = "waiting";
@@ -117,12 +117,12 @@ class Card {
     patch(this.#outcome, told);
   }
 
-  /** The list may be older than the lost answer, so the approval itself is asked. */
+  /** The list may be older than the lost response, so this fetches the approval itself. */
   async stillWaits() {
     if (this.state === "unanswered") await this.follow();
   }
 
-  /** Shows who decided what, and how the run stands. Both come from the server's record, whoever decided. */
+  /** Shows who decided what, and the run's status. Both come from the server, whoever decided. */
   async follow() {
     if (this.state === "settled") return;
     const { approval_id: id, run_id: runId } = this.approval;
@@ -153,12 +153,12 @@ function outcome(run, approval) {
   const isSent = run.requests.some((request) => request.approval_id === approval.approval_id && request.outcome !== "refused");
   const refused = run.requests.filter((request) => request.outcome === "refused");
   const next = run.approvals.find(({ asked_at }) => asked_at > approval.asked_at);
-  const stands = { ok: "The run finished.", running: loading("The run goes on…"), pending_approval: "The run asks again, below." };
+  const statusTexts = { ok: "The run finished.", running: loading("The run continues…"), pending_approval: "The run asks again, below." };
   return [
     done.length > 0 && pill(`The API accepted ${counted(done.length, "write")} (${statuses(done)})`, "green"),
     failed.length > 0 && pill(`The API refused ${failed.length} of ${counted(writes.length, "write")} (${statuses(failed)})`, "red"),
     refused.length > 0 && pill(`specseek refused ${counted(refused.length, "request")}`, "amber"),
     !isSent && (next || run.status !== "running") && [pill("Not sent", "amber"), next?.note && muted(next.note)],
-    el("span", {}, stands[run.status] ?? `The run ended: ${plain(run.error?.reason ?? "it failed.")}`),
+    el("span", {}, statusTexts[run.status] ?? `The run ended: ${plain(run.error?.reason ?? "it failed.")}`),
   ];
 }

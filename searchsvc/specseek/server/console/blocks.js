@@ -1,10 +1,10 @@
-// What several views show.
+// Elements that several views share.
 
 import { hashOf } from "./address.js";
 import { code, coloured, el, notice, pill, pre, route } from "./dom.js";
 
 export const POLICIES = { allow: ["allowed", "green"], ask: ["needs approval", "amber"], deny: ["denied", "red"] };
-// These could hide or reorder what an approver reads, so they are spelt out.
+// These characters could hide or reorder what an approver reads, so they are shown as escapes.
 const UNSEEN = /[^\P{Cc}\t\n]|[\p{Cf}\p{Zl}\p{Zp}]/gu;
 
 export const plain = (text) =>
@@ -21,7 +21,7 @@ export function policyPill(policy, count) {
   return pill(count ? `${count.toLocaleString("en")} ${count > 1 ? text.replace("needs", "need") : text}` : text, tone);
 }
 
-/** With line numbers. `failed` is the number of the line to mark. */
+/** A script with line numbers. `failed` is the number of the line to highlight. */
 export function script(text, failed) {
   const lines = plain(text.trimEnd()).split("\n");
   return pre("lines", lines.map((line, place) => el("span", { class: place + 1 === failed ? "red" : "" }, coloured(line), "\n")));

@@ -27,7 +27,7 @@ export const notice = (tone, title, text) =>
   el("p", { class: `notice ${tone}` }, title && el("b", {}, quoted(title), " "), el("span", {}, quoted(text)));
 export const problem = (error) => notice("red", error.reason ?? String(error), error.action);
 export const loading = (text = "Loading…") => el("span", { class: "loading" }, text);
-/** It can take the focus, so that it can be scrolled by keyboard. */
+/** A <pre> that can take the focus, so that it can be scrolled by keyboard. */
 export const pre = (style, ...content) => el("pre", { class: style, tabindex: 0 }, content);
 
 const METHOD_TONES = { GET: "blue", HEAD: "blue", POST: "green", PUT: "amber", PATCH: "amber", DELETE: "red" };
@@ -62,7 +62,7 @@ export function coloured(text) {
   return [parts, text.slice(end)];
 }
 
-/** `getText` may take its time, or fail. The button says "Copied" only once that very text is on the clipboard. */
+/** `getText` may be slow, or fail. The button says "Copied" only when that text is on the clipboard. */
 export function copyButton(getText) {
   const button = el("button", { class: "copy", type: "button", "aria-live": "polite" }, "Copy");
   let timer;
@@ -83,7 +83,7 @@ async function copy(promised) {
     const blob = promised.then((text) => new Blob([text], { type: "text/plain" }));
     return Promise.all([blob, navigator.clipboard.write([new ClipboardItem({ "text/plain": blob })])]);
   }
-  // A page on plain HTTP, off loopback, has no clipboard API.
+  // A page on plain HTTP has no clipboard API, except on loopback.
   const text = await promised;
   const put = (event) => {
     event.clipboardData.setData("text/plain", text);

@@ -1,4 +1,4 @@
-// Views, and keeping the page current.
+// Switches between the views, and keeps the page current.
 
 import { loadAccounts } from "./accounts.js";
 import { hashParts } from "./address.js";
@@ -64,7 +64,7 @@ async function loadApis() {
   }
 }
 
-/** Repeats `work` while the tab is on show, and at once when it comes back. A slow round delays the next. */
+/** Repeats `work` while the tab is visible, and at once when it becomes visible again. A slow round delays the next. */
 function keepDoing(work, milliseconds) {
   const round = async () => {
     if (!document.hidden) await work();

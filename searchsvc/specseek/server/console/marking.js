@@ -11,7 +11,7 @@ const outcome = byId("marking-notice");
 let recent = [];
 let marking, onTaught;
 
-/** The right operation may only turn up for other words, so earlier queries are offered too. */
+/** Earlier queries are offered too, since the person may have found the right operation only after rewording. */
 export function rememberQuery(query) {
   const isPartlyTyped = (earlier) => query.startsWith(earlier);
   if (recent[0]?.startsWith(query)) return;
@@ -35,7 +35,7 @@ export function markButton(hit, query, scoped, whenTaught) {
 async function send(path, body, told) {
   try {
     const { taken_from: others } = await call(path, { body });
-    const undo = el("button", { class: "copy", type: "button", onclick: () => send(path, { ...body, right: false }, "Taken back.") }, "Undo");
+    const undo = el("button", { class: "copy", type: "button", onclick: () => send(path, { ...body, right: false }, "Undone.") }, "Undo");
     const moved = others.length ? ` It is no longer a phrase of ${others.join(", ")}.` : "";
     fill(outcome, notice("green", "", `${told}${moved} `));
     if (body.right) outcome.firstChild.append(undo);

@@ -11,7 +11,7 @@ const LANGUAGES = { example: "JavaScript", curl: "curl", python: "Python" };
 
 const dialog = byId("operation");
 const body = byId("operation-body");
-let underWay;
+let pendingRequest;
 let cameByLink = false;
 
 export const describe = ({ api, method, path }, query, signal) => call("v1/operation", { query: { api, method, path, ...query }, signal });
@@ -20,7 +20,7 @@ export const operationHash = (view, { api, method, path }) => hashOf(view, api, 
 export const operationLink = (view, operation, content) =>
   el("a", { class: "operation-link", href: operationHash(view, operation), onclick: () => (cameByLink = true) }, content);
 
-/** Tabs for the call in each language. Those that are not `known` yet are fetched. */
+/** Tabs for the call in each language. A snippet that is not in `known` is fetched. */
 export function snippetTabs(operation, known) {
   const view = (part) => async () => code(known[part] || (await describe(operation, { part, max_tokens: TOKENS }))[part]);
   return Object.fromEntries(Object.entries(LANGUAGES).map(([part, name]) => [name, view(part)]));
@@ -37,8 +37,8 @@ export function showOperation() {
 
 /** `trail` holds the parts that were opened on the way here. */
 async function load(operation, trail) {
-  underWay?.abort();
-  const { signal } = (underWay = new AbortController());
+  pendingRequest?.abort();
+  const { signal } = (pendingRequest = new AbortController());
   const button = (text, next) => el("button", { class: "copy", type: "button", onclick: () => (body.focus(), load(operation, next)) }, text);
   const back = trail.length > 0 && el("p", { class: "parts" }, button("‹ Back", trail.slice(0, -1)), el("code", {}, trail.at(-1)));
   fill(body, loading());

@@ -26,7 +26,7 @@ function updated(node, model) {
   return merge(node, model);
 }
 
-/** Gives `parent` these children. Those that it has already, in the same order, are not moved. */
+/** Gives `parent` these children. Existing children that are already in order are not moved. */
 export function arrange(parent, nodes) {
   const wanted = new Set(nodes);
   for (const child of [...parent.childNodes]) if (!wanted.has(child)) child.remove();
@@ -49,7 +49,9 @@ export function pointsOfInterest() {
   return [...ends.map((node) => (node instanceof Element ? node : node.parentElement)), document.activeElement].filter(Boolean);
 }
 
-/** Runs `change`, and scrolls so that `anchor` stays put. Browsers do not do that at the top of a page, and some never. */
+/**
+ * Runs `change`, and scrolls so that `anchor` stays in place. Browsers do not do that at the top of a page, and some never do.
+ */
 export function keepingPlace(view, anchor, change) {
   const top = anchor?.getBoundingClientRect().top;
   change();

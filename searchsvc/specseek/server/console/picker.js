@@ -32,7 +32,7 @@ export class Picker {
     if (!this.#popup.hidden) this.#open(this.#active);
   }
 
-  /** Without a call of `onChange`. */
+  /** Sets the chosen APIs without calling `onChange`. */
   show(chosen) {
     this.chosen = new Set(chosen);
     this.#drawChosen();
@@ -45,7 +45,7 @@ export class Picker {
     this.onChange();
   }
 
-  /** Text that stayed in the field would look like a filter. So it becomes one if it names one API, and is cleared. */
+  /** Leftover text would look like an active filter. So it is applied if it names one API, and is always cleared. */
   #leave(api = this.#named()) {
     if (api && this.#input.value.trim() && !this.chosen.has(api.name)) this.toggle(api.name);
     this.#close();
@@ -57,7 +57,7 @@ export class Picker {
   }
 
   #remove(name) {
-    this.#input.focus(); // its button is about to go
+    this.#input.focus(); // the focused button is about to be removed
     this.toggle(name);
   }
 

@@ -1,4 +1,4 @@
-// What the audit knows of one run.
+// Shows one run's audit record.
 
 import { hashOf } from "./address.js";
 import { block, decisionPill, json, muted, plain, proposal, script, sentWrites, titled } from "./blocks.js";
@@ -11,7 +11,7 @@ export function record(run) {
   return [
     (run.error || unknown) && block("",
       run.error && failure(run.error, run.code),
-      unknown && notice("red", "Outcome unknown.", "A write was sent and no answer was recorded. Look at the API: it is never sent again.")),
+      unknown && notice("red", "Outcome unknown.", "A write was sent, but no response was recorded. It is never sent again, so check in the API whether it took effect.")),
     block("Code", script(run.code, run.error?.line)),
     run.status === "ok" && block("Result", json(run.result)),
     run.approvals.length && block("Asked for approval", run.approvals.map(asked)),
@@ -25,7 +25,7 @@ function failure(error, code) {
   return [
     problem(error),
     error.line && el("p", { class: "failed-line" }, el("b", {}, `Line ${error.line}: `), el("code", {}, line?.trim())),
-    error.body && titled("The API's answer", json(error.body)),
+    error.body && titled("The API's response", json(error.body)),
   ];
 }
 
@@ -38,9 +38,9 @@ function asked(approval) {
 }
 
 function request(sent, run) {
-  const isUnderWay = sent.outcome === "unknown" && run.status === "running";
+  const isInProgress = sent.outcome === "unknown" && run.status === "running";
   const outcome = sent.status ? pill(String(sent.status), sent.status < 400 ? "green" : "red")
-    : isUnderWay ? pill("under way", "blue") : pill(sent.outcome, OUTCOME_TONES[sent.outcome]);
+    : isInProgress ? pill("in progress", "blue") : pill(sent.outcome, OUTCOME_TONES[sent.outcome]);
   const decision = sent.approver ? `decided by ${sent.approver}` : sent.reason;
   return el("details", { "data-key": `${sent.number} ${sent.method}` },
     el("summary", {},

@@ -17,19 +17,19 @@ const list = byId("runs");
 const form = byId("run-filters");
 let rows = new Map();
 let wanted = PAGE;
-let turn = 0;
+let loadNumber = 0;
 let linked, timer;
 
 const filters = () => Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, value.trim()]));
 
 export async function loadRuns() {
-  const mine = ++turn;
+  const mine = ++loadNumber;
   const query = filters();
   const runs = [];
   let more = true;
   while (more && runs.length < wanted) {
     const page = await call("v1/runs", { query: { ...query, limit: Math.min(MAX_LIMIT, wanted - runs.length), before: runs.at(-1)?.run_id } });
-    if (mine !== turn) return;
+    if (mine !== loadNumber) return;
     runs.push(...page.runs);
     more = page.more;
   }
@@ -38,7 +38,7 @@ export async function loadRuns() {
 }
 
 function draw(runs, more, isFiltered) {
-  // A row that is being read stays, also when newer runs have pushed it off the page or it has left the filter.
+  // A row that the person is reading stays, even if newer runs push it off the page or it no longer matches the filter.
   const points = pointsOfInterest();
   const isRead = ({ element }) => element.open || points.some((point) => element.contains(point)) || (isScrolled() && isOnScreen(element));
   const kept = [...rows].filter(([, row]) => isRead(row));
@@ -56,7 +56,7 @@ function draw(runs, more, isFiltered) {
 
 const isScrolled = () => list.getBoundingClientRect().top < 0;
 
-/** What the person reads stays where it is on the screen. At the top, with nothing open, new rows push in. */
+/** Keeps what the person reads in place on the screen. At the top of the list with no row open, new rows push it down. */
 function inPlace(change) {
   const candidates = [...pointsOfInterest(), ...list.querySelectorAll(".run[open]"), ...(isScrolled() ? list.children : [])];
   keepingPlace(view, candidates.find((node) => list.contains(node) && isOnScreen(node)), change);
@@ -66,29 +66,29 @@ function reload() {
   loadRuns().catch((error) => patch(byId("poll-notice"), problem(error)));
 }
 
-function startAnew() {
-  turn++;
+function resetList() {
+  loadNumber++;
   rows = new Map();
   wanted = PAGE;
   list.ariaBusy = "true";
   view.style.minHeight = "";
 }
 
-/** For a new visit to the view. The filter that a link has set lasts only as long as the link is in the address. */
+/** Called when the view is opened. A filter that a link has set lasts only while the link is in the address. */
 export function followRunLink() {
   const [, id] = hashParts();
   if (!id && !linked) return;
   form.reset();
   form.elements.id.value = id ?? "";
   linked = id && { id, isNew: true };
-  startAnew();
+  resetList();
 }
 
 class Row {
   #summary = el("summary", {});
   #body = el("div", {}, loading());
   #isCurrent = false;
-  #turn = 0;
+  #loadNumber = 0;
 
   constructor() {
     this.element = el("details", { class: "run", ontoggle: () => this.refresh() }, this.#summary, this.#body);
@@ -113,10 +113,10 @@ class Row {
 
   async refresh() {
     if (!this.element.open || this.#isCurrent) return;
-    const mine = ++this.#turn;
+    const mine = ++this.#loadNumber;
     try {
       const run = await call(`v1/runs/${this.run.run_id}/audit`);
-      if (mine !== this.#turn) return;
+      if (mine !== this.#loadNumber) return;
       this.#isCurrent = !isUnfinished(run);
       inPlace(() => patch(this.show(run).#body, record(run)));
     } catch (error) {
@@ -142,7 +142,7 @@ form.addEventListener("submit", (event) => event.preventDefault());
 form.addEventListener("input", () => {
   if (linked) history.replaceState(null, "", "#runs");
   linked = undefined;
-  startAnew();
+  resetList();
   clearTimeout(timer);
   timer = setTimeout(reload, TYPING_MS);
 });

@@ -21,7 +21,7 @@ const guesses = byId("guesses");
 const hits = byId("hits");
 const picker = new Picker(() => finish());
 let limit = PAGE;
-let timer, underWay;
+let timer, pendingRequest;
 
 const asked = () => ({
   query: input.value.trim(),
@@ -43,14 +43,14 @@ const fitGuesses = () => (guesses.rows = Math.min(6, guesses.value.split("\n").l
 function onTyping(event) {
   fitGuesses();
   clearTimeout(timer);
-  if (event.isComposing) return; // half-typed pinyin is no query
+  if (event.isComposing) return; // half-typed pinyin is not a query yet
   markOutdated();
   timer = setTimeout(search, TYPING_MS);
 }
 
-/** The hits on show answer another question now, so they must not pass for the answer to this one. */
+/** Marks the displayed hits as outdated, so that nobody mistakes them for the answer to the new query. */
 function markOutdated() {
-  underWay?.abort();
+  pendingRequest?.abort();
   if (!input.value.trim()) return;
   byId("answer").ariaBusy = "true";
   patch(byId("status"), loading("Searching…"));
@@ -70,7 +70,7 @@ export function search(count = PAGE) {
 
 async function ask() {
   clearTimeout(timer);
-  const { signal } = (underWay = new AbortController());
+  const { signal } = (pendingRequest = new AbortController());
   const question = asked();
   if (!question.query) return draw(null);
   try {
@@ -97,7 +97,7 @@ function draw(preview, milliseconds, marker) {
   const results = preview?.answer.results.slice(0, limit) ?? [];
   const verdict = preview?.answer.confident ? pill("confident", "green") : pill("not confident", "amber");
   fill(byId("status"), preview && [`${counted(results.length, "result")} in ${Math.round(milliseconds)} ms`, verdict]);
-  const note = preview?.answer.note.replace(/\[[^\]]*\]/g, "").trim(); // what is in brackets concerns an agent's budget
+  const note = preview?.answer.note.replace(/\[[^\]]*\]/g, "").trim(); // the text in brackets is about an agent's token budget
   if (preview || !input.value.trim()) patch(byId("search-notice"), note && notice("amber", "", note));
   const shown = new Map(limit > PAGE ? [...hits.children].map((card) => [card.dataset.key, card]) : []);
   const cards = results.map((hit) => shown.get(operationHash("search", hit)) ?? hitCard(hit, preview.reasons, marker(hit)));

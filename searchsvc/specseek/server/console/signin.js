@@ -4,8 +4,8 @@ import { call, token } from "./api.js";
 import { byId, fill, problem } from "./dom.js";
 import { leave, takeSignedIn } from "./redirects.js";
 
-// A browser refuses to send most of these in a header, so the server could not say what is wrong.
-const FLAWS = [
+// These are checked here, since a browser refuses to send most of them in a header.
+const TOKEN_PROBLEMS = [
   [/^$/, () => "The token is empty."],
   [/[“”‘’„«»「」『』＂＇]/, ([mark]) => `The token has a curly or typographic quote (${mark}).`],
   [/["'`]/, ([mark]) => `The token has a quote (${mark}).`],
@@ -20,7 +20,7 @@ const dialog = byId("sign-in");
 export const askToSignIn = () => dialog.open || dialog.showModal();
 
 function checked(secret) {
-  const [pattern, told] = FLAWS.find(([pattern]) => pattern.test(secret)) ?? [];
+  const [pattern, told] = TOKEN_PROBLEMS.find(([pattern]) => pattern.test(secret)) ?? [];
   if (pattern) throw { reason: told(secret.match(pattern)), action: "Paste the token alone, exactly as it was printed." };
   return secret;
 }

@@ -8,7 +8,7 @@ import msgspec
 
 from specseek.errors import InputError
 from specseek.search import Budget, SearchRequest
-from specseek.server.shapes import Shape
+from specseek.server.shapes import StrictRequest
 
 Arguments = TypeVar("Arguments", bound=msgspec.Struct)
 
@@ -20,7 +20,7 @@ class SearchArguments(SearchRequest, frozen=True, kw_only=True):
     part: Annotated[str, msgspec.Meta(max_length=1000, description="Open what a hit calls `describe part`.")] = ""
 
 
-class FollowUp(Shape, frozen=True, kw_only=True):
+class FollowUp(StrictRequest, frozen=True, kw_only=True):
     """`execute` without code."""
 
     run_id: str = ""

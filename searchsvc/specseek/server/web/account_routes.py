@@ -7,8 +7,8 @@ from msgspec import Meta, Struct
 
 from specseek.access import AccountStatus, Connecting
 from specseek.server.service import Service
-from specseek.server.shapes import Shape
-from specseek.server.web.openapi import Spec
+from specseek.server.shapes import StrictRequest
+from specseek.server.web.openapi import ServiceSpec
 from specseek.server.web.replies import read_body, reply
 
 if TYPE_CHECKING:
@@ -22,17 +22,17 @@ class AccountList(Struct, frozen=True):
     accounts: list[AccountStatus]
 
 
-class ConnectRequest(Shape, frozen=True, kw_only=True):
+class ConnectRequest(StrictRequest, frozen=True, kw_only=True):
     made_for: Annotated[str, Meta(max_length=100, description="The last part of the link that led here.")] | None = None
 
 
-class FinishRequest(Shape, frozen=True, kw_only=True):
+class FinishRequest(StrictRequest, frozen=True, kw_only=True):
     ticket: _Text
     state: _Text
     code: _Text
 
 
-def add_account_routes(app: FastAPI, service: Service, spec: Spec) -> None:
+def add_account_routes(app: FastAPI, service: Service, spec: ServiceSpec) -> None:
     async def accounts_for(request: Request) -> "Accounts":
         return (await service.executor_for(request.scope["caller"])).gateway.accounts
 
@@ -53,7 +53,7 @@ def add_account_routes(app: FastAPI, service: Service, spec: Spec) -> None:
         "/v1/accounts/{api}/finish", tags=["accounts"], **spec.route(AccountList, body=FinishRequest, errors=_ERRORS)
     )
     async def finish_connecting(request: Request, api: str) -> Response:
-        """Takes the ticket, and the `state` and `code` that the browser came back with."""
+        """Finish connecting, with the ticket, and the `state` and `code` from the provider's redirect."""
         accounts, given = await accounts_for(request), await read_body(request, FinishRequest)
         await accounts.finish(request.scope["caller"], api, given.ticket, given.state, given.code)
         return await list_accounts(request)

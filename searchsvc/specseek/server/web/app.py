@@ -20,7 +20,7 @@ from specseek.server.shapes import Health, Identity
 from specseek.server.web.account_routes import add_account_routes
 from specseek.server.web.guard import Guard
 from specseek.server.web.mcp_routes import MCP_PATHS, LazyMcp
-from specseek.server.web.openapi import Spec
+from specseek.server.web.openapi import ServiceSpec
 from specseek.server.web.replies import error_reply, invalid_request, reply
 from specseek.server.web.run_routes import add_approval_routes, add_run_routes
 from specseek.server.web.search_routes import add_search_routes
@@ -69,7 +69,7 @@ def create_app(
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={HTTPException: _no_such_route, RequestValidationError: _invalid_parameters},
     )
-    spec = Spec()
+    spec = ServiceSpec()
     direct = add_search_routes(app, service, spec)
     app.add_middleware(Guard, service=service, authentication=authentication, direct=direct)
     if service.config.server.execute:
@@ -86,7 +86,7 @@ def create_app(
     return app
 
 
-def _add_service_routes(app: FastAPI, service: Service, spec: Spec, authentication: Authentication) -> None:
+def _add_service_routes(app: FastAPI, service: Service, spec: ServiceSpec, authentication: Authentication) -> None:
     @app.get("/healthz", tags=["service"], **spec.route(Health, public=True))
     async def check_health() -> Response:
         """Answers at once while the process lives."""

@@ -1,4 +1,4 @@
-"""The paths of the MCP transports. The SDK is slower to import than search is to start, so it is loaded later."""
+"""The routes of the MCP transports. The SDK is imported later, so that it does not delay the first search."""
 
 import asyncio
 import importlib

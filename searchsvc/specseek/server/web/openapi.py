@@ -13,17 +13,17 @@ _ERRORS = {
     401: "No token, or one that is unknown, expired or revoked",
     403: "The caller, or the page that it calls from, may not do this",
     404: "Not found, or hidden from this caller",
-    409: "It is not in a state that allows this",
+    409: "The resource's state does not allow this",
     413: "The body is too large",
     421: "The Host header names another server",
     422: "The request is not valid",
-    429: "Too much is under way; see Retry-After",
+    429: "Too many calls are in progress; see Retry-After",
     503: "Not ready yet, or something that it needs is down; see Retry-After",
 }
 _REFERENCE = "#/components/schemas/{name}"
 
 
-class Spec:
+class ServiceSpec:
     """Collects the types that routes name, and turns them into components when the spec is asked for."""
 
     def __init__(self) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from fastapi import FastAPI, Header, Query, Request, Response
 from msgspec import Meta, Struct, structs
@@ -10,14 +10,16 @@ from msgspec import Meta, Struct, structs
 from specseek.errors import ConflictError
 from specseek.runs import Approval, RunDetail, RunOutcome, RunResult, RunSummary, Status
 from specseek.server.service import Service
-from specseek.server.shapes import MAX_WAIT_SECONDS, Denial, ExecuteRequest
-from specseek.server.web.openapi import Spec
+from specseek.server.shapes import MAX_WAIT_SECONDS, Denial, ExecuteRequest, RunOptions
+from specseek.server.web.openapi import ServiceSpec
 from specseek.server.web.replies import read_body, reply
 from specseek.server.web.search_routes import Budget, measured
 
 Wait = Annotated[
     float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for the run to end or pause again.")
 ]
+IdempotencyKey = Annotated[str | None, Header(max_length=200)]
+Options = TypeVar("Options", bound=RunOptions)
 
 _FILTER: dict[str, Any] = {"max_length": 300, "pattern": r"^[^\x00]*$"}  # PostgreSQL's text cannot hold NUL
 _BY_ID = (404, 422)
@@ -33,7 +35,12 @@ class ApprovalList(Struct, frozen=True):
     approvals: list[Approval]
 
 
-async def unless_left(request: Request, run: Awaitable[RunResult]) -> RunResult:
+def with_key(asked: Options, header: str | None) -> Options:
+    """An idempotency key in the body takes precedence over the one in the header."""
+    return structs.replace(asked, idempotency_key=asked.idempotency_key or header or None)
+
+
+async def cancel_on_disconnect(request: Request, run: Awaitable[RunResult]) -> RunResult:
     """Stop the run if its caller disconnects, since the caller would never learn of later writes."""
     running, leaving = asyncio.ensure_future(run), asyncio.ensure_future(request.receive())
     tasks: list[asyncio.Future[Any]] = [running, leaving]
@@ -47,17 +54,14 @@ async def unless_left(request: Request, run: Awaitable[RunResult]) -> RunResult:
             task.cancel()
 
 
-def add_run_routes(app: FastAPI, service: Service, spec: Spec) -> None:
+def add_run_routes(app: FastAPI, service: Service, spec: ServiceSpec) -> None:
     @app.post("/v1/execute", tags=["runs"], **spec.route(RunResult, body=ExecuteRequest, errors=(409, 429)))
-    async def execute(
-        request: Request, idempotency_key: Annotated[str | None, Header(max_length=200)] = None
-    ) -> Response:
+    async def execute(request: Request, idempotency_key: IdempotencyKey = None) -> Response:
         """Run a script against the APIs. A script that fails is still answered with 200, and `status` says so."""
         with measured(service, request, "execute") as call:
             await service.executor_for(call.caller)
-            asked = await read_body(request, ExecuteRequest)
-            asked = structs.replace(asked, idempotency_key=asked.idempotency_key or idempotency_key or None)
-            return reply(await unless_left(request, service.execute(call, asked)), call)
+            asked = with_key(await read_body(request, ExecuteRequest), idempotency_key)
+            return reply(await cancel_on_disconnect(request, service.execute(call, asked)), call)
 
     @app.get("/v1/runs", tags=["runs"], **spec.route(RunList, errors=_BY_ID))
     async def list_runs(
@@ -107,7 +111,7 @@ def add_run_routes(app: FastAPI, service: Service, spec: Spec) -> None:
         return reply(await executor.read(handle, caller, max_tokens=max_tokens))
 
 
-def add_approval_routes(app: FastAPI, service: Service, spec: Spec) -> None:
+def add_approval_routes(app: FastAPI, service: Service, spec: ServiceSpec) -> None:
     @app.get("/v1/approvals", tags=["approvals"], **spec.route(ApprovalList))
     async def list_approvals(request: Request) -> Response:
         """The pending approvals."""

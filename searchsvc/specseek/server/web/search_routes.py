@@ -10,7 +10,7 @@ from specseek.server.calls import ServiceCall
 from specseek.server.service import Service
 from specseek.server.shapes import ApiList, ApiPolicy, Batch, BatchRequest, Preview
 from specseek.server.web.guard import Endpoint
-from specseek.server.web.openapi import Spec
+from specseek.server.web.openapi import ServiceSpec
 from specseek.server.web.replies import read_body, reply
 from specseek.snippets import Description
 
@@ -24,7 +24,7 @@ def measured(service: Service, request: Request, tool: str) -> AbstractContextMa
     return service.measuring(call)
 
 
-def add_search_routes(app: FastAPI, service: Service, spec: Spec) -> dict[str, Endpoint]:
+def add_search_routes(app: FastAPI, service: Service, spec: ServiceSpec) -> dict[str, Endpoint]:
     """Returns the routes whose speed matters most."""
 
     @app.post("/v1/search", tags=["search"], **spec.route(Answer, body=SearchRequest, errors=(404, 429)))
@@ -55,7 +55,7 @@ def add_search_routes(app: FastAPI, service: Service, spec: Spec) -> dict[str, E
         request: Request,
         api: Annotated[str, Query(max_length=300)],
         method: Annotated[str, Query(max_length=30)],
-        path: Annotated[str, Query(max_length=4000, description="As it is spelt in the spec.")],
+        path: Annotated[str, Query(max_length=4000, description="Exactly as it is written in the spec.")],
         part: Annotated[str | None, Query(max_length=1000, description="One of the `parts` of an answer.")] = None,
         max_tokens: Budget = None,
     ) -> Response:

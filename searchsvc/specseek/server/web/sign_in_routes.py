@@ -1,6 +1,6 @@
-"""What tells a client where to sign in (RFC 9728), and the console's own sign-in. None of it needs a token.
+"""The metadata that tells a client where to sign in (RFC 9728), and the console's sign-in. These need no token.
 
-The console keeps the state and the token in its tab. The service keeps nothing, so any replica serves each step.
+The console keeps the state and the token in its tab. The service keeps nothing, so any replica can serve each step.
 """
 
 from typing import TYPE_CHECKING, Annotated
@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from specseek.errors import NotFoundError, SpecseekError
 from specseek.server.authentication import Authentication
 from specseek.server.service import Service
-from specseek.server.shapes import Shape
+from specseek.server.shapes import StrictRequest
 from specseek.server.web.replies import read_body, reply
 from specseek.settings import OidcSettings, secret_at
 
@@ -31,7 +31,7 @@ class _Metadata(Struct, omit_defaults=True):
     scopes_supported: tuple[str, ...] = ()
 
 
-class _Code(Shape, frozen=True, kw_only=True):
+class _Code(StrictRequest, frozen=True, kw_only=True):
     code: Annotated[str, Meta(min_length=1, max_length=8000)]
     verifier: Annotated[str, Meta(min_length=43, max_length=128)]
 
@@ -46,7 +46,7 @@ def challenge(service: Service, failure: SpecseekError) -> str:
 
 
 def _resource_path(service: Service, oidc: OidcSettings) -> str:
-    """An audience that is the service's whole address covers /sse too. Some providers' audience is no URL at all."""
+    """If the audience is the service's whole address, it covers /sse too. Some providers' audience is not a URL."""
     return "" if oidc.audience.rstrip("/") == service.address else "/mcp"
 
 
@@ -88,7 +88,7 @@ def add_sign_in_routes(app: FastAPI, service: Service, authentication: Authentic
             secret = secret_at(oidc.env, oidc.file, service.config.locate, "The console's client secret")
         form = {"code": given.code, "code_verifier": given.verifier, "resource": _resource(service, oidc)}
         token = await provider.redeem(oidc, secret, form | {"redirect_uri": service.address + SIGN_IN_CALLBACK})
-        request.scope["caller"] = await provider.identify(token, oidc)  # only a token that works here is handed out
+        request.scope["caller"] = await provider.identify(token, oidc)  # refuses a token that would not work here
         response = reply({"token": token})
         response.headers["Cache-Control"] = "no-store"
         return response

@@ -15,8 +15,8 @@ from specseek.search import NOT_BLANK, Question
 from specseek.server.authentication import require_token
 from specseek.server.logs import log
 from specseek.server.service import Service
-from specseek.server.shapes import Shape
-from specseek.server.web.openapi import Spec
+from specseek.server.shapes import StrictRequest
+from specseek.server.web.openapi import ServiceSpec
 from specseek.server.web.replies import read_body, reply
 from specseek.server.web.search_routes import measured
 
@@ -25,23 +25,23 @@ _MAX_PHRASE_CHARS = 200
 _Name = Annotated[str, Meta(max_length=300)]
 
 
-class Marking(Shape, frozen=True, kw_only=True):
+class Marking(StrictRequest, frozen=True, kw_only=True):
     query: Annotated[str, Meta(max_length=500, extra_json_schema=NOT_BLANK)]
     api: _Name
     method: _Name
-    path: Annotated[str, Meta(max_length=4000, description="As it is spelt in the spec.")]
+    path: Annotated[str, Meta(max_length=4000, description="Exactly as it is written in the spec.")]
     scoped: Annotated[bool, Meta(description="Whether only this API was searched. A label records that.")] = False
     right: Annotated[bool, Meta(description="False undoes an earlier marking.")] = True
 
 
 class Marked(Struct, frozen=True):
-    query: Annotated[str, Meta(description="As it is kept.")]
+    query: Annotated[str, Meta(description="The query as it is stored.")]
     taken_from: Annotated[list[str], Meta(description="Other operations of the API that had this phrase.")]
 
 
-def add_teaching_routes(app: FastAPI, service: Service, spec: Spec) -> None:
+def add_teaching_routes(app: FastAPI, service: Service, spec: ServiceSpec) -> None:
     async def checked(request: Request, tool: str) -> tuple[Caller, Marking, str]:
-        """Also gives the query, on one line."""
+        """Checks the caller and the body. Also returns the query, joined into one line."""
         with measured(service, request, tool) as call:
             if not service.may_teach(require_token(call.caller)):
                 reason = "Only a person who may approve can mark the right operation."

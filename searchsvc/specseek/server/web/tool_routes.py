@@ -3,23 +3,23 @@
 import codecs
 from typing import Annotated
 
-from fastapi import FastAPI, Header, Query, Request, Response
+from fastapi import FastAPI, Query, Request, Response
 from msgspec import Struct, structs
 
 from specseek.runs import RunResult
 from specseek.search import SearchRequest
 from specseek.server.service import Service
 from specseek.server.shapes import ToolCall
-from specseek.server.web.openapi import Spec
+from specseek.server.web.openapi import ServiceSpec
 from specseek.server.web.replies import invalid_request, read_body, reply
-from specseek.server.web.run_routes import unless_left
+from specseek.server.web.run_routes import IdempotencyKey, cancel_on_disconnect, with_key
 from specseek.server.web.search_routes import Budget, measured
 from specseek.spec import decode_exact
 
 _DEFAULT_LIMIT = 5
 
 
-def add_tool_routes(app: FastAPI, service: Service, spec: Spec) -> None:
+def add_tool_routes(app: FastAPI, service: Service, spec: ServiceSpec) -> None:
     from specseek.execute import FunctionTool  # which a service that only searches never loads
 
     class ToolList(Struct, frozen=True):
@@ -43,7 +43,7 @@ def add_tool_routes(app: FastAPI, service: Service, spec: Spec) -> None:
         request: Request,
         api: Annotated[str, Query(max_length=300)],
         method: Annotated[str, Query(max_length=30)],
-        path: Annotated[str, Query(max_length=4000, description="As it is spelt in the spec.")],
+        path: Annotated[str, Query(max_length=4000, description="Exactly as it is written in the spec.")],
         max_tokens: Budget = None,
     ) -> Response:
         """One operation as a function tool."""
@@ -52,16 +52,13 @@ def add_tool_routes(app: FastAPI, service: Service, spec: Spec) -> None:
             return reply(tool, call)
 
     @app.post("/v1/tools/call", tags=["tools"], **spec.route(RunResult, body=ToolCall, errors=(404, 409, 429)))
-    async def call_tool(
-        request: Request, idempotency_key: Annotated[str | None, Header(max_length=200)] = None
-    ) -> Response:
+    async def call_tool(request: Request, idempotency_key: IdempotencyKey = None) -> Response:
         """Call a function tool. It is a run of one request, with the same rules, approvals and audit as any other."""
         with measured(service, request, "execute") as call:
             await service.executor_for(call.caller)
-            asked = await read_body(request, ToolCall)
-            try:  # once more, so that numbers keep all their digits
+            asked = with_key(await read_body(request, ToolCall), idempotency_key)
+            try:  # parse it again, so that numbers keep all their digits
                 exact = decode_exact((await request.body()).removeprefix(codecs.BOM_UTF8)).get("arguments", {})
             except ValueError as error:
                 raise invalid_request(str(error)) from None
-            asked = structs.replace(asked, idempotency_key=asked.idempotency_key or idempotency_key or None)
-            return reply(await unless_left(request, service.call_tool(call, asked, exact)), call)
+            return reply(await cancel_on_disconnect(request, service.call_tool(call, asked, exact)), call)
