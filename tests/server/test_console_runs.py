@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -10,6 +11,8 @@ from fastapi.responses import JSONResponse
 from playwright.sync_api import expect
 
 from specseek import cloudsim
+from specseek.access import local_operator
+from specseek.execute import Executor
 from specseek.store import Database, runs
 from support.browser import open_as, poll_now
 from support.serving import make_tokens, serving, write_config
@@ -49,7 +52,7 @@ def desk(shared_desk):
     yield shared_desk
     api.holds_writes = False
     for approval in shared_desk.get("/v1/approvals", "lin").json()["approvals"]:
-        shared_desk.post(f"/v1/approvals/{approval['approval_id']}/deny", "lin")
+        shared_desk.post(f"/v1/approvals/{approval['approval_id']}/deny", "ada")
 
 
 def row_of(page, run):
@@ -58,6 +61,29 @@ def row_of(page, run):
 
 def approve(card):
     card.get_by_role("button", name="Approve").click()
+
+
+def test_an_approver_may_decide_for_another_caller_with_the_same_name(page, desk):
+    async def run_as_operator():
+        async with Executor(desk.service.served.searcher, desk.service.config) as executor:
+            await executor.execute(DESCRIBE.replace('"new"', '"by a namesake"'), local_operator("lin"))
+
+    with ThreadPoolExecutor(1) as thread:  # Playwright has this thread's event loop
+        thread.submit(asyncio.run, run_as_operator()).result()
+    desk.run(DELETE, "lin")
+    open_as(page, desk, "lin", "#approvals")
+    expect(page.locator(".approval", has_text="DELETE")).to_contain_text("Someone else must approve your own run.")
+    card = page.locator(".approval", has_text="PATCH")
+    expect(card.get_by_role("button", name="Approve")).to_be_visible()
+    approve(card)
+    expect(card).to_contain_text("The run finished.")
+    assert desk.writes() == ["PATCH"]
+
+
+def test_an_approver_is_shown_the_characters_that_hide_text(page, desk):
+    desk.run(f"{DELETE} // 你好\U000e0041\U000e0100\ufe01\u3164\u034f")
+    open_as(page, desk, "lin", "#approvals")
+    expect(page.locator(".approval")).to_contain_text(r"// 你好\u{e0041}\u{e0100}\u{fe01}\u{3164}\u{34f}")
 
 
 def test_an_old_failure_is_found_by_status_caller_and_id_or_by_showing_more(page, desk):

@@ -76,6 +76,13 @@ class History:
         found = await self._database.read(approvals.where, status="pending") if self._database.exists else []
         return [approval for approval in found if approval.status == "pending" and self._may_decide(caller, approval)]
 
+    async def own_approval_ids(self, caller: Caller) -> list[str]:
+        """The approvals that this caller's runs wait for. A name does not show that, since callers may share one."""
+        if not self._database.exists:
+            return []
+        query = select(runs.c.approval_id).where(runs.c.holder == caller.id, runs.c.approval_id.is_not(None))
+        return await self._database.read(lambda connection: list(connection.scalars(query)))
+
     async def approval(self, approval_id: str, caller: Caller) -> Approval:
         return (await self._visible_approval(approval_id, caller))[0]
 

@@ -13,12 +13,12 @@ let isLinkShown = false;
 
 /** Existing cards stay in place and new ones go below, so that no button moves under the pointer. */
 export async function loadApprovals(me) {
-  const { approvals } = await call("v1/approvals");
+  const { approvals, own } = await call("v1/approvals");
   byId("pending-count").hidden = !approvals.length;
   byId("pending-count").textContent = approvals.length;
   if (byId("approvals-view").hidden) return;
   for (const approval of approvals.filter(({ approval_id }) => !cards.has(approval_id))) {
-    cards.set(approval.approval_id, new Card(approval, me));
+    cards.set(approval.approval_id, new Card(approval, me, own.includes(approval.approval_id)));
     byId("approvals").append(cards.get(approval.approval_id).element);
   }
   byId("no-approvals").hidden = cards.size > 0;
@@ -69,13 +69,13 @@ class Card {
   #controls;
   #expiry;
 
-  constructor(approval, me) {
+  constructor(approval, me, isOwn) {
     this.approval = approval;
     this.me = me;
     const destructive = approval.requests.some((request) => request.destructive);
     const what = approval.plan ? `a plan of ${counted(approval.requests.length, "request")}` : "one request";
     this.#expiry = el("span", {}, ", expires ", when(approval.expires_at));
-    this.#controls = this.#makeControls(destructive);
+    this.#controls = this.#makeControls(destructive, isOwn);
     this.element = el("article", { class: `card approval ${destructive ? "destructive" : ""}`, tabindex: -1 },
       el("header", {},
         who(approval), `asks for ${what}`, destructive && pill("destructive", "red"),
@@ -86,9 +86,9 @@ class Card {
       fill(this.#footer, this.#controls, this.#outcome));
   }
 
-  #makeControls(destructive) {
+  #makeControls(destructive, isOwn) {
     const { approval, me } = this;
-    const refusal = !me.may_approve ? "This token's role may not approve." : me.name === approval.caller && "Someone else must approve your own run.";
+    const refusal = !me.may_approve ? "This token's role may not approve." : isOwn && "Someone else must approve your own run.";
     const reason = el("input", { "aria-label": "Reason for denying", placeholder: "Reason for denying (optional)", maxlength: 1000 });
     const deny = el("button", { type: "button", onclick: () => this.#decide("deny", { reason: reason.value }) }, "Deny");
     const approve = el("button", { type: "button", class: `primary ${destructive ? "danger" : ""}`, onclick: () => this.#decide("approve", {}) },

@@ -5,7 +5,7 @@ import { code, coloured, el, notice, pill, pre, route } from "./dom.js";
 
 export const POLICIES = { allow: ["allowed", "green"], ask: ["needs approval", "amber"], deny: ["denied", "red"] };
 // These characters could hide or reorder what an approver reads, so they are shown as escapes.
-const UNSEEN = /[^\P{Cc}\t\n]|[\p{Cf}\p{Zl}\p{Zp}]/gu;
+const UNSEEN = /[^\P{Cc}\t\n]|[\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
 
 export const plain = (text) =>
   text.replaceAll("\r\n", "\n").replace(UNSEEN, (character) => `\\u{${character.codePointAt(0).toString(16)}}`);

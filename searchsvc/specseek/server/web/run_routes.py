@@ -33,6 +33,7 @@ class RunList(Struct, frozen=True):
 
 class ApprovalList(Struct, frozen=True):
     approvals: list[Approval]
+    own: Annotated[list[str], Meta(description="The ids of those for the caller's own runs. Others must decide them.")]
 
 
 def with_key(asked: Options, header: str | None) -> Options:
@@ -116,7 +117,9 @@ def add_approval_routes(app: FastAPI, service: Service, spec: ServiceSpec) -> No
     async def list_approvals(request: Request) -> Response:
         """The pending approvals."""
         executor = await service.executor_for(caller := request.scope["caller"])
-        return reply(ApprovalList(await executor.history.approvals(caller)))
+        approvals = await executor.history.approvals(caller)
+        own = await executor.history.own_approval_ids(caller) if approvals else []
+        return reply(ApprovalList(approvals, [one.approval_id for one in approvals if one.approval_id in own]))
 
     @app.get("/v1/approvals/{approval_id}", tags=["approvals"], **spec.route(Approval, errors=_BY_ID))
     async def show_approval(request: Request, approval_id: str) -> Response:
