@@ -52,7 +52,8 @@ def desk(shared_desk):
     yield shared_desk
     api.holds_writes = False
     for approval in shared_desk.get("/v1/approvals", "lin").json()["approvals"]:
-        shared_desk.post(f"/v1/approvals/{approval['approval_id']}/deny", "ada")
+        approver = "ada" if approval["caller"] == "lin" else "lin"
+        shared_desk.post(f"/v1/approvals/{approval['approval_id']}/deny", approver)
 
 
 def row_of(page, run):

@@ -90,4 +90,4 @@ def _not_read(failed: Unreadable | None) -> str:
 
 
 def _not_compared(failed: Unreadable | None) -> str:
-    return f"After the approval, {_not_read(failed)} to check that it has not changed. So it needs a new approval."
+    return f"After the approval, {_not_read(failed)} to check that it is still the same. So it needs a new approval."
