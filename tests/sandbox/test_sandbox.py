@@ -65,6 +65,8 @@ LIBRARY = {
         "2",
     ],
     "const a = {b: [1]}, c = structuredClone(a); c.b.push(2); a": {"b": [1]},
+    "const [r, e] = structuredClone([/a/i, new TypeError('no')]); [r.test('A'), `${e}`]": [True, "TypeError: no"],
+    "const b = new ArrayBuffer(3); structuredClone([b, new DataView(b, 1)]).map((each) => each.byteLength)": [3, 2],
     "const seen = []; setTimeout(() => seen.push(2), 5); setTimeout(() => seen.push(1)); await sleep(9); seen": [1, 2],
     "let n = 0; const t = setInterval(() => ++n == 3 && clearInterval(t), 1); while (n < 3) await sleep(2); n": 3,
     "const t = Date.now(); await sleep(20); Date.now() - t >= 19": True,

@@ -184,7 +184,10 @@ function structuredClone(root) {
   const copies = new Map();
   const clone = (value) => {
     if (typeof value !== "object" || value === null) return value;
-    if (value instanceof Date || ArrayBuffer.isView(value)) return new value.constructor(value);
+    if (value instanceof ArrayBuffer) return value.slice(0);
+    if (value instanceof DataView) return new DataView(value.buffer.slice(0), value.byteOffset, value.byteLength);
+    if (value instanceof Date || value instanceof RegExp || ArrayBuffer.isView(value)) return new value.constructor(value);
+    if (value instanceof Error) return Object.assign(new Error(value.message), { name: value.name, stack: value.stack });
     if (value instanceof Map || value instanceof Set) return new value.constructor(clone([...value]));
     if (!copies.has(value)) {
       copies.set(value, Array.isArray(value) ? [] : {});
