@@ -36,6 +36,14 @@ def typical(call):
     return median(seconds)
 
 
+def without_a_property(spec, target):
+    document = json.loads(spec.read_bytes())
+    schemas = [each for each in document["components"]["schemas"].values() if len(each.get("properties", ())) > 1]
+    schemas[len(schemas) // 2]["properties"].popitem()
+    target.write_text(json.dumps(document))
+    return target
+
+
 def command_rows(spec, home):
     def run(*arguments):
         return timed(*SPECSEEK, *arguments, statuses=(0, 1)).seconds
@@ -52,7 +60,8 @@ def command_rows(spec, home):
     yield "search, three guesses", run("search", QUERIES[0], *(f"--guess={guess}" for guess in GUESSES))
     yield "describe", run("describe", "api", card.method, card.path)
     yield "validate", run("validate", spec)
-    yield "diff", run("diff", "api", spec)
+    yield "diff, unchanged", run("diff", "api", spec)
+    yield "diff, one property removed", run("diff", "api", without_a_property(spec, home / "changed.json"))
     yield "check", run("check", "--offline")
     yield "policy", run("policy")
     yield "lock", run("lock", home / "lock", f"api={spec}")
