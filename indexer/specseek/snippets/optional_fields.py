@@ -16,6 +16,8 @@ _COMMON_NAMES = frozenset("name title summary description text content body mess
 _SERVER_NAME = re.compile(
     r"e ?tag|u?u?id|href|links|self(?: link)?|(?:last )?(?:created?|creation|updated?|modified).*"
 )
+# These only shape the response, and a placeholder in them makes the call fail.
+_RESPONSE_OPTIONS = frozenset({"expand", "$expand", "$select"})
 SERVER_NOTE = re.compile(r"\W*(?:output[ -]only|read[ -]?only|deprecated|internal)\b", re.IGNORECASE)
 _REQUIRED_NOTE = re.compile(r"\W*required\s*[.:\])*]", re.IGNORECASE)
 
@@ -60,7 +62,11 @@ class _Rank(NamedTuple):
 def ranked_fields(properties: Mapping[str, Schema], schemas: Schemas, topic: Topic) -> list[tuple[str, bool]]:
     """The fields that a request may set, the best first, each with whether it is worth showing beside another."""
     fields = ((name, schemas.resolve(field)) for name, field in islice(properties.items(), _MAX_CONSIDERED))
-    ranks = {name: _rank(name, field, topic) for name, field in fields if not (field.read_only or field.deprecated)}
+    ranks = {
+        name: _rank(name, field, topic)
+        for name, field in fields
+        if not (field.read_only or field.deprecated or name in _RESPONSE_OPTIONS)
+    }
     return [(name, ranks[name].is_telling) for name in sorted(ranks, key=ranks.__getitem__)]
 
 
