@@ -42,7 +42,7 @@ def test_vectors_of_another_width_are_refused():
 @given(seeds, counts, counts, st.sampled_from([3, 12, 48, 128]))
 def test_numpy_finds_the_bits_that_faiss_does(seed, size, count, width):
     bits = np.random.default_rng(seed).integers(256, size=(size + 1, width), dtype=np.uint8)
-    by_faiss, by_numpy = by_both(nearest_bits, bits[0], bits[1:], count)
+    by_faiss, by_numpy = by_both(nearest_bits, bits[0], neighbours.split_bits(bits[1:]), count)
     distances = np.unpackbits(bits[1:] ^ bits[0], axis=1).sum(axis=1)
     assert by_numpy.tolist() == by_faiss.tolist() == distances.argsort(kind="stable")[:count].tolist()
 

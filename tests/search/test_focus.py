@@ -78,6 +78,28 @@ def test_a_query_that_turns_on_no_field_gets_the_plain_example(depot):
 
 
 @pytest.mark.parametrize(
+    ("api", "query", "unasked"),
+    [
+        ("kubernetes", "create pvc", "dryRun"),
+        ("kubernetes", "Das Dienstkonto „jenkins“ löschen", "orphanDependents"),
+        (
+            "stripe",
+            "How much money do we have sitting in Stripe right now, and how much of it is still pending?",
+            "expand",
+        ),
+        ("stripe", "void credit note", "expand"),
+    ],
+)
+def test_an_example_sets_no_option_that_was_not_asked_for(vendors, api, query, unasked):
+    hit = vendors.search(query, apis=api).results[0]
+    assert unasked in hit.signature and unasked not in hit.example
+
+
+def test_an_enum_that_is_named_without_a_value_is_used(depot):
+    assert "body: {engine: {fuel: " in depot.search("list vans by fuel").results[0].example
+
+
+@pytest.mark.parametrize(
     ("query", "operator"), [("list failed flow runs", "any_"), ("list the flow runs that have not failed", "not_any_")]
 )
 def test_a_filter_deep_in_a_real_spec(hard, query, operator):

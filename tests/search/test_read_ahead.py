@@ -5,7 +5,7 @@ from unittest.mock import patch
 import pytest
 
 from specseek.errors import UnavailableError
-from specseek.index import Index, build_index, open_segment, segment
+from specseek.index import Index, build_index, close_segments, segment
 from specseek.index.manifest import segment_path
 from specseek.search import Searcher
 from support.shops import write_shop
@@ -14,7 +14,7 @@ from support.shops import write_shop
 def test_no_segment_is_opened_after_warming_up_over_many_apis(tmp_path):
     things = ["van", "boat", "lesson", "invoice", "patient", "ticket", "recipe", "server", "loan", "parcel"]
     build_index([write_shop(tmp_path / f"{thing}.json", thing) for thing in things])
-    open_segment.cache_clear()
+    close_segments()
     searcher = Searcher()
     searcher.warm_up()
     with patch.object(segment, "map_arrays", side_effect=AssertionError("a segment was opened")):
@@ -25,7 +25,7 @@ def test_the_specs_of_a_few_apis_are_decoded_and_a_damaged_one_waits_for_its_sea
     build_index([write_shop(tmp_path / f"{thing}.json", thing) for thing in ("boat", "van")])
     index = Index.open()
     segment_path(index.folder, index.apis["van"]).write_bytes(b"")
-    open_segment.cache_clear()
+    close_segments()
     searcher = Searcher()
     searcher.warm_up()
     operations = index.spec("boat").operations

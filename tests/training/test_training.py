@@ -17,7 +17,7 @@ from specseek.labels import read_queries
 from specseek.search import Ranker
 from specseek.search.phrases import Phrases
 from specseek.search.ranking import rank
-from specseek.search.retrieval import Retriever
+from specseek.search.retrieval import Retrieved, Retriever
 from specseek.search.weights import shipped_weights
 from specseek.settings import Config
 from specseek.training.corpus import spanning_tasks, training_apis
@@ -119,12 +119,17 @@ def test_a_fitted_ranker_learns_what_the_labels_prefer(models, data):
     assert weights == fit_weights(cases, seed=0)
 
     def first_paths(used):
-        return {rank(case.evidence, None, used, Ranker(), 1).hits[0].path for case in cases.plain[:12]}
+        return {rank(Retrieved(case.evidence), used, Ranker(), 1).hits[0].path for case in cases.plain[:12]}
 
     def mean_place(used):
-        rankings = (rank(case.evidence, None, used, Ranker(), 8).hits for case in cases.plain[:12])
+        rankings = (rank(Retrieved(case.evidence), used, Ranker(), 8).hits for case in cases.plain[:12])
         wanted = (route for route in NONSENSE.values() for _ in range(3))
-        return np.mean([[hit[1:3] for hit in hits].index(route) for hits, route in zip(rankings, wanted, strict=True)])
+        return np.mean(
+            [
+                [(hit.method, hit.path) for hit in hits].index(route)
+                for hits, route in zip(rankings, wanted, strict=True)
+            ]
+        )
 
     assert first_paths(weights) <= {"/vans", "/boats"}
     assert mean_place(weights) < mean_place(shipped_weights(None)) / 2
@@ -145,3 +150,17 @@ def test_our_training_data_leaves_the_reserved_apis_alone(guru):
     assert measured.isdisjoint(api.name for api in apis)
     unseen = {api.name for api in apis if api.is_held_out}
     assert all(unseen.issuperset(task.scope) for task in spanning_tasks(corpora / "agent-queries"))
+
+
+def test_the_fields_that_a_request_calls_for_become_cases_of_the_focus_model(models, data):
+    from specseek.training.cases import wanted_field_cases
+
+    route = {"api": "depot", "method": "PUT", "path": "/fleet"}
+    labels = {"paint it and add a bench": ["colour", "seats"], "add a bench": ["seats"], "store it": []}
+    lines = [json.dumps({"query": query, **route, "fields": fields}) for query, fields in labels.items()]
+    (data / "wanted-fields.jsonl").write_text("\n".join(lines))
+    build_index([data / "depot.json"])
+    retriever = Retriever(Index.open(), open_encoder(), Phrases(Config()).indexed(open_encoder()))
+    (api,) = training_apis(data)
+    cases = list(wanted_field_cases(retriever, api.name, api.wanted_fields))
+    assert [case.right.tolist() for case in cases[::2]] == [[True, True], [False, True], [False, False]]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from specseek.errors import InputError
 from specseek.index import Index
-from specseek.labels import PhraseEntry, PhraseFile, editing_phrases
+from specseek.labels import Label, PhraseEntry, PhraseFile, editing_phrases
 from specseek.search import Searcher
 from specseek.settings import Config
 from specseek.teaching.briefs import Briefs
@@ -32,7 +32,7 @@ class Proposals(PhraseWriting):
         for query in queries:
             (right,) = query.needs
             first = searcher.rank(query.query, apis=query.scope, limit=1).hits[:1]
-            if not any(hit[:3] == (label.api, label.method, label.path) for hit in first for label in right):
+            if not any(Label(api=hit.api, method=hit.method, path=hit.path) in right for hit in first):
                 missed[right[0].api][f"{right[0].method} {right[0].path}"].append(query.query)
         for api, by_route in missed.items():
             self._plan(Briefs(api, index), by_route, earlier.entries(api))

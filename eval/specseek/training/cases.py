@@ -8,9 +8,10 @@ import numpy as np
 
 from specseek.index import Array, Documents, FieldTrees
 from specseek.labels import LabelledQuery
-from specseek.search import Bounds, Evidence, Filter, GuessEvidence, Question, Retriever, Scope, Signals, focus_signals
+from specseek.search import Bounds, Evidence, FieldQuery, Filter, GuessEvidence, Question, Retriever, Scope, Signals
 from specseek.training.samples import places_named, resolved
 from specseek.training.variations import TrainingQuery, by_field, described, joined, keywords, plain_requests
+from specseek.training.wanted_fields import WantedFields
 
 _WRONG_GUESSES, _MIXED_GUESSES = 0.12, 0.1  # these shares of the queries with guesses each get one more case
 _AMONG_OTHERS = 0.15  # the share of queries that are searched among several APIs
@@ -140,8 +141,8 @@ def _add(
     cases.plain.append(
         Case(evidence, _steps(task, evidence.scope, evidence.candidates.operations), lists_lookups, is_written)
     )
-    for (_, guessed), (_, has_own_guesses) in zip(found, tried, strict=True):
-        if guessed:
+    for retrieved, (_, has_own_guesses) in zip(found, tried, strict=True):
+        if guessed := retrieved.guessed():
             steps = _steps(task, guessed.scope, guessed.candidates.operations)
             cases.guessed.append(GuessCase(evidence, guessed, steps, has_own_guesses))
     return evidence
@@ -166,7 +167,18 @@ def _focus_cases(
 ) -> Iterator[FocusCase]:
     if asked.field is not None and len(asked.needs) == 1:
         segment = retriever.index.segment(api)
-        rows, _, signals = focus_signals(segment, asked.needs[0][0], evidence.query, evidence.encoded.words)
+        rows, _, signals, _ = FieldQuery(evidence.query, evidence.encoded.words).evidence(segment, asked.needs[0][0])
         wanted = places_named(asked.field, [path for _, path in trees.paths(asked.needs[0][0])]) if asked.field else []
         if len(rows) and bool(wanted) == bool(asked.field):
             yield FocusCase(signals, np.isin(np.arange(len(rows)), wanted))
+
+
+def wanted_field_cases(retriever: Retriever, api: str, labelled: Sequence[WantedFields]) -> Iterator[FocusCase]:
+    """Each case comes twice, since these labels are complete and the others name at most one field."""
+    segment = retriever.index.segment(api)
+    trees = FieldTrees(Documents(segment.spec))
+    found = retriever.retrieve([Question(each.query) for each in labelled], Bounds([api], Filter(), 1))
+    for wanted, retrieved in zip(labelled, found, strict=True):
+        if retrieved and segment.has_fields(position := segment.positions[wanted.method, wanted.path]):
+            query = FieldQuery(retrieved.evidence.query, retrieved.evidence.encoded.words)
+            yield from [FocusCase(query.evidence(segment, position).signals, wanted.entries(trees, position))] * 2

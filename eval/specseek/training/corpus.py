@@ -1,6 +1,7 @@
 """Reads the training queries with their specs, and decides which APIs are held out from the adapter."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
@@ -8,6 +9,7 @@ from zlib import crc32
 from specseek.errors import InputError
 from specseek.evaluation import sources_in
 from specseek.labels import ApiPhrases, LabelledQuery, read_phrases, read_queries
+from specseek.training.wanted_fields import WantedFields, read_wanted_fields
 
 _ONE_HELD_OUT_IN = 7
 
@@ -17,6 +19,7 @@ class TrainingApi(NamedTuple):
     spec: str
     queries: list[LabelledQuery]
     phrases: ApiPhrases | None = None
+    wanted_fields: Sequence[WantedFields] = ()
 
     @property
     def is_held_out(self) -> bool:
@@ -30,7 +33,7 @@ def spanning_tasks(folder: Path) -> list[LabelledQuery]:
 
 
 def training_apis(folder: Path) -> list[TrainingApi]:
-    """Reads `train*.jsonl` and `phrases.toml`. It refuses an API that also has test queries in a `dev*.jsonl`."""
+    """Reads `train*.jsonl`, `phrases.toml` and `wanted-fields.jsonl`. It refuses an API that a `dev*.jsonl` tests."""
     queries: dict[str, list[LabelledQuery]] = defaultdict(list)
     for path in sorted(folder.glob("train*.jsonl")):
         for query in read_queries(path):
@@ -48,4 +51,8 @@ def training_apis(folder: Path) -> list[TrainingApi]:
     if unknown := sorted(queries.keys() - specs.keys()):
         raise InputError("unknown_api", f"apis.json names no spec for {unknown[0]}.", "Add it there.")
     phrases = read_phrases(path) if (path := folder / "phrases.toml").exists() else {}
-    return [TrainingApi(name, specs[name], queries[name], phrases.get(name)) for name in sorted(queries)]
+    wanted = read_wanted_fields(folder / "wanted-fields.jsonl")
+    return [
+        TrainingApi(name, specs[name], queries[name], phrases.get(name), [each for each in wanted if each.api == name])
+        for name in sorted(queries)
+    ]

@@ -14,7 +14,7 @@ from specseek.search import PhraseIndex, Retriever, WeightsFile, phrase_arrays
 from specseek.settings import Config, cache_dir, write_atomically
 from specseek.spec import load_spec
 from specseek.training.adapter import AdapterSettings, Trainer, packed
-from specseek.training.cases import Cases, cases_of
+from specseek.training.cases import Cases, cases_of, wanted_field_cases
 from specseek.training.corpus import TrainingApi
 from specseek.training.phrase_cases import phrase_cases
 from specseek.training.ranker import fit_weights
@@ -90,5 +90,8 @@ def ranker_cases(apis: Sequence[TrainingApi], spanning: Sequence[LabelledQuery],
     retriever = Retriever(Index.open(folder), encoder, PhraseIndex(phrase_arrays({}, encoder, {})))
     labelled = {api.name: [each for each in api.queries if model is None or each.query.isascii()] for api in apis}
     cases = cases_of(retriever, labelled, [each for each in spanning if model is None or each.query.isascii()], seed)
+    for api in apis:
+        wanted = [each for each in api.wanted_fields if model is None or each.query.isascii()]
+        cases.focus.extend(wanted_field_cases(retriever, api.name, wanted))
     phrases = {api.name: api.phrases for api in apis if api.phrases}
     return cases._replace(phrased=phrase_cases(retriever.index, encoder, phrases, labelled, seed))

@@ -21,7 +21,7 @@ from specseek.search import (
     phrase_signals,
     task_signals,
 )
-from specseek.training.cases import Case, Cases, GuessCase
+from specseek.training.cases import Case, Cases, FocusCase, GuessCase
 from specseek.training.fitting import NEVER, CandidateTable, FitSettings, fit
 
 # The target shares of answerable labelled queries that are wrongly marked as not confident.
@@ -32,7 +32,7 @@ _PHRASES = FitSettings(units=6, decay=1e-3)
 _TASK = FitSettings(units=12, decay=1e-3)
 _GUESS = FitSettings(units=8, decay=3e-3)
 _GUIDED = FitSettings(units=12, decay=1e-3)
-_FOCUS = FitSettings(units=8, decay=1e-3)
+_FOCUS = FitSettings(units=12, decay=1e-3)
 _CONFIDENCE = FitSettings(units=4, decay=4e-3)
 
 
@@ -59,8 +59,11 @@ def fit_weights(cases: Cases, *, seed: int) -> Weights:
         return Scores(task.score(signals), float(confidence.score(summaries[id(evidence)])), evidence.signals, signals)
 
     guided = _fit_guided(cases.guessed, [scores_of(case.evidence) for case in cases.guessed])
-    focus = _fit_choice([case.signals for case in cases.focus], [case.right for case in cases.focus], _FOCUS)
-    return Weights(relevance, _fit_phrases(cases.phrased, relevance), task, confidence, *guided, focus)
+    return Weights(relevance, _fit_phrases(cases.phrased, relevance), task, confidence, *guided, fit_focus(cases.focus))
+
+
+def fit_focus(cases: Sequence[FocusCase]) -> Model:
+    return _fit_choice([case.signals for case in cases], [case.right for case in cases], _FOCUS)
 
 
 def _fit_phrases(cases: Sequence[Case], relevance: Model) -> Model:

@@ -75,6 +75,7 @@ from .encoder.tokens import MARK as MARK
 from .encoder.tokens import QUERY_TOKENS as QUERY_TOKENS
 from .encoder.tokens import Tokenizer as Tokenizer
 from .encoder.vocabulary import open_pieces as open_pieces
+from .fields import ENTRY_FLAGS as ENTRY_FLAGS
 from .fields import SECTIONS as SECTIONS
 from .fields import FieldTrees as FieldTrees
 from .lookups import Relation as Relation
@@ -101,8 +102,8 @@ from .routes import route_keys as route_keys
 from .routes import telling_segments as telling_segments
 from .segment import Card as Card
 from .segment import Segment as Segment
+from .segment import close_segments as close_segments
 from .segment import json_array as json_array
-from .segment import open_segment as open_segment
 from .snapshot import Index as Index
 from .snapshot import IndexPlace as IndexPlace
 from .snapshot import unknown_api as unknown_api

@@ -19,19 +19,28 @@ _TYPES = {"BF16": "<u2", "F16": "<f2", "F32": "<f4", "I8": "i1", "U8": "u1", "I3
 _MOST_ON_ONE_THREAD = 1 << 18  # multiplications, in OpenBLAS
 
 
+class _Stored(msgspec.Struct, gc=False):
+    dtype: str = ""
+    shape: tuple[int, ...] = ()
+    data_offsets: tuple[int, int] = (0, 0)
+
+
+_HEADER = msgspec.json.Decoder(dict[str, _Stored])
+
+
 def map_arrays(path: Path) -> dict[str, Array]:
     """Read-only views into the file. The library's own reader copies, and refuses bfloat16."""
     with path.open("rb") as file:
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     start = 8 + int.from_bytes(data[:8], "little")
-    header = msgspec.json.decode(data[8:start])
-    header.pop("__metadata__", None)
-    arrays = {}
-    for name, entry in header.items():
-        kind = np.dtype(_TYPES[entry["dtype"]])
-        first, last = entry["data_offsets"]
-        arrays[name] = np.frombuffer(data, kind, (last - first) // kind.itemsize, start + first).reshape(entry["shape"])
-    return arrays
+    try:
+        return {
+            name: np.ndarray(entry.shape, _TYPES[entry.dtype], data, start + entry.data_offsets[0])
+            for name, entry in _HEADER.decode(data[8:start]).items()
+            if name != "__metadata__"
+        }
+    except TypeError as error:  # as numpy reports an array that ends past the file
+        raise ValueError(str(error)) from error
 
 
 def widen(values: Array) -> Floats:

@@ -1,7 +1,7 @@
 """A merged index of many APIs, used to pick the few that a query is about. It can always be rebuilt."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,8 @@ from specseek.errors import UnavailableError
 from specseek.index.arrays import Array, Floats, map_arrays, pack_arrays
 from specseek.index.documents import Zone
 from specseek.index.manifest import segment_path
-from specseek.index.neighbours import inner_products, nearest_bits
+from specseek.index.neighbours import inner_products, nearest_bits, split_bits
+from specseek.index.postings import spread
 from specseek.index.segment import Segment
 from specseek.index.snapshot import Index
 from specseek.settings import write_atomically
@@ -33,9 +34,11 @@ class Catalog:
     def __init__(self, index: Index, arrays: Mapping[str, Array]) -> None:
         self._sizes = np.array([record.operations for record in index.apis.values()])
         self._ends = self._sizes.cumsum()
-        self._middle, self._steps, self._codes, self._signs, self._terms, self._owners = (
-            arrays[name] for name in ("middle", "steps", "codes", "signs", "terms", "owners")
+        self._starts, self._rows = self._ends - self._sizes, np.arange(self._ends[-1])
+        self._middle, self._steps, self._codes, self._terms, self._owners = (
+            arrays[name] for name in ("middle", "steps", "codes", "terms", "owners")
         )
+        self._signs = split_bits(arrays["signs"])
 
     @classmethod
     def open(cls, index: Index) -> "Catalog":
@@ -46,20 +49,21 @@ class Catalog:
 
     def nearest(self, vectors: Floats, allowed: Array | None) -> Floats:
         """Vector, API -> the cosine of its nearest operation. 0: it has none among the nearest of all."""
-        rows = np.arange(len(self._codes)) if allowed is None else np.flatnonzero(np.repeat(allowed, self._sizes))
+        rows = self._rows if allowed is None else spread(self._starts[allowed], self._ends[allowed])[0]
         if len(rows) > _SHORTLIST:
-            signs = self._signs if allowed is None else self._signs.take(rows, axis=0)
+            signs = self._signs if allowed is None else [each.take(rows, axis=0) for each in self._signs]
             counts = (_SHORTLIST, *[_SHORTLIST // 4] * (len(vectors) - 1))
-            rows = rows[np.unique(np.concatenate(list(map(partial(self._shortlist, signs), vectors, counts))))]
+            rows = rows[_distinct(np.concatenate(list(map(partial(self._shortlist, signs), vectors, counts))))]
         codes = self._codes.take(rows, axis=0).astype(np.float32)
         cosines = inner_products(vectors * self._steps, [codes]) + (vectors @ self._middle)[:, None]
-        owners, starts = np.unique(self._ends.searchsorted(rows, side="right"), return_index=True)
+        owners = self._ends.searchsorted(rows, side="right")
+        starts = _opens_a_run(owners).nonzero()[0]
         best = np.zeros((len(vectors), len(self._sizes)), np.float32)
         if len(rows):
-            best[:, owners] = np.maximum.reduceat(cosines, starts, axis=1)
+            best[:, owners[starts]] = np.maximum.reduceat(cosines, starts, axis=1)
         return best
 
-    def _shortlist(self, signs: Array, vector: Floats, count: int) -> Array:
+    def _shortlist(self, signs: Sequence[Array], vector: Floats, count: int) -> Array:
         """By one bit for each dimension."""
         shared = self._middle * (vector @ self._middle) / (self._middle @ self._middle)
         return nearest_bits(np.packbits(vector > shared), signs, count)
@@ -68,6 +72,16 @@ class Catalog:
         """The positions of the APIs with this term or `name_key`."""
         key = np.uint32(term)
         return self._owners[self._terms.searchsorted(key) : self._terms.searchsorted(key, side="right")]
+
+
+def _distinct(values: Array) -> Array:
+    """Sorted. `np.unique` takes several times as long."""
+    values.sort()
+    return np.asarray(values[_opens_a_run(values)])
+
+
+def _opens_a_run(values: Array) -> Array:
+    return np.concatenate([np.ones(min(1, len(values)), bool), values[1:] != values[:-1]])
 
 
 def store_catalog(index: Index) -> None:

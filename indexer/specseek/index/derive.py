@@ -16,18 +16,18 @@ from specseek.index import effects
 from specseek.index.arrays import Array, Floats
 from specseek.index.documents import Documents, Zone
 from specseek.index.encoder import Encoder
-from specseek.index.fields import FIELD_WORDS, SECTIONS, Entry, FieldTrees
+from specseek.index.fields import FIELD_WORDS, SECTIONS, FieldTrees, TreeEntry
 from specseek.index.lookups import find_lookups
 from specseek.index.postings import Postings
 from specseek.index.routes import route_keys, telling_segments
-from specseek.index.segment import Card, Segment, Snippet, json_array, open_segment, record_arrays
+from specseek.index.segment import Card, Segment, Snippet, json_array, open_segment, operation_id_key, record_arrays
 from specseek.index.terms import STOP_WORDS, misspellings, runs_in, stem, term_of, words_in
 from specseek.index.traits import shown_twins, traits_of, twin_keys
 from specseek.snippets import common_parameters, example_request, signature
 from specseek.spec import TEMPLATE, Spec
 
 # Raise this when anything derived changes. Indexes then rebuild themselves from the specs that they store.
-DERIVATION = 12
+DERIVATION = 15
 SHORTEST_CORRECTED = 4
 _MOST_NOUNS = 24
 
@@ -98,7 +98,11 @@ def _snippet_arrays(spec: Spec, before: Segment | None) -> dict[str, Array]:
         kept.get(key) or Snippet(signature(operation, spec), example_request(operation, spec).literal())
         for key, operation in zip(keys, spec.operations, strict=True)
     )
-    return {**record_arrays("snippets", snippets), "snippet_keys": np.array(keys, np.int64)}
+    return {
+        **record_arrays("snippets", snippets),
+        "snippet_keys": np.array(keys, np.int64),
+        "snippets.common": json_array(common),
+    }
 
 
 def _field_arrays(trees: FieldTrees, encoder: Encoder, before: Segment | None) -> dict[str, Array]:
@@ -113,10 +117,15 @@ def _field_arrays(trees: FieldTrees, encoder: Encoder, before: Segment | None) -
             **record_arrays("fields.names", ((field.name, field.value) for field in trees.fields)),
         }
     entries = np.fromiter(chain.from_iterable(chain.from_iterable(trees.trees)), np.int32)
+    entries, sizes = entries.reshape(-1, len(TreeEntry._fields)), list(map(len, trees.trees))
+    of_operation = np.array(trees.of_operation, np.int32).reshape(-1, len(SECTIONS))
+    uses = np.bincount(of_operation.ravel(), minlength=len(sizes)).repeat(sizes)
     return described | {
-        "trees.entries": entries.reshape(-1, len(Entry._fields)),
-        "trees.starts": np.cumsum([0, *map(len, trees.trees)], dtype=np.int64),
-        "trees": np.array(trees.of_operation, np.int32).reshape(-1, len(SECTIONS)),
+        "trees.entries": entries,
+        "trees.starts": np.cumsum([0, *sizes], dtype=np.int64),
+        # Field -> how often the API's operations have it. A field that most of them have is rarely what a query wants.
+        "trees.field_uses": np.bincount(entries[:, 0], uses, len(trees.fields)).astype(np.float32),
+        "trees": of_operation,
     }
 
 
@@ -143,6 +152,7 @@ def _search_arrays(documents: Documents, spec: Spec) -> dict[str, Array]:
     ]
     return {
         "cards": json_array(cards),
+        "operation_ids": np.array([operation_id_key(card.operation_id.casefold()) for card in cards], np.uint32),
         **record_arrays("effects", assessments),
         "effects.model": json_array(effects.fingerprint()),
         "traits": traits_of(documents, lookups, [card.effect for card in cards]),

@@ -38,13 +38,43 @@ def _terms_of_name(name: str) -> tuple[int, ...]:
     return (term_of("".join(words)), *terms_of(words), *[0] * FIELD_WORDS)[: 1 + FIELD_WORDS]
 
 
-class Entry(NamedTuple):
+# Bits that describe an entry. An enum value also has those of its field, apart from the last.
+ENTRY_FLAGS = (
+    "is_value",
+    "is_required",
+    "is_always_sent",
+    "is_boolean",
+    "is_number",
+    "is_enum",
+    "is_deprecated",
+    "has_children",
+)
+IS_VALUE, _REQUIRED, _ALWAYS_SENT, _BOOLEAN, _NUMBER, _ENUM, _DEPRECATED, _HAS_CHILDREN = (
+    1 << at for at in range(len(ENTRY_FLAGS))
+)
+
+
+class TreeEntry(NamedTuple):
     """A field's place in a tree."""
 
     field: int
     up: int  # how many entries before it its parent stands; 0 at the top
+    up_to_top: int  # the same for its ancestor at the top
     depth: int
-    is_value: bool
+    flags: int
+
+    @property
+    def is_value(self) -> bool:
+        return bool(self.flags & IS_VALUE)
+
+
+class _Child(NamedTuple):
+    """A member of an object, as it is in every tree."""
+
+    fields: list[int]  # its own, then those of its enum values
+    name: str
+    members: list[Member]
+    flags: int
 
 
 class FieldTrees:
@@ -54,14 +84,14 @@ class FieldTrees:
         self._documents = documents
         self._numbers: dict[Field, int] = {}
         self._known: dict[Hashable, int] = {}
-        self._below: dict[tuple[int, str, bool], list[tuple[list[int], str, list[Member]]]] = {}
-        self.trees: list[list[Entry]] = [[]]
+        self._below: dict[tuple[int, str, bool], list[_Child]] = {}
+        self.trees: list[list[TreeEntry]] = [[]]
         self.of_operation = [self._sections(at) for at in range(len(documents.operations))]
         self.fields = list(self._numbers)
 
-    def paths(self, at: int) -> list[tuple[Entry, str]]:
+    def paths(self, at: int) -> list[tuple[TreeEntry, str]]:
         """The entries of an operation's trees in order, each with a path such as `state.type` or `state.type=DONE`."""
-        found: list[tuple[Entry, str]] = []
+        found: list[tuple[TreeEntry, str]] = []
         for entry in chain.from_iterable(self.trees[tree] for tree in self.of_operation[at]):
             field, above = self.fields[entry.field], found[-entry.up][1] if entry.up else ""
             found.append((entry, f"{above}={field.value}" if entry.is_value else f"{above}.{field.name}".lstrip(".")))
@@ -84,33 +114,45 @@ class FieldTrees:
             )
         return self._known[key]
 
-    def _walk(self, top: list[Member], is_output: bool) -> Iterator[Entry]:
+    def _walk(self, top: list[Member], is_output: bool) -> Iterator[TreeEntry]:
         """An object is expanded only once under each name, which stops cycles."""
-        waiting: deque[tuple[list[Member], str, int, int]] = deque([(top, "", 0, 0)])
+        # The members, and their parent's name, place, ancestor at the top, depth and flags.
+        waiting: deque[tuple[list[Member], str, int, int, int, int]] = deque([(top, "", 0, 0, 0, _ALWAYS_SENT)])
         opened, place = set(), 0
         while waiting:
-            members, parent, above, depth = waiting.popleft()
-            for (field, *values), name, inner in self._level(members, parent, is_output):
-                yield Entry(field, place - above if depth else 0, depth, False)
-                yield from (Entry(value, up, depth, True) for up, value in enumerate(values, 1))
-                if inner and inner is not top and (id(inner), name) not in opened:
+            members, parent, above, ancestor, depth, parent_flags = waiting.popleft()
+            for (field, *values), name, inner, flags in self._level(members, parent, is_output):
+                if not depth:
+                    above = ancestor = place
+                flags |= parent_flags & _ALWAYS_SENT if flags & _REQUIRED else 0
+                if opens := bool(inner) and inner is not top and (id(inner), name) not in opened:
                     opened.add((id(inner), name))
-                    waiting.append((inner, name, place, depth + 1))
+                    waiting.append((inner, name, place, ancestor, depth + 1, flags))
+                yield TreeEntry(
+                    field, place - above, place - ancestor, depth, flags | _HAS_CHILDREN * bool(opens or values)
+                )
+                for up, value in enumerate(values, 1):
+                    yield TreeEntry(value, up, place - ancestor + up, depth, flags | IS_VALUE)
                 place += 1 + len(values)
 
-    def _level(self, members: list[Member], parent: str, is_output: bool) -> list[tuple[list[int], str, list[Member]]]:
+    def _level(self, members: list[Member], parent: str, is_output: bool) -> list[_Child]:
         key = (id(members), parent, is_output)
         if key not in self._below:
             shown = (each for each in members if not (each.schema.write_only if is_output else each.schema.read_only))
-            self._below[key] = [
-                (self._numbered(member, parent, is_output), member.name, self._documents.members(member.schema))
-                for member in shown
-            ]
+            self._below[key] = [self._child(member, parent, is_output) for member in shown]
         return self._below[key]
 
-    def _numbered(self, member: Member, parent: str, is_output: bool) -> list[int]:
+    def _child(self, member: Member, parent: str, is_output: bool) -> _Child:
         note = member.description and first_sentence(member.description, _NOTE_CHARS)
         values = () if is_output else dict.fromkeys(filter(None, self._documents.choices(member.schema)))
         fields = [Field(member.name, "", parent, note, is_output)]
         fields += [Field(member.name, value, parent, "", is_output) for value in islice(values, _MOST_VALUES)]
-        return [self._numbers.setdefault(field, len(self._numbers)) for field in fields]
+        numbers, types = [self._numbers.setdefault(field, len(self._numbers)) for field in fields], member.schema.types
+        flags = (
+            _REQUIRED * member.required
+            | _BOOLEAN * ("boolean" in types)
+            | _NUMBER * ("integer" in types or "number" in types)
+            | _ENUM * bool(values)
+            | _DEPRECATED * member.schema.deprecated
+        )
+        return _Child(numbers, member.name, self._documents.members(member.schema), flags)

@@ -7,8 +7,9 @@ user's own program may load torch at any time, so FAISS is never loaded there. O
 import math
 import sys
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, reduce
 from importlib import import_module
+from itertools import accumulate
 from types import ModuleType
 
 import numpy as np
@@ -39,10 +40,20 @@ def inner_products(vectors: Floats, blocks: Sequence[Floats]) -> Floats:
     return products
 
 
-def nearest_bits(bits: Array, known: Array, count: int) -> Array:
-    """The rows of `known` with the least Hamming distance to `bits`, nearest first. Both are packed in bytes."""
-    distances = _hamming_distances(bits, known)
-    if count >= len(known):
+def split_bits(rows: Array) -> list[Array]:
+    """FAISS compares rows of 32 or 16 bytes several times more quickly than the usual rows of 48."""
+    return [rows[:, at : at + 32].copy() for at in range(0, rows.shape[1], 32)]
+
+
+def nearest_bits(bits: Array, known: Sequence[Array], count: int) -> Array:
+    """The rows with the least Hamming distance to `bits`, nearest first. All are packed in bytes.
+
+    The arrays of `known` hold the rows' bytes side by side, as `split_bits` gives them.
+    """
+    ends = accumulate(each.shape[1] for each in known)
+    parts = (_hamming_distances(bits[end - each.shape[1] : end], each) for end, each in zip(ends, known, strict=True))
+    distances = reduce(np.add, parts)
+    if count >= len(distances):
         return distances.argsort(kind="stable")
     rows = (distances <= np.partition(distances, count)[count]).nonzero()[0]
     return np.asarray(rows[distances[rows].argsort(kind="stable")[:count]])

@@ -1,6 +1,6 @@
 """BM25 over several fields at once, as flat arrays that can be mapped from a file."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -65,12 +65,15 @@ class Postings(NamedTuple):
 
     def has(self, term: int, fields: Sequence[int] | None = None) -> bool:
         """Whether any document has `term` in one of `fields`, or anywhere."""
-        counts = self.counts[self.find(np.array([term], np.uint32))[1]]
-        return bool((counts if fields is None else counts[:, fields]).any())
+        place = int(self.terms.searchsorted(np.uint32(term)))
+        if place == len(self.terms) or self.terms.item(place) != term:
+            return False
+        return fields is None or any(self.counts.item(place, field) for field in fields)
 
-    def slices(self, places: Array) -> Iterator[slice]:
-        """The rows of each of the terms at `places`."""
-        return map(slice, self.starts[places].tolist(), self.starts[places + 1].tolist())
+    def spans(self, terms: Array) -> list[tuple[int, int, int, int]]:
+        """Each of `terms` that occurs, with its place, its first row and the end of its rows."""
+        places, term_at, start_at = self.find(terms)[1].tolist(), self.terms.item, self.starts.item
+        return [(term_at(place), place, start_at(place), start_at(place + 1)) for place in places]
 
     def rows(self, places: Array) -> tuple[Array, Array]:
         """The rows of the terms at `places`, and for each row its term's position in `places`."""

@@ -1,6 +1,8 @@
 """One API in one immutable file: its normalised spec, embedded texts, vectors and terms."""
 
 import hashlib
+import mmap
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
@@ -13,7 +15,8 @@ import numpy as np
 from specseek.errors import UnavailableError
 from specseek.index.arrays import Array, Floats, as_bytes, file_stamp, map_arrays, pack_arrays
 from specseek.index.effects import Assessment, Effect, assess, fingerprint
-from specseek.index.postings import Postings
+from specseek.index.fields import IS_VALUE
+from specseek.index.postings import Postings, spread
 from specseek.settings import write_atomically
 from specseek.spec import Operation, Schema, Schemas, Spec, SpecInfo, is_plain_path
 
@@ -67,6 +70,10 @@ def record_arrays(name: str, values: Iterable[object]) -> dict[str, Array]:
     return {name: as_bytes(b"".join(blobs)), f"{name}.starts": np.cumsum([0, *map(len, blobs)], dtype=np.int64)}
 
 
+def operation_id_key(folded: str) -> int:
+    return crc32(folded.encode(errors="replace"))
+
+
 def digest_of(arrays: Mapping[str, Array]) -> str:
     digest = hashlib.sha256()
     for name in sorted(arrays):
@@ -118,8 +125,27 @@ class Segment:
     def snippets(self) -> Sequence[Snippet]:
         return _Records(self.arrays, "snippets", Snippet)
 
+    def has_fields(self, at: int) -> bool:
+        return any(self.arrays["trees"][at].tolist())
+
+    def field_rows(self, at: int) -> tuple[Array, Array]:
+        """The rows of the entries of an operation's trees of fields, and the section of each."""
+        trees, starts = self.arrays["trees"][at], self.arrays["trees.starts"]
+        return spread(starts[trees], starts[1:][trees])
+
+    def field_at(self, row: int) -> tuple[tuple[str, ...], str]:
+        """The names on the way to an entry, and its enum value if it is one."""
+        path: tuple[str, ...] = ()
+        value, up, entries = "", -1, self.arrays["trees.entries"]
+        while up:
+            field, up, _, _, flags = entries[row].tolist()
+            name, its_value = self._field_names[field]
+            path, value = (path, its_value) if flags & IS_VALUE else ((name, *path), value)
+            row -= up
+        return path, value
+
     @cached_property
-    def field_names(self) -> Sequence[tuple[str, str]]:
+    def _field_names(self) -> Sequence[tuple[str, str]]:
         """Field -> its name and, for an enum value, that value."""
         return _Records(self.arrays, "fields.names", tuple[str, str])
 
@@ -166,14 +192,15 @@ class Segment:
         """Operation -> its first row in the look-ups; one more entry ends the last."""
         return self.arrays["lookups"][:, 0].searchsorted(np.arange(self.size + 1))
 
+    def with_operation_id(self, folded: str) -> list[int]:
+        """The operations whose case-folded operationId is this."""
+        likely = (self.arrays["operation_ids"] == operation_id_key(folded)).nonzero()[0].tolist() if folded else ()
+        return [at for at in likely if self.cards[at].operation_id.casefold() == folded]
+
     @cached_property
-    def by_operation_id(self) -> dict[str, list[int]]:
-        """Keys are case-folded."""
-        positions: dict[str, list[int]] = {}
-        for at, card in enumerate(self.cards):
-            if card.operation_id:
-                positions.setdefault(card.operation_id.casefold(), []).append(at)
-        return positions
+    def common_parameters(self) -> frozenset[tuple[str, str]]:
+        """As `snippets.common_parameters` gives them, but without decoding any operation."""
+        return self.decode("snippets.common", frozenset[tuple[str, str]])
 
     @property
     def spec_bytes(self) -> int:
@@ -181,13 +208,16 @@ class Segment:
 
     def load_cards(self) -> None:
         """Decodes now what any search in this segment needs."""
-        _ = self.cards, self.by_operation_id, self.lookup_starts
+        _ = self.cards, self.lookup_starts
 
     def load_spec(self) -> None:
         """Decodes now what a hit would need, for every operation."""
         _ = list(self.spec.operations), list(self.spec.schemas.named.values()), list(self.snippets)
         for at in range(self.size):
             self.sure_lookups(at)
+        for name, array in self.arrays.items():
+            if name.startswith(("postings", "fields", "trees", "vectors")):
+                array.reshape(-1).view(np.uint8)[:: mmap.PAGESIZE].sum()  # maps the pages in
 
     def template(self, at: int) -> str:
         """As `Operation.template`. Few operations have to be decoded for it."""
@@ -215,10 +245,20 @@ class Segment:
         return decoded
 
 
-@lru_cache(maxsize=96)
-def open_segment(path: Path, api: str) -> Segment:
-    """A name always has the same content, so generations share segments. Few stay open, as each uses a descriptor."""
-    return Segment(path, api)
+# Each open segment uses memory and a file descriptor, so few stay open. Large ones are slow to open and decode again.
+# Each class of size therefore has its own cache, and the many small ones cannot push the large ones out.
+_SIZE_CLASSES = 50, 800  # operations
+_open_by_size = [lru_cache(kept)(Segment) for kept in (80, 40, 10)]
+
+
+def open_segment(path: Path, api: str, operations: int = 0) -> Segment:
+    """A file's name always stands for the same content, so generations of the index share segments."""
+    return _open_by_size[bisect_right(_SIZE_CLASSES, operations)](path, api)
+
+
+def close_segments() -> None:
+    for opened in _open_by_size:
+        opened.cache_clear()
 
 
 class _Records(Sequence[T], Generic[T]):

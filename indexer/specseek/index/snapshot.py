@@ -45,7 +45,7 @@ class Index:
             if name not in self.apis:
                 raise unknown_api(name, self.apis)
             self._paths[name] = segment_path(self.folder, self.apis[name])
-        return open_segment(self._paths[name], name)
+        return open_segment(self._paths[name], name, self.apis[name].operations)
 
     def spec(self, name: str) -> Spec:
         return self.segment(name).spec

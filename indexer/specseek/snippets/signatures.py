@@ -26,10 +26,18 @@ _ENVELOPE_FIELDS = 6  # an answer with no more fields than this is mostly an env
 _FOCUS_NOTE_CHARS = 160
 
 
-def signature(operation: Operation, spec: Spec, *, max_chars: int = 900, focus: Sequence[Focus] = ()) -> str:
+def signature(
+    operation: Operation,
+    spec: Spec,
+    *,
+    max_chars: int = 900,
+    focus: Sequence[Focus] = (),
+    common: Collection[tuple[str, str]] | None = None,
+) -> str:
     """Inputs, answer and auth, a line each. The last line names the parts that `describe` shows more of.
 
-    The fields of `focus`, best first, get their room before all else and lead their objects.
+    The fields of `focus`, best first, get their room before all else and lead their objects. A caller that has the
+    spec's `common_parameters` saves time by giving them as `common`.
     """
     is_update = purpose_of(operation) == "update"
     if is_update:
@@ -41,7 +49,8 @@ def signature(operation: Operation, spec: Spec, *, max_chars: int = 900, focus: 
     context = plain_words(f"{title_of(operation)} {operation.template[-200:]}")
     outline = Outline(spec.schemas, room, COMPACT, context, is_update)
     found = locate(focus, sections, spec.schemas) if focus else []
-    text, cut = render(sections, facts_of(operation, spec), outline, found, common_parameters(spec))
+    common = common_parameters(spec) if common is None else common
+    text, cut = render(sections, facts_of(operation, spec), outline, found, common)
     return shorten(text + _more(dict.fromkeys(part.partition(".")[0] for part in cut)), max_chars)
 
 

@@ -22,7 +22,7 @@ _NOBODY = Role(apis=())
 _MOST_JUDGED = 5000  # operations, to learn whether a caller can write at all
 
 # These last as long as their generation of the index is open.
-_decisions: WeakKeyDictionary[Index, dict[tuple["Permissions", str, int], Decision]] = WeakKeyDictionary()
+_decisions: WeakKeyDictionary[Index, dict[tuple["Permissions", str], dict[int, Decision]]] = WeakKeyDictionary()
 _mistakes: WeakKeyDictionary[Index, dict[tuple["Permissions", str], SpecseekError | None]] = WeakKeyDictionary()
 _writers: WeakKeyDictionary[Index, dict[tuple["Permissions", str], bool]] = WeakKeyDictionary()
 
@@ -88,17 +88,26 @@ class Permissions:
 
     def for_operation(self, index: Index, api: str, at: int) -> Decision:
         """The most lenient decision that a request to the operation at this position can get."""
-        known = _decisions.setdefault(index, {})
-        if (decision := known.get(key := (self, api, at))) is None:
-            configured = ConfiguredApi(index, api, self.config.api(api))
-            usual = configured.segment.assessment(at)
-            cases = self._telling_values(configured, at)
-            decisions = (judge(self.config, self.caller, configured, at, values, usual) for values in cases)
-            decision = min(decisions, key=lambda one: strictness(one.policy))
-            if error := self.mistake_for(index, api):
-                decision = Decision(decision.effect, "deny", error.reason, error.code, error.action, decision.rule)
-            known[key] = decision
-        return decision
+        return self.for_operations(index, api, [at])[at]
+
+    def for_operations(self, index: Index, api: str, positions: Iterable[int]) -> Mapping[int, Decision]:
+        """Position -> the decision of `for_operation`, for these positions and perhaps for others."""
+        known = _decisions.setdefault(index, {}).setdefault((self, api), {})
+        if missing := [at for at in positions if at not in known]:
+            configured, error = ConfiguredApi(index, api, self.config.api(api)), self.mistake_for(index, api)
+            has_rules = bool(rules_for(self.config, self.caller, api))  # only a rule looks at the values in a path
+            for at in missing:
+                usual = configured.segment.assessment(at)
+                if has_rules:
+                    cases = self._telling_values(configured, at)
+                    decisions = (judge(self.config, self.caller, configured, at, values, usual) for values in cases)
+                    decision = min(decisions, key=lambda one: strictness(one.policy))
+                else:
+                    decision = judge(self.config, self.caller, configured, at, {}, usual)
+                if error:
+                    decision = Decision(decision.effect, "deny", error.reason, error.code, error.action, decision.rule)
+                known[at] = decision
+        return known
 
     def stricter_for_some_values(self, api: ConfiguredApi, at: int, lenient: Decision) -> Decision | None:
         """The strictest decision that values in the path lead to, where that differs from the most lenient one."""

@@ -1,7 +1,7 @@
 from .answer import Answer as Answer
 from .answer import Hit as Hit
 from .evidence import Evidence as Evidence
-from .focus import focus_signals as focus_signals
+from .focus_signals import FieldQuery as FieldQuery
 from .guesses import GuessEvidence as GuessEvidence
 from .guesses import guided_confidence_signals as guided_confidence_signals
 from .guesses import guided_signals as guided_signals

@@ -68,14 +68,27 @@ class _Page:
     def __init__(self, writer: HitWriter, ranking: Ranking, ranked: Sequence[Ranked], offset: int, room: int) -> None:
         self._writer, self._ranked = writer, ranked
         self.hits: list[Hit] = writer.brief(ranked, ranking.hits)
-        self._costs = [count_tokens(hit.line(offset + len(ranked))) + 1 for hit in self.hits]
-        self.listed, self.full, self.room = 1, 0, room - self._costs[0]
+        self._last_place = offset + len(ranked)  # no line has a longer number
+        self.listed, self.full, self.room = 1, 0, room - self._cost_of_lines(self.hits[:1])
         self._is_full = False
 
     def add_lines(self, until: int) -> None:
-        while self.listed < min(until, len(self.hits)) and self._costs[self.listed] <= self.room:
-            self.room -= self._costs[self.listed]
-            self.listed += 1
+        """Mostly they all fit, and counting them together is quicker."""
+        waiting = self.hits[self.listed : until]
+        if waiting and not self._add_if_room(waiting):
+            for hit in waiting:
+                if not self._add_if_room([hit]):
+                    break
+
+    def _add_if_room(self, hits: Sequence[Hit]) -> bool:
+        if (cost := self._cost_of_lines(hits)) > self.room:
+            return False
+        self.room -= cost
+        self.listed += len(hits)
+        return True
+
+    def _cost_of_lines(self, hits: Sequence[Hit]) -> int:
+        return count_tokens("\n".join([hit.line(self._last_place) for hit in hits])) + 1
 
     def add_calls(self, until: int) -> None:
         while self.full < min(until, self.listed) and not self._is_full:

@@ -41,7 +41,7 @@ def candidates_for_guesses(scope: Scope, vectors: Floats, matches: Matches, own:
 
 
 def _with_best_by_terms(scope: Scope, cosines: Floats, matches: Matches, groups: list[Array]) -> Candidates:
-    bm25 = matches.bm25() * scope.passing
+    bm25 = matches.bm25 * scope.passing
     by_terms = _least(-bm25, _BY_TERMS)
     chosen = np.zeros(scope.size, bool)
     chosen[np.concatenate([*groups, by_terms[bm25[by_terms] > 0]])] = True
@@ -57,7 +57,11 @@ def _with_best_by_terms(scope: Scope, cosines: Floats, matches: Matches, groups:
 
 def _distances(scope: Scope, cosines: Floats) -> Floats:
     """A named API's operations compete as if they were nearer, and those that do not pass come last."""
-    return np.where(scope.passing, (scope.priors / -LOG_ODDS_PER_COSINE)[scope.apis], np.float32(np.inf)) - cosines
+    distances = scope.tables.exclusions - cosines
+    for _, segment, start, prior in scope.parts:
+        if prior:
+            distances[:, start : start + segment.size] -= prior / LOG_ODDS_PER_COSINE
+    return distances
 
 
 def _least(values: Floats, count: int) -> Array:

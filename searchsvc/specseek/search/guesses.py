@@ -28,6 +28,7 @@ _PATH = re.compile(
 )
 _METHOD = re.compile(rf"(?<![A-Za-z])(?P<method>{METHODS})(?![A-Za-z])(?P<path>)")
 _PARAMETER = re.compile(r"(?<=/)(?::\w+|<[^/>]*>|\$\{[^/}]*\}|\d+(?=/|$))")
+_NAME_IN_PATH = re.compile(r"{[^}]*}")
 _AROUND_A_TITLE = " \t-–—:：|,()（）[]`'\""
 
 
@@ -51,7 +52,18 @@ class Guess(NamedTuple):
 
     @property
     def clause(self) -> Clause:
-        return read_clause(f"{self.title} {re.sub(r'{[^}]*}', '', self.path)}")
+        return read_clause(f"{self.title} {_NAME_IN_PATH.sub('', self.path)}")
+
+
+class EncodedGuesses(NamedTuple):
+    """One question's guesses. The encoder may still be working on them, so their vectors are best read late."""
+
+    parsed: list[Guess]
+    encoded: Sequence[Encoded]
+    places: list[int]  # of the guesses in `encoded`
+
+    def vectors(self) -> Floats:
+        return np.concatenate([self.encoded[at].views for at in self.places])
 
 
 class GuessEvidence(NamedTuple):
@@ -74,19 +86,17 @@ class GuidedScores(NamedTuple):
     signals: Signals
 
 
-def gather_guesses(
-    plain: Evidence, guesses: Sequence[Guess], encoded: Sequence[Encoded], scope: Scope
-) -> GuessEvidence:
-    vectors = np.vstack([each.views for each in encoded])
-    matches = Matches([guess.clause for guess in guesses], scope, with_whole=False)
+def gather_guesses(plain: Evidence, guesses: EncodedGuesses, scope: Scope) -> GuessEvidence:
+    matches = Matches([guess.clause for guess in guesses.parsed], scope, with_whole=False)
+    guessed = np.array([route_keys(guess.method, guess.path) for guess in guesses.parsed], np.uint32)[:, None]
+    vectors = guesses.vectors()
     candidates = candidates_for_guesses(scope, vectors, matches, plain.candidates.operations)
-    guessed = np.array([route_keys(guess.method, guess.path) for guess in guesses], np.uint32)[:, None]
     is_given, is_same = guessed > 0, guessed == scope.take("routes", candidates.operations)
     columns = relevance_columns(scope, matches, candidates)
     columns |= {
         ("route:same_method", "route:same_path", "route:same_ending", "route:same_resource"): is_given & is_same,
         ("route:other_method", "route:other_path", "route:other_ending", "route:other_resource"): is_given & ~is_same,
-        "query:has_title": [[bool(guess.title)] for guess in guesses],
+        "query:has_title": [[bool(guess.title)] for guess in guesses.parsed],
     }
     views = plain.encoded.views
     return GuessEvidence(
@@ -95,7 +105,7 @@ def gather_guesses(
         Signals.of(candidates.cosines.shape, columns),
         (unit(vectors) @ unit(views).T).max(axis=1),
         product(scope.vectors_of(candidates.operations), views.T).max(axis=1),
-        encoded[0].destroys,
+        guesses.encoded[guesses.places[0]].destroys,
     )
 
 
@@ -135,7 +145,7 @@ def guided_signals(plain: Evidence, scores: Scores, guessed: GuessEvidence, mean
             "query_alone:cosine": cosine_gaps * 10,
             "named_api:prior": named / 4,
             "guesses:best": meant.max(axis=0) / 4,
-            "guesses:mean": meant.mean(axis=0) / 4,
+            "guesses:mean": meant.sum(axis=0) / (4 * count),
             "guesses:gap": gaps.max(axis=0) / 4,
             "guesses:first_gap": gaps[0] / 4,
             "guesses:share": shares.max(axis=0),
@@ -177,7 +187,7 @@ def guided_confidence_signals(
             "best:guided": log_odds[best] / 4,
             "best:guess": meant[guess, best] / 4,
             "best:first_guess": meant[0].max() / 4,
-            "best:each_guess": meant.max(axis=1).mean() / 4,
+            "best:each_guess": meant.max(axis=1).sum() / (4 * len(meant)),
             **{
                 name: guessed.signals.column(name)[guess, best]
                 for name in (*of_the_match, *of_the_route, "query:known_words")

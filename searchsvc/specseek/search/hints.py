@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import islice
 
 from specseek.index import Segment
 from specseek.snippets import INVISIBLE, plain_text, shorten
@@ -15,16 +14,19 @@ def lookup_hints(segment: Segment, position: int, ranked: Sequence[int]) -> tupl
 
     Of an id's providers, the one that ranks best is named, else the nearest relation.
     """
+    if not (links := segment.sure_lookups(position)):
+        return ()
     best: dict[str, tuple[int, int, int]] = {}
-    for link in segment.sure_lookups(position):
+    for link in links:
         if (is_ranked := link.provider in ranked) or link.is_acted_on:
             option = ranked.index(link.provider) if is_ranked else len(ranked), link.relation, link.provider
-            best[link.parameter] = min(option, best.get(link.parameter, option))
-    hints = []
-    for name, (_, _, provider) in islice(best.items(), _MOST_HINTS):
+            if link.parameter not in best or option < best[link.parameter]:
+                best[link.parameter] = option
+    hints: tuple[str, ...] = ()
+    for name, (_, _, provider) in best.items():
         card = segment.cards[provider]
-        hints.append(_hint(name, card.method, card.path))
-    return tuple(hints)
+        hints += (_hint(name, card.method, card.path),)
+    return hints[:_MOST_HINTS]
 
 
 @lru_cache(maxsize=4096)

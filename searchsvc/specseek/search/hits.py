@@ -9,6 +9,7 @@ from specseek.index import Index
 from specseek.search.answer import Hit
 from specseek.search.evidence import Evidence
 from specseek.search.focus import focus_of
+from specseek.search.focus_signals import FieldQuery
 from specseek.search.hints import lookup_hints
 from specseek.search.ranking import Ranked
 from specseek.search.weights import Model
@@ -20,7 +21,8 @@ _SHORT_CHARS = 450
 class HitWriter:
     def __init__(self, index: Index, evidence: Evidence, focus: Model, permissions: Permissions) -> None:
         self.index = index
-        self._evidence = evidence
+        self._query = evidence.query.text
+        self._field_query = FieldQuery(evidence.query, evidence.encoded.words)
         self._focus = focus
         self._permissions = permissions
 
@@ -28,46 +30,53 @@ class HitWriter:
         positions: dict[str, list[int]] = {}
         for ranked in ranking:
             positions.setdefault(ranked.api, []).append(ranked.position)
+        segments = {api: self.index.segment(api) for api in positions}
+        decisions = {api: self._permissions.for_operations(self.index, api, own) for api, own in positions.items()}
         hits = []
-        for api, method, path, score, why, position in shown:
-            segment = self.index.segment(api)
-            card, lookups = segment.cards[position], lookup_hints(segment, position, positions[api])
-            decision = self._permissions.for_operation(self.index, api, position)
+        for ranked in shown:
+            api, position = ranked.api, ranked.position
+            card, decision = segments[api].cards[position], decisions[api][position]
             hits.append(
                 Hit(
                     api,
-                    method,
-                    path,
+                    card.method,
+                    card.path,
                     card.operation_id,
                     card.title,
-                    round(score, 4),
+                    round(ranked.score, 4),
                     card.deprecated,
                     decision.effect,
                     decision.policy,
-                    lookups,
-                    why,
+                    lookup_hints(segments[api], position, positions[api]),
+                    ranked.why,
                 )
             )
         return hits
 
     def in_full(self, hit: Hit, position: int, room: int) -> tuple[Hit, int]:
         """With its call where that fits, if need be under a shorter signature, and the tokens that this adds."""
-        segment, query = self.index.segment(hit.api), self._evidence.query
+        segment = self.index.segment(hit.api)
         stored = segment.snippets[position]
         if room < count_tokens(stored.call):
             return hit, 0
-        shown, used = focus_of(segment, position, query, self._evidence.encoded.words, self._focus)
+        shown, used = focus_of(segment, position, self._field_query, self._focus)
         full = replace(hit, signature=stored.signature, example=call_source(hit.api, stored.call))
+
+        def focused_signature(**limits: int) -> str:
+            operation = segment.spec.operations[position]
+            return signature(operation, segment.spec, focus=shown, common=segment.common_parameters, **limits)
+
         # A weak focus is worth a new signature only where the stored one lacks its fields.
         if used or not all(spells_out(stored.signature, each) for each in shown):
-            operation, spec = segment.spec.operations[position], segment.spec
-            full = replace(full, signature=signature(operation, spec, focus=shown))
-            if used:
-                full = replace(full, example=example_call(hit.api, operation, spec, focus=used, query=query.text))
+            full = replace(full, signature=focused_signature())
+        if used:
+            example = example_call(
+                hit.api, segment.spec.operations[position], segment.spec, focus=used, query=self._query
+            )
+            full = replace(full, example=example)
         cost = _cost(full)
         if cost * _SHORT_CHARS / len(full.signature or " ") <= room < cost:
-            short = signature(segment.spec.operations[position], segment.spec, max_chars=_SHORT_CHARS, focus=shown)
-            full = replace(full, signature=short)
+            full = replace(full, signature=focused_signature(max_chars=_SHORT_CHARS))
             cost = _cost(full)
         return (full, cost) if cost <= room else (hit, 0)
 

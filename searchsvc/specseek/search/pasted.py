@@ -61,7 +61,7 @@ def pasted_operations(pasted: Pasted, scope: Scope) -> dict[int, float]:
     sure: dict[int, float] = {}
     for part in scope.parts:
         for identifier, certainty in pasted.identifiers.items():
-            sure |= {part.start + at: certainty for at in part.segment.by_operation_id.get(identifier, ())}
+            sure |= {part.start + at: certainty for at in part.segment.with_operation_id(identifier)}
     for route in pasted.routes:
         fits = {part.start + at: fit for part in scope.parts for at, fit in _fits(route, part.segment)}
         # The best fit leads the others by more than the ranker could make up.

@@ -136,7 +136,7 @@ class PhraseIndex:
         if end - first <= count:
             return np.arange(first, end)
         signs, wanted = self.arrays["signs"][first:end], np.packbits(unit(views) > self.arrays["middle"], axis=1)
-        return np.concatenate([nearest_bits(each, signs, count) + first for each in wanted])
+        return np.concatenate([nearest_bits(each, [signs], count) + first for each in wanted])
 
     def shared_terms(self, terms: Sequence[int]) -> Array:
         """Phrase -> the weight of those of `terms` that it has."""

@@ -4,13 +4,15 @@ import math
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+import msgspec
 import numpy as np
 
 from specseek.index import Array
 from specseek.search.evidence import Evidence
 from specseek.search.explanation import explain
-from specseek.search.guesses import GuessEvidence, score_guided
+from specseek.search.guesses import score_guided
 from specseek.search.ordering import Order, keeping, put_in_order
+from specseek.search.retrieval import Retrieved
 from specseek.search.scoring import score
 from specseek.search.weights import Weights
 
@@ -42,7 +44,7 @@ VARIANTS: Mapping[str, Ranker] = {
 }
 
 
-class Ranked(NamedTuple):
+class Ranked(msgspec.Struct, frozen=True, gc=False):
     api: str
     method: str
     path: str
@@ -57,13 +59,14 @@ class Ranking(NamedTuple):
     hits: list[Ranked]
 
 
-def rank(evidence: Evidence, guessed: GuessEvidence | None, weights: Weights, ranker: Ranker, count: int) -> Ranking:
+def rank(found: Retrieved, weights: Weights, ranker: Ranker, count: int) -> Ranking:
+    evidence = found.evidence
     if ranker.only:
         return _baseline(evidence, ranker.only, count)
     scores, guided = score(evidence, weights, ranker.without), None
     order = Order(evidence.scope, evidence.candidates.operations, scores.log_odds, {})
     order = put_in_order(order, evidence, evidence.encoded.destroys, ranker.without)
-    if guessed:
+    if guessed := found.guessed():
         guided, own_best = score_guided(evidence, scores, guessed, weights), order.operations[order.best(count + 20)]
         order = Order(guessed.scope, guessed.candidates.operations, guided.log_odds, {})
         destroys = max(evidence.encoded.destroys, guessed.destroys)
@@ -87,11 +90,14 @@ def _baseline(evidence: Evidence, only: str, count: int) -> Ranking:
 
 
 def _hits(order: Order, best: Array, scores: list[float], reasons: list[dict[str, float]]) -> list[Ranked]:
+    scope, operations = order.scope, order.operations[best]
     hits = []
-    for operation, chance, why in zip(order.operations[best].tolist(), scores, reasons, strict=True):
-        part, position = order.scope.locate(operation)
-        card = part.segment.cards[position]
-        hits.append(Ranked(part.api, card.method, card.path, chance, why, position))
+    for operation, api, chance, why in zip(
+        operations.tolist(), scope.apis[operations].tolist(), scores, reasons, strict=True
+    ):
+        name, segment, start, _ = scope.parts[api]
+        card = segment.cards[operation - start]
+        hits.append(Ranked(name, card.method, card.path, chance, why, operation - start))
     return hits
 
 

@@ -22,5 +22,4 @@ def read_ahead(index: Index, apis: Sequence[str], permissions: Permissions) -> N
             if segment.spec_bytes <= room:
                 room -= segment.spec_bytes
                 segment.load_spec()
-                for position in range(segment.size):
-                    permissions.for_operation(index, api, position)
+                permissions.for_operations(index, api, range(segment.size))

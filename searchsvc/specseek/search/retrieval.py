@@ -1,15 +1,13 @@
 """Questions -> their evidence, in one generation of the index."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
-import numpy as np
-
-from specseek.index import Encoded, Encoder, Index, load_faiss
+from specseek.index import FEW_APIS, Encoded, Encoder, Index, load_faiss
 from specseek.search.acronyms import spelt_out
 from specseek.search.evidence import Evidence, gather_evidence
-from specseek.search.guesses import Guess, GuessEvidence, gather_guesses
+from specseek.search.guesses import EncodedGuesses, Guess, GuessEvidence, gather_guesses
 from specseek.search.pasted import pasted_operations, read_pasted
 from specseek.search.phrase_index import PhraseIndex
 from specseek.search.phrase_matching import PhraseMatches, apis_called_for
@@ -20,9 +18,14 @@ from specseek.search.routing import Router
 from specseek.search.scope import Filter, Scopes
 
 
-class Retrieved(NamedTuple):
-    evidence: Evidence
-    guessed: GuessEvidence | None
+class Retrieved:
+    def __init__(self, evidence: Evidence, gather_guesses: Callable[[], GuessEvidence] | None = None) -> None:
+        self.evidence = evidence
+        self._gather_guesses = gather_guesses
+
+    def guessed(self) -> GuessEvidence | None:
+        """None without guesses. It waits for the encoder, so do the work on the query alone first."""
+        return self._gather_guesses() if self._gather_guesses else None
 
 
 class Bounds(NamedTuple):
@@ -42,27 +45,25 @@ class Retriever:
         self._router = Router(index)
         self._scopes = Scopes(index)
 
-    def retrieve(self, questions: Sequence[Question], bounds: Bounds, without: str = "") -> list[Retrieved | None]:
-        """None where no operation is in scope. All the texts are encoded together, which is quicker."""
+    def retrieve(self, questions: Sequence[Question], bounds: Bounds, without: str = "") -> Iterator[Retrieved | None]:
+        """None where no operation is in scope. The encoder works on the later texts while the first are searched."""
         questions = [question.checked() for question in questions]
         queries = [parse_query(self._synonyms.translated(each.query, bounds.apis)) for each in questions]
         guesses = [
-            [Guess.parse(self._synonyms.translated(text, bounds.apis)) for text in each.guesses] for each in questions
+            list(dict.fromkeys(Guess.parse(self._synonyms.translated(text, bounds.apis)) for text in each.guesses))
+            for each in questions
         ]
         load_faiss()  # while the encoder still loads
 
         texts = [guess.text for guess in chain(*guesses)]
         encoded = self.encoder.encode_queries([query.texts for query in queries], texts) if queries else []
-        of_guesses = iter(encoded[len(queries) :])
-        return [
-            self._one(
-                question.query, query, read, dict(zip(own, islice(of_guesses, len(own)), strict=True)), bounds, without
-            )
-            for question, query, read, own in zip(questions, queries, encoded, guesses, strict=False)
-        ]
+        places = iter(range(len(queries), len(encoded)))
+        for at, (question, query, own) in enumerate(zip(questions, queries, guesses, strict=True)):
+            of_guesses = EncodedGuesses(own, encoded, list(islice(places, len(own))))
+            yield self._one(question.query, query, encoded[at], of_guesses, bounds, without)
 
     def _one(
-        self, text: str, query: Query, encoded: Encoded, guesses: dict[Guess, Encoded], bounds: Bounds, without: str
+        self, text: str, query: Query, encoded: Encoded, guesses: EncodedGuesses, bounds: Bounds, without: str
     ) -> Retrieved | None:
         allowed, wanted, count = bounds
         pasted = read_pasted(text)
@@ -81,9 +82,12 @@ class Retriever:
         matches = PhraseMatches(phrases, query, encoded.views, scope) if phrases.size else None
         told = {"pasted": pasted_operations(pasted, scope), "taught": matches.held(held) if matches else {}}
         evidence = gather_evidence(query, encoded, scope, count, told, matches)
-        if not guesses:
-            return Retrieved(evidence, None)
-        vectors = np.vstack([each.views for each in guesses.values()])
-        if (further := self._router.route_guesses(query, pasted, vectors, allowed, wanted)).keys() - priors.keys():
-            scope = self._scopes.of(priors | further, wanted) or scope
-        return Retrieved(evidence, gather_guesses(evidence, list(guesses), list(guesses.values()), scope))
+
+        def of_guesses() -> GuessEvidence:
+            if len(allowed) > FEW_APIS:
+                further = self._router.route_guesses(query, pasted, guesses.vectors(), allowed, wanted)
+                if further.keys() - priors.keys() and (wider := self._scopes.of(priors | further, wanted)):
+                    return gather_guesses(evidence, guesses, wider)
+            return gather_guesses(evidence, guesses, scope)
+
+        return Retrieved(evidence, of_guesses if guesses.parsed else None)

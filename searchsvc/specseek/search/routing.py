@@ -3,9 +3,10 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from enum import IntEnum
 from functools import cached_property
+from itertools import islice
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -97,26 +98,27 @@ class Router:
     def route_guesses(
         self, query: Query, pasted: Pasted, guesses: Floats, allowed: Sequence[str], wanted: Filter
     ) -> dict[str, float]:
-        """The APIs that the guesses lead to, where `route` has not taken all."""
-        if len(allowed) <= FEW_APIS:
-            return {}
+        """The APIs that the guesses lead to. It is for many APIs, since `route` takes all of a few."""
         named = self._named(query, pasted, allowed)
         orders = self._likeliest(query, pasted, guesses, self._mask(allowed, wanted), named)
         return {name: named.get(name, 0) for name in self._of_steps(orders)}
 
-    def _of_steps(self, orders: Sequence[Array]) -> list[str]:
+    def _of_steps(self, orders: Sequence[Iterator[int]]) -> list[str]:
         """The steps of one task may each need another API. All steps get their first choice before any its second."""
-        choices = (order[place] for place in range(_APIS_A_STEP) for order in orders if place < len(order))
+        choices = (at for _ in range(_APIS_A_STEP) for order in orders for at in islice(order, 1))
         return [self._names[at] for at in dict.fromkeys(choices)][:_MOST_APIS_OF_STEPS]
 
     def _named(self, query: Query, pasted: Pasted, allowed: Sequence[str]) -> dict[str, float]:
-        """A word counts as a name as far as the APIs that it does not name have no use for it."""
+        """A word that also appears in other APIs' operations is less likely to be a vendor's name."""
+        mentions = _mentions(query.text, self.vendors)
+        if not (mentions or pasted.routes):
+            return {}
         permitted = self._positions if len(allowed) == len(self._names) else set(allowed)
         priors: dict[str, float] = defaultdict(float)
-        for word, stress in _mentions(query.text).items():
-            apis = {name: share for name, share in self.vendors.get(word, {}).items() if name in permitted}
+        for word, stress in mentions.items():
+            apis = {name: share for name, share in self.vendors[word].items() if name in permitted}
             if apis and not self._is_topic(word, stress, apis):
-                others = len(self._using(word, allowed) - apis.keys())
+                others = self._others_using(word, apis, allowed)
                 odds = (100 if stress else 20) * len(apis) / (others + 1)
                 weight = math.log1p(odds * math.sqrt(len(allowed)) / len(apis))
                 for name, share in apis.items():
@@ -141,10 +143,13 @@ class Router:
             return False
         return self._index.segment(next(iter(apis))).postings.has(term_of(word), [Zone.RESOURCE])
 
-    def _using(self, word: str, allowed: Sequence[str]) -> set[str]:
-        if len(allowed) > FEW_APIS:
-            return {self._names[at] for at in self.catalog.having(term_of(word)).tolist()}.intersection(allowed)
-        return {name for name in allowed if self._index.segment(name).postings.has(term_of(word))}
+    def _others_using(self, word: str, named: Collection[str], allowed: Sequence[str]) -> int:
+        """How many of the allowed APIs have the word in their operations, apart from those that it names."""
+        if len(allowed) <= FEW_APIS:
+            return sum(name not in named and self._index.segment(name).postings.has(term_of(word)) for name in allowed)
+        others = self._mask(allowed, Filter())
+        others[[self._positions[name] for name in named]] = False
+        return int(np.count_nonzero(others[self.catalog.having(term_of(word))]))
 
     def _mask(self, allowed: Sequence[str], wanted: Filter) -> Array:
         mask = np.full(len(self._names), len(allowed) == len(self._names))
@@ -157,7 +162,7 @@ class Router:
 
     def _likeliest(
         self, query: Query, pasted: Pasted, views: Floats, mask: Array, named: dict[str, float]
-    ) -> list[Array]:
+    ) -> list[Iterator[int]]:
         """For each view, the positions of the APIs, the likeliest first."""
         scores = np.zeros(len(mask))
         scores[[self._positions[name] for name in named]] = list(named.values())
@@ -165,15 +170,8 @@ class Router:
         best = self.catalog.nearest(views, None if mask.all() else mask)
         if scores.any():  # the likeliest by name get a search of their own, or thousands of others would crowd them out
             best = np.maximum(best, self.catalog.nearest(views, mask & (scores >= scores.max() / 2)))
-        orders = []
-        for cosines in best:
-            order = np.argsort(-(scores + cosines * LOG_ODDS_PER_COSINE), kind="stable")
-            order = order[mask[order]]
-            # APIs whose nearest operation is the very same text are versions of one, and wait for the others.
-            is_repeat = np.ones(len(order), bool)
-            is_repeat[np.unique(cosines[order], return_index=True)[1]] = False
-            orders.append(order[np.argsort(is_repeat & (cosines[order] > 0), kind="stable")])
-        return orders
+        places = mask.nonzero()[0]
+        return [_in_order(places, scores[places], cosines) for cosines in best.take(places, axis=1)]
 
     def _rare_matches(self, query: Query, pasted: Pasted, apis: int) -> Floats:
         """Identifiers and pasted paths, which vectors hardly see."""
@@ -185,21 +183,36 @@ class Router:
         return scores
 
 
+def _in_order(apis: Array, scores: Array, cosines: Floats) -> Iterator[int]:
+    """APIs whose nearest operation has the very same text are versions of one API, and come after the others."""
+    seen, versions = set(), []
+    for at in np.argsort(-(scores + cosines * LOG_ODDS_PER_COSINE), kind="stable"):
+        if (cosine := cosines.item(at)) > 0 and cosine in seen:
+            versions.append(apis.item(at))
+        else:
+            seen.add(cosine)
+            yield apis.item(at)
+    yield from versions
+
+
 def _name_words(title: str) -> set[str]:
     runs = [run.lower() for run in runs_in(title[:80]) if not re.fullmatch(r"v?[\d_]+", run.lower())]
     unspaced = (word for run in runs if not run.isascii() for word in words_in(run))
     return {*runs, *unspaced} - _GENERIC
 
 
-def _mentions(text: str) -> dict[str, _Stress]:
-    """The words of a query that could be a name."""
+def _mentions(text: str, names: Container[str]) -> dict[str, _Stress]:
+    """The words of a query that are among `names`."""
     mentions: dict[str, _Stress] = {}
     for runs in map(runs_in, _SENTENCE_END.split(_ADDRESS.sub(" ", text))):
-        for at, run in enumerate(runs):
-            before = runs[at - 1].lower() if at else ""
-            is_written = run.isascii() and (not run[bool(not at) :].islower() or f"{run}:" in text)
-            stress = _Stress.WRITTEN if is_written else _Stress(before in _BEFORE_A_VENDOR)
-            pair = [before + run.lower()] if at else []  # Digital Ocean
-            for word in (*pair, *([run.lower()] if run.isascii() else words_in(run))):
-                mentions[word] = max(mentions.get(word, stress), stress)
+        before = ""
+        for run in runs:
+            lower = run.lower()
+            pair = [before + lower] if before else []  # Digital Ocean
+            for word in pair + ([lower] if run.isascii() else words_in(run)):
+                if word in names:
+                    is_written = run.isascii() and (not run[bool(not before) :].islower() or f"{run}:" in text)
+                    stress = _Stress.WRITTEN if is_written else _Stress(before in _BEFORE_A_VENDOR)
+                    mentions[word] = max(mentions.get(word, stress), stress)
+            before = lower
     return mentions

@@ -39,6 +39,7 @@ class Tables:
 
     starts: dict[str, int]  # API -> its first operation; only those with an operation that passes
     passing: Array
+    exclusions: Floats  # operation -> 0 if it passes, else infinity
     shown: Array  # operation -> itself, or the twin that stands for it here; one more entry stands for none
     apis: Array  # operation -> the place of its API
     lookups: Array  # as in a segment
@@ -63,9 +64,11 @@ class Tables:
             starts[api], size, links = size, size + segment.size, links + len(lookups[-1])
         if not segments:
             return None
+        passing = np.concatenate(masks)
         return cls(
             starts,
-            np.concatenate(masks),
+            passing,
+            np.where(passing, np.float32(0), np.float32(np.inf)),
             np.concatenate([*shown, [size]]),
             np.arange(len(segments)).repeat([segment.size for segment in segments]),
             np.concatenate(lookups),

@@ -102,7 +102,7 @@ class Searcher:
         return [
             compose(
                 HitWriter(index, found.evidence, weights.focus, permissions),
-                rank(*found, weights, Ranker(), count),
+                rank(found, weights, Ranker(), count),
                 asked,
             )
             if found
@@ -119,7 +119,7 @@ class Searcher:
         retriever, ranker = self._prepared(), ranker or Ranker()
         bounds = Bounds(self._allowed(retriever.index, listed(apis), None), Filter(), limit)
         (found,) = retriever.retrieve([Question(query, listed(guesses))], bounds, ranker.without)
-        return rank(*found, shipped_weights(retriever.encoder.model), ranker, limit) if found else Ranking(False, 0, [])
+        return rank(found, shipped_weights(retriever.encoder.model), ranker, limit) if found else Ranking(False, 0, [])
 
     def describe(
         self,

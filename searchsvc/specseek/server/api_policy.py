@@ -11,8 +11,10 @@ from specseek.settings import Policy
 def api_policy(index: Index, permissions: Permissions, api: str, *, with_operations: bool) -> ApiPolicy:
     """Each decision is the most lenient that a request to the operation can get, as in a hit."""
     role, operations = permissions.caller.role, []
-    for at, card in enumerate(index.segment(api).cards):
-        decision = permissions.for_operation(index, api, at)
+    cards = index.segment(api).cards
+    decisions = permissions.for_operations(index, api, range(len(cards)))
+    for at, card in enumerate(cards):
+        decision = decisions[at]
         policy, why = decision.policy, decision.reason
         if not permissions.sees(api):
             policy, why = "deny", f"The role {role} does not see {api}."

@@ -12,7 +12,8 @@ from specseek.server.service import Service
 from specseek.settings import Config
 
 _EXIT_WAIT_SECONDS = 1.5
-_COLLECT_AFTER = 2000  # new objects. The command line's threshold is far higher, and would cause long pauses
+# Young objects are collected often, so that each pause is short. Full collections stay rare.
+_GC_THRESHOLDS = 400, 2, 250
 
 
 @contextmanager
@@ -33,4 +34,4 @@ def service_process(sources: Sequence[str], index: Path | None, config: Config) 
 def freeze_heap() -> None:
     """Call this after the libraries are loaded. Otherwise each full collection walks them and pauses all requests."""
     gc.freeze()
-    gc.set_threshold(_COLLECT_AFTER)
+    gc.set_threshold(*_GC_THRESHOLDS)

@@ -19,9 +19,9 @@ from specseek.index import (
     Index,
     Progress,
     build_index,
+    close_segments,
     configured_sources,
     name_sources,
-    open_segment,
     with_overlays,
 )
 from specseek.search import Searcher
@@ -315,7 +315,7 @@ class ServedIndex:
         """Otherwise each replaced version of an API would stay in memory, until a hundred others had pushed it out."""
         before, self._segments = self._segments, {record.segment for record in index.apis.values()}
         if before - self._segments:
-            open_segment.cache_clear()
+            close_segments()
             gc.collect()  # compiled schemas are cycles, and each holds its spec's mapped file
 
     def _read_statuses(self) -> None:

@@ -23,8 +23,11 @@ class Encoder(Protocol):
     def load_whole(self) -> None:
         """For a process that will encode many queries. A command is quicker with only the parts that it needs."""
 
-    def encode_queries(self, queries: Sequence[Sequence[str]], guesses: Sequence[str] = ()) -> list[Encoded]:
-        """A query is given as its clauses. The `guesses` follow the queries, and get no `words`, which is quicker."""
+    def encode_queries(self, queries: Sequence[Sequence[str]], guesses: Sequence[str] = ()) -> Sequence[Encoded]:
+        """A query is given as its clauses. The `guesses` follow the queries, and get no `words`, which is quicker.
+
+        The work may go on in the background, so read each result only when it is needed.
+        """
 
     def encode_documents(self, texts: Sequence[str]) -> Generator[Floats]:
         """Yields rows in order, a few at a time. Work may start at the call, and closing the generator stops it."""

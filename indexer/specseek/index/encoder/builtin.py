@@ -11,10 +11,12 @@ import numpy as np
 
 from specseek.index.arrays import Array, Floats, map_arrays, widen
 from specseek.index.encoder.base import Encoded
-from specseek.index.encoder.heads import Heads, field_pieces, field_texts, unit
+from specseek.index.encoder.heads import Heads, field_pieces, field_texts
+from specseek.index.encoder.pooled_results import PooledResults
 from specseek.index.encoder.prepare import ADAPTER, WEIGHTS, damaged, fingerprint_of, prepared_graph
 from specseek.index.encoder.tokens import Tokenizer
 from specseek.index.encoder.vocabulary import Vocabulary
+from specseek.index.encoder.word_table import WordTable
 from specseek.index.fields import Field
 from specseek.settings import processors
 
@@ -32,7 +34,8 @@ class BuiltinEncoder:
         self._adapter = adapter
         self._pool = ThreadPoolExecutor(processors(), thread_name_prefix="encoder")
         # Queries have their own threads. Otherwise they would wait behind a spec that is being indexed.
-        self._query_pool = ThreadPoolExecutor(processors(), thread_name_prefix="query-encoder")
+        # The searching thread does a share of the work itself, and so takes one of the processors.
+        self._query_pool = ThreadPoolExecutor(max(1, processors() - 1), thread_name_prefix="query-encoder")
         self._loading: Future[_Network] | None = None
 
     def warm_up(self) -> None:
@@ -42,15 +45,14 @@ class BuiltinEncoder:
     def load_whole(self) -> None:
         self._network().load_vocabulary()
 
-    def encode_queries(self, queries: Sequence[Sequence[str]], guesses: Sequence[str] = ()) -> list[Encoded]:
+    def encode_queries(self, queries: Sequence[Sequence[str]], guesses: Sequence[str] = ()) -> Sequence[Encoded]:
         network = self._network()
         tokenizer = network.tokenizer_for(chain(*queries, guesses))
         jobs = [partial(network.query, tokenizer.query(clauses)) for clauses in queries]
         jobs += [partial(network.guess, *tokenizer.query([text])) for text in guesses]
         if len(jobs) == 1:
             return [jobs[0](network.parallel)]
-        session = network.serial
-        return list(self._query_pool.map(lambda job: job(session), jobs))
+        return PooledResults([partial(job, network.serial) for job in jobs], self._query_pool)
 
     def encode_documents(self, texts: Sequence[str]) -> Generator[Floats]:
         network = self._network()
@@ -90,8 +92,8 @@ class _Network:
             weights = map_arrays(graph.with_name(WEIGHTS))
         except (RuntimeError, ValueError, LookupError) as error:
             raise damaged(error) from error
-        self._words = weights["embeddings.word_embeddings.weight"]
-        self.heads = Heads(map_arrays(adapter), self._words)
+        words = weights["embeddings.word_embeddings.weight"]
+        self._words, self.heads = WordTable(words), Heads(map_arrays(adapter), words)
         self._positions = widen(weights["embeddings.position_embeddings.weight"][_FIRST_POSITION:])
         self._positions += widen(weights["embeddings.token_type_embeddings.weight"][0])
 
@@ -115,20 +117,19 @@ class _Network:
         return self._whole or Tokenizer(*self._vocabulary.covering(" ".join(texts)))
 
     def documents(self, texts: Sequence[list[int]]) -> Floats:
-        return unit(np.vstack([self._run(tokens, 1, self.serial) for tokens in texts]))
+        return np.vstack([self._run(tokens, 1, self.serial)[0] for tokens in texts])
 
     def query(self, windows: list[list[int]], session: Any) -> Encoded:
         return self.heads.query(windows, [self._run(tokens, len(tokens), session) for tokens in windows])
 
     def guess(self, tokens: list[int], session: Any) -> Encoded:
-        return self.heads.guess(self._run(tokens, 1, session))
+        return self.heads.guess(self._run(tokens, 1, session)[0])
 
-    def _run(self, tokens: list[int], wanted: int, session: Any) -> Floats:
-        """The last states of the first `wanted` tokens."""
-        embeddings = widen(self._words.take(tokens, axis=0)) + self._positions[: len(tokens)]
-        inputs = {"embeddings": embeddings[None], "marks": np.arange(wanted)}
-        vectors: Floats = session.run(None, inputs)[0][0]
-        return vectors
+    def _run(self, tokens: list[int], wanted: int, session: Any) -> tuple[Floats, Floats]:
+        """The graph's outputs for the first `wanted` tokens."""
+        pieces, positions = self._words.rows(tokens)[None], self._positions[None, : len(tokens)]
+        vectors, words = session.run(None, {"pieces": pieces, "positions": positions, "marks": np.arange(wanted)})
+        return vectors[0], words[0]
 
     def _session(self, threads: int) -> Any:
         import onnxruntime

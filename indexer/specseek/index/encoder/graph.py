@@ -6,6 +6,7 @@ import numpy as np
 
 from specseek.index.arrays import Array, Floats, widen
 from specseek.index.encoder import onnx_format
+from specseek.index.encoder.heads import PREFIX
 
 LAYERS = 6
 HEADS = 12
@@ -18,16 +19,25 @@ _NORM = ("weight", "bias")
 
 
 def build_graph(weights: Mapping[str, Array], adapter: Mapping[str, Array]) -> bytes:
-    """Takes `embeddings` (1, tokens, width), word and position added up, and gives the vectors at `marks`."""
+    """Takes the embeddings of a text's word `pieces` and of their `positions`, each as (1, tokens, width).
+
+    For the tokens at `marks`, it gives unit vectors, and the smaller vectors that are compared with those of fields.
+    """
     graph = _Graph(weights, adapter)
-    states = graph.node("LayerNormalization", "embeddings", *graph.norm("embeddings"), epsilon=_EPSILON)
+    embeddings = graph.node("Add", "pieces", "positions")
+    states = graph.node("LayerNormalization", embeddings, *graph.norm("embeddings"), epsilon=_EPSILON)
     for layer in range(LAYERS):
         states = graph.layer(f"encoder.layer.{layer}", states, marks_only=layer == LAYERS - 1)
+    vectors = graph.node("LpNormalization", states)
+    words = graph.words(vectors, graph.node("Gather", "pieces", "marks", axis=1))
     inputs = [
-        onnx_format.value_info("embeddings", np.float32, [1, "tokens", WIDTH]),
+        *(onnx_format.value_info(name, np.float32, [1, "tokens", WIDTH]) for name in ("pieces", "positions")),
         onnx_format.value_info("marks", np.int64, ["marks"]),
     ]
-    outputs = [onnx_format.value_info(states, np.float32, [1, "marks", WIDTH])]
+    outputs = [
+        onnx_format.value_info(vectors, np.float32, [1, "marks", WIDTH]),
+        onnx_format.value_info(words, np.float32, [1, "marks", "field_width"]),
+    ]
     whole = onnx_format.graph("encoder", graph.nodes, graph.constants, inputs, outputs)
     return onnx_format.model(whole, {"": 17, _FUSED: 1})
 
@@ -68,6 +78,13 @@ class _Graph:
         evened = self.node("Mul", states, self.constant(1 / sizes))
         inner = self.node("FastGelu", self.linear(f"{name}.intermediate.dense", evened, sizes), domain=_FUSED)
         return self.residual(f"{name}.output", inner, states)
+
+    def words(self, vectors: str, pieces: str) -> str:
+        """The adapter's head that reads each word twice: in its context, and by itself."""
+        middle, context, word = (widen(self.adapter[PREFIX + name]) for name in ("middle", "context", "word"))
+        alone = self.node("LpNormalization", self.node("Sub", pieces, self.constant(middle)))
+        both = self.node("Concat", vectors, alone, axis=2)
+        return self.node("MatMul", both, self.constant(np.vstack([context, word])))
 
     def residual(self, name: str, change: str, states: str) -> str:
         """Two nodes take a third of the time of the fused SkipLayerNormalization."""

@@ -66,25 +66,25 @@ class Heads:
         self._weights = {name.removeprefix(PREFIX): widen(value) for name, value in adapter.items() if PREFIX in name}
         self._pieces = pieces
 
-    def query(self, windows: Sequence[list[int]], states: Sequence[Floats]) -> Encoded:
-        """From the tokens of a query's windows, and the model's last states for them."""
-        ids, vectors = np.concatenate(windows), unit(np.concatenate(states))
-        views = vectors[ids == MARK]
-        if len(windows) > 1:  # each window opens with a mark for the whole
-            opens = np.cumsum([0, *(window.count(MARK) for window in windows[:-1])])
-            views = np.vstack([unit(views[opens].mean(axis=0)), np.delete(views, opens, axis=0)])
-        weights, is_word = self._weights, ids > END
-        words = product(vectors[is_word], weights["context"]) + product(self._embedded(ids[is_word]), weights["word"])
-        return Encoded(views, words, self._destroys(views))
+    def query(self, windows: Sequence[list[int]], outputs: Sequence[tuple[Floats, Floats]]) -> Encoded:
+        """From the tokens of a query's windows, and the graph's two outputs for each window."""
+        if len(windows) == 1:
+            ids, (vectors, words) = np.array(windows[0]), outputs[0]
+            views = vectors[ids == MARK]
+        else:
+            ids, (vectors, words) = np.concatenate(windows), map(np.concatenate, zip(*outputs, strict=True))
+            # Each window opens with a mark for the whole query.
+            marks, opens = vectors[ids == MARK], np.cumsum([0, *(window.count(MARK) for window in windows[:-1])])
+            views = np.vstack([unit(marks[opens].mean(axis=0)), np.delete(marks, opens, axis=0)])
+        return Encoded(views, words[ids > END], self._destroys(views))
 
-    def guess(self, state: Floats) -> Encoded:
-        """From the model's last state for the mark that opens it."""
-        views = unit(state)
-        return Encoded(views, np.zeros((0, 0), np.float32), self._destroys(views))
+    def guess(self, views: Floats) -> Encoded:
+        """From the vector of the mark that opens it."""
+        return Encoded(views, views[:0], self._destroys(views))
 
     def _destroys(self, views: Floats) -> float:
         weights = self._weights["destroys"]
-        return float((views @ weights[:-1]).max() + weights[-1]) * DESTROYS_SCALE
+        return float(max((views @ weights[:-1]).tolist()) + weights.item(-1)) * DESTROYS_SCALE
 
     def fields(self, pieces: Array, is_output: Array) -> Array:
         weights = self._weights

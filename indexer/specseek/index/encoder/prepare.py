@@ -20,8 +20,9 @@ _SHA256 = {
     VOCABULARY: "cfc8146abe2a0488e9e2a0c56de7952f7c11ab059eca145a0a727afce0db2865",
     WEIGHTS: "ae6f20cc5dc433041118c900b652d87532e1335dade78c37765f0b94d1161283",
 }
-# Raise this when the graph's layout or the tokens change, since vectors then do.
+# Raise this when the graph or the tokens change so that the vectors do. Indexes then embed their texts again.
 _LAYOUT = 2
+_GRAPH_VERSION = 2  # raise this for any other change to the graph
 
 
 def model_folder() -> Path:
@@ -36,7 +37,7 @@ def fingerprint_of(adapter: Path) -> str:
 def prepared_graph(adapter: Path, fingerprint: str) -> Path:
     """The graph with `adapter` merged in, beside the model's own files."""
     folder = fetch_model()
-    graph = folder / f"{fingerprint}.onnx"
+    graph = folder / f"{fingerprint}-{_GRAPH_VERSION}.onnx"
     if not graph.exists():
         from specseek.index.encoder.graph import build_graph
 
