@@ -15,7 +15,7 @@ from specseek.training.wanted_fields import read_wanted_fields
 
 CORPORA = Path(__file__).parents[1] / "corpora"
 SETS = {
-    "dev": (CORPORA / "agent-queries", "dev.jsonl", "wanted-fields-dev.jsonl"),
+    "dev": (CORPORA / "agent-queries", "dev.jsonl", "wanted-fields/dev.jsonl"),
     "hard": (CORPORA / "hard-queries", "queries.jsonl", "wanted-fields.jsonl"),
 }
 ALWAYS_SENT = 1 << ENTRY_FLAGS.index("is_always_sent")

@@ -159,7 +159,7 @@ def test_an_api_is_not_removed_while_the_config_would_bring_it_back(spec_with, m
 
     add_api("a", spec_with(), {}, read=False)
     monkeypatch.setattr(os, "fsync", read_only)
-    with pytest.raises(SpecseekError, match=r"would come back.*auto_index = false"):
+    with pytest.raises(SpecseekError, match=r"would be indexed again.*auto_index = false"):
         withdraw_api("a")
     assert list(Index.open().apis) == ["a"]
 

@@ -158,7 +158,8 @@ def test_the_fields_that_a_request_calls_for_become_cases_of_the_focus_model(mod
     route = {"api": "depot", "method": "PUT", "path": "/fleet"}
     labels = {"paint it and add a bench": ["colour", "seats"], "add a bench": ["seats"], "store it": []}
     lines = [json.dumps({"query": query, **route, "fields": fields}) for query, fields in labels.items()]
-    (data / "wanted-fields.jsonl").write_text("\n".join(lines))
+    (data / "wanted-fields").mkdir()
+    (data / "wanted-fields" / "train.jsonl").write_text("\n".join(lines))
     build_index([data / "depot.json"])
     retriever = Retriever(Index.open(), open_encoder(), Phrases(Config()).indexed(open_encoder()))
     (api,) = training_apis(data)

@@ -33,7 +33,7 @@ def spanning_tasks(folder: Path) -> list[LabelledQuery]:
 
 
 def training_apis(folder: Path) -> list[TrainingApi]:
-    """Reads `train*.jsonl`, `phrases.toml` and `wanted-fields.jsonl`. It refuses an API that a `dev*.jsonl` tests."""
+    """Reads `train*.jsonl`, the phrases and the wanted fields. It refuses an API that a `dev*.jsonl` tests."""
     queries: dict[str, list[LabelledQuery]] = defaultdict(list)
     for path in sorted(folder.glob("train*.jsonl")):
         for query in read_queries(path):
@@ -51,7 +51,7 @@ def training_apis(folder: Path) -> list[TrainingApi]:
     if unknown := sorted(queries.keys() - specs.keys()):
         raise InputError("unknown_api", f"apis.json names no spec for {unknown[0]}.", "Add it there.")
     phrases = read_phrases(path) if (path := folder / "phrases.toml").exists() else {}
-    wanted = read_wanted_fields(folder / "wanted-fields.jsonl")
+    wanted = read_wanted_fields(folder / "wanted-fields" / "train.jsonl")
     return [
         TrainingApi(name, specs[name], queries[name], phrases.get(name), [each for each in wanted if each.api == name])
         for name in sorted(queries)

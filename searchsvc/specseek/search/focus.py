@@ -29,6 +29,7 @@ class _Choice(NamedTuple):
     focus: Focus  # the likeliest of them
     share: float  # of all of them together
     chance: float  # that the example is right to set `focus`
+    is_named: bool  # the query has each word of the field's name
 
 
 def focus_of(segment: Segment, position: int, query: FieldQuery, model: Model) -> Focused:
@@ -40,12 +41,10 @@ def focus_of(segment: Segment, position: int, query: FieldQuery, model: Model) -
     if found.says_the_opposite is not None:
         log_odds[found.says_the_opposite] -= _AGAINST_THE_QUERY
     ranked = _likeliest(segment, found, shares_of(log_odds))
-    shown = [focus for focus, share, _ in ranked[:_MOST_SHOWN] if share >= _SHOWN_FROM]
-    used = [
-        focus
-        for (focus, _, chance), least in zip(ranked, _USED_FROM, strict=False)
-        if chance >= least and focus.section != "returns"
-    ]
+    # A query may name several fields, and then the best one leaves the others only a small share.
+    shown = [each.focus for each in ranked[:_MOST_SHOWN] if each.share >= _SHOWN_FROM or each.is_named]
+    likely = (each.focus for each, least in zip(ranked, _USED_FROM, strict=False) if each.chance >= least)
+    used = [focus for focus in likely if focus.section != "returns"]
     # One value in two places, such as the state of a run and of its tasks, is two readings of the same words.
     used = [focus for at, focus in enumerate(used) if not focus.value or all(focus.value != b.value for b in used[:at])]
     if not used and card.method in ("PUT", "PATCH"):  # its example changes some field anyway, so best the likeliest
@@ -70,15 +69,12 @@ def _likeliest(segment: Segment, found: FieldEvidence, chances: Floats) -> list[
             share = chance = 1.0
         elif not choices and spelt_out[0]:  # or the example would show another value in place of the query's
             chance = max(chance, share)
-        first = choices.get((focus.section, focus.path), _Choice(focus, 0.0, 0.0))
+        first = choices.get((focus.section, focus.path), _Choice(focus, 0.0, 0.0, False))
         leader = focus if focus.value and not first.focus.value and share > first.share / 4 else first.focus
-        if _names_the_field(found, at, focus):  # then any value will do
+        is_named = found.signals.column("names:parent_covered" if focus.value else "names:covered").item(at) == 1
+        if is_named:  # then any value will do
             chance += first.chance
         elif not focus.value and found.signals.column("priors:is_enum").item(at):
             chance = 0.0  # the example would have to make up a value
-        choices[focus.section, focus.path] = _Choice(leader, first.share + share, max(chance, first.chance))
+        choices[focus.section, focus.path] = _Choice(leader, first.share + share, max(chance, first.chance), is_named)
     return sorted(choices.values(), key=lambda each: -each.share)
-
-
-def _names_the_field(found: FieldEvidence, at: int, focus: Focus) -> bool:
-    return bool(found.signals.column("names:parent_covered" if focus.value else "names:covered").item(at) == 1)
