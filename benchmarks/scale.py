@@ -21,6 +21,7 @@ import psutil
 from matplotlib.figure import Figure
 from mcp import Client
 
+import plain
 from load import ROOT, queries_of, send_all, serve_command, write_config
 from plain import GURU, METHODS, SPECS
 from processes import SPECSEEK, timed
@@ -125,7 +126,19 @@ async def tool_list_bytes(url):
         return len((await client.list_tools()).model_dump_json(by_alias=True, exclude_none=True))
 
 
+def plain_milliseconds(folder):
+    """The plain stack's p50 on Stripe alone, in a process of its own, for the same first queries."""
+    if not (folder / "plain").exists():
+        timed(sys.executable, plain.__file__, "index", SPECS["stripe"], folder / "plain" / "stripe")
+    questions = folder / "questions.json"
+    questions.write_text(json.dumps([{"query": query} for query in queries_of("dev.jsonl")]))
+    return float(
+        timed(sys.executable, Path(__file__).with_name("search.py"), "plain", folder / "plain", questions).output
+    )
+
+
 def search(folder):
+    plain_p50 = plain_milliseconds(folder)
     index, started = folder / "all", time.perf_counter()
     with serve_command("--index", index, stderr=subprocess.DEVNULL) as site:
         site.wait_until_ready()
@@ -134,7 +147,9 @@ def search(folder):
         load = asyncio.run(send_all(site.url, queries_of("dev.jsonl") + queries_of("train.jsonl")[::7], 1))
         p50, p95 = (quantiles(load.latencies, n=20)[at] * 1000 for at in (9, 18))
         print(f"{len(load.latencies)} searches over HTTP, {load.failed} failed: p50 {p50:.1f} ms, p95 {p95:.1f} ms")
-        print(f"the first 260 after the start: p95 {quantiles(load.latencies[:260], n=20)[18] * 1000:.1f} ms")
+        first = quantiles(load.latencies[:260], n=20)[18] * 1000
+        print(f"the first 260 after the start: p95 {first:.1f} ms, {first / plain_p50:.1f}x the plain stack's p50")
+        print(f"the plain stack's p50 on one spec: {plain_p50:.1f} ms")
         print(f"{sum(each.memory_info().rss for each in psutil.Process().children(recursive=True)) / 1e6:.0f} MB")
         print(f"tool list: {asyncio.run(tool_list_bytes(site.url))} bytes")
 
