@@ -26,7 +26,7 @@ def by_both(search, *arguments):
     return search(*arguments), by_numpy
 
 
-@given(seeds, counts, counts, st.integers(1, 4))
+@given(seeds, counts, st.integers(1, 1200), st.integers(1, 4))
 def test_numpy_gives_the_products_that_faiss_does(seed, size, other_size, views):
     rows = np.random.default_rng(seed).standard_normal((views + size + other_size, 384), np.float32)
     vectors, *blocks = np.split(rows, [views, views + size])

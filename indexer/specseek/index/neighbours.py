@@ -16,6 +16,8 @@ import numpy as np
 
 from specseek.index.arrays import Array, Floats, product
 
+_CACHED_ROWS = 512
+
 
 @cache
 def load_faiss() -> ModuleType | None:
@@ -29,6 +31,8 @@ def inner_products(vectors: Floats, blocks: Sequence[Floats]) -> Floats:
         return np.concatenate([product(block, vectors.T) for block in blocks]).T
     vectors, pointer = np.ascontiguousarray(vectors), faiss.swig_ptr
     products, start = np.empty((len(vectors), sum(map(len, blocks))), np.float32), 0
+    if len(vectors) > 1:  # a short run of rows stays in the processor's cache for all the vectors
+        blocks = [block[at : at + _CACHED_ROWS] for block in blocks for at in range(0, len(block), _CACHED_ROWS)]
     for block in blocks:
         count, width = block.shape
         if width != vectors.shape[1]:  # FAISS gets bare pointers, and cannot check this
