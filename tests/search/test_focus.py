@@ -4,7 +4,7 @@ import pytest
 
 from specseek.index import build_index
 from specseek.search import Searcher
-from specseek.snippets import Focus, spells_out
+from specseek.snippets import Focus, leads_with, spells_out
 from support import write_spec
 from support.shops import body, crud, operation
 
@@ -71,6 +71,15 @@ returns: {name: string}"""
 )
 def test_a_stored_signature_will_do_only_with_the_fields_type_and_value(focus, is_spelt_out):
     assert spells_out(SIGNATURE, focus) == is_spelt_out
+
+
+@pytest.mark.parametrize(
+    ("path", "leads"),
+    [("engine", True), ("engine.fuel", True), ("x-tag", False), ("fuel", False), ("engine.fuel.grade", False)],
+)
+def test_a_stored_signature_leads_only_with_the_first_field_of_each_object(path, leads):
+    assert leads_with(SIGNATURE, Focus("body", tuple(path.split(".")))) == leads
+    assert not leads_with("body: {engine: Engine, tank: {fuel: string}}", Focus("body", ("engine", "fuel")))
 
 
 def test_a_query_that_turns_on_no_field_gets_the_plain_example(depot):

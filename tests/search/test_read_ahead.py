@@ -4,10 +4,12 @@ from unittest.mock import patch
 
 import pytest
 
+from specseek.access import Permissions, permissions, token_holder
 from specseek.errors import UnavailableError
 from specseek.index import Index, build_index, close_segments, segment
 from specseek.index.manifest import segment_path
 from specseek.search import Searcher
+from specseek.settings import Config
 from support.shops import write_shop
 
 
@@ -33,3 +35,12 @@ def test_the_specs_of_a_few_apis_are_decoded_and_a_damaged_one_waits_for_its_sea
         assert "/boats" in {operation.path for operation in operations}
     with pytest.raises(UnavailableError, match="specseek index van"):
         searcher.search("list vans")
+
+
+def test_the_decisions_of_the_given_callers_are_made_ahead(tmp_path):
+    build_index([write_shop(tmp_path / "van.json", "van")])
+    searcher, agent = Searcher(), Permissions(Config(), token_holder("bot", "agent"))
+    searcher.load_model()
+    searcher.read_ahead(agent)
+    with patch.object(permissions, "judge", side_effect=AssertionError("an operation was judged")):
+        assert searcher.search("list vans", permissions=agent).results[0].policy == "allow"

@@ -11,6 +11,7 @@ from .inputs import own_parameters as own_parameters
 from .javascript import js_global as js_global
 from .javascript import js_literal as js_literal
 from .json_schema import input_schema as input_schema
+from .signatures import leads_with as leads_with
 from .signatures import signature as signature
 from .signatures import spells_out as spells_out
 from .strings import matches_whole as matches_whole

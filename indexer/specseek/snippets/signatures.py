@@ -56,13 +56,26 @@ def signature(
 
 def spells_out(text: str, focus: Focus) -> bool:
     """Whether a signature has each name on the way to this field with its type, and its value."""
-    rest = next((line for line in text.split("\n") if line.startswith(focus.section)), "")
+    rest = _line_of(text, focus)
     for name in map(js_key, focus.path):
         starts = [at for lead in ("{", ", ") for end in (": ", "?: ") if (at := rest.find(lead + name + end)) >= 0]
         if not starts:
             return False
         rest = rest[min(starts) + len(name) :]
     return not focus.value or js_literal(focus.value) in rest
+
+
+def leads_with(text: str, focus: Focus) -> bool:
+    """Whether each name on the way to this field is the first in its object."""
+    objects = _line_of(text, focus).split("{", len(focus.path))[1:]
+    return len(objects) == len(focus.path) and all(
+        each.startswith((f"{name}: ", f"{name}?: ")) and (each is objects[-1] or ", " not in each)
+        for each, name in zip(objects, map(js_key, focus.path), strict=True)
+    )
+
+
+def _line_of(text: str, focus: Focus) -> str:
+    return next((line for line in text.split("\n") if line.startswith(focus.section)), "")
 
 
 def _without_fixed_parameters(operation: Operation, focus: Sequence[Focus]) -> Operation:

@@ -13,7 +13,7 @@ from specseek.search.focus_signals import FieldQuery
 from specseek.search.hints import lookup_hints
 from specseek.search.ranking import Ranked
 from specseek.search.weights import Model
-from specseek.snippets import call_source, count_tokens, example_call, signature, spells_out
+from specseek.snippets import call_source, count_tokens, example_call, leads_with, signature, spells_out
 
 _SHORT_CHARS = 450
 
@@ -66,8 +66,9 @@ class HitWriter:
             operation = segment.spec.operations[position]
             return signature(operation, segment.spec, focus=shown, common=segment.common_parameters, **limits)
 
-        # A weak focus is worth a new signature only where the stored one lacks its fields.
-        if used or not all(spells_out(stored.signature, each) for each in shown):
+        # The stored signature will do if it has all the fields, and starts with the best one that the example sets.
+        starts_right = not used or leads_with(stored.signature, used[0])
+        if not (starts_right and all(spells_out(stored.signature, each) for each in shown)):
             full = replace(full, signature=focused_signature())
         if used:
             example = example_call(

@@ -11,7 +11,7 @@ _MOST_OPENED = 128  # segments; the first use of one checks every byte of it
 _MOST_DECODED = 12 << 20  # bytes of operations and schemas
 
 
-def read_ahead(index: Index, apis: Sequence[str], permissions: Permissions) -> None:
+def read_ahead(index: Index, apis: Sequence[str], callers: Sequence[Permissions]) -> None:
     """Opens the largest segments. Of a few APIs, it also decodes the specs that fit and judges their operations."""
     room = _MOST_DECODED if len(apis) <= FEW_APIS else 0
     # The largest come last, so that they stay open.
@@ -22,4 +22,5 @@ def read_ahead(index: Index, apis: Sequence[str], permissions: Permissions) -> N
             if segment.spec_bytes <= room:
                 room -= segment.spec_bytes
                 segment.load_spec()
-                permissions.for_operations(index, api, range(segment.size))
+                for permissions in callers:
+                    permissions.for_operations(index, api, range(segment.size))

@@ -72,12 +72,15 @@ class Searcher:
             self._prepared().encoder.load_whole()
             self.search("warm up", guesses="Get a status", apis=() if len(names) > FEW_APIS else names[:1])
 
-    def read_ahead(self) -> None:
-        """The rest of `warm_up`, after `load_model`. It can run beside the first searches."""
+    def read_ahead(self, *callers: Permissions) -> None:
+        """The rest of `warm_up`, after `load_model`. It can run beside the first searches.
+
+        `callers` are the permissions that searches will come with, besides the operator's.
+        """
         if self.api_names():
             retriever = self._prepared()
             retriever.encoder.encode_queries([["warm up"]])  # a query alone has its own session of the model
-            read_ahead(retriever.index, _among(list(retriever.index.apis), self._only), self._operator)
+            read_ahead(retriever.index, _among(list(retriever.index.apis), self._only), [self._operator, *callers])
 
     def api_names(self, visible: Collection[str] | None = None) -> list[str]:
         return _among(_among(list(self._index.apis), self._only), visible)

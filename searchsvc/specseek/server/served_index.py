@@ -11,7 +11,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from specseek.access import config_warnings
+from specseek.access import Permissions, config_warnings, token_holder
 from specseek.errors import SpecseekError, UnavailableError, nearest
 from specseek.freshness import SourceStatus, read_statuses, refresh_index
 from specseek.index import (
@@ -213,7 +213,7 @@ class ServedIndex:
         if self.searcher and self._warm and self._has_apis and not self._has_read_ahead:
             self._has_read_ahead = True
             with suppress(SpecseekError):  # a search reports it
-                self.searcher.read_ahead()
+                self.searcher.read_ahead(Permissions(self._config, token_holder("", "agent")))  # the usual role
 
     def _name_the_moved(self, config: Config) -> None:
         """Other APIs stay as they are, even if a command has since removed them or given them another source."""
