@@ -1,18 +1,18 @@
-"""People write `NSG` where the spec says network security group."""
+"""Expands acronyms in a query: people write `NSG` where the spec says network security group."""
 
 import re
 
 from specseek.index import STOP_WORDS, Zone, term_of
 from specseek.search.scope import Scope
 
-# In lower case, only letters that cannot be a word.
+# A lower-case acronym counts only if it has no vowel, so that it cannot be a word.
 _INITIALS = re.compile(r"(?<![\w./@-])([A-Z]{2,5}|[b-df-hj-np-tv-xz]{3,5}?)s?(?![\w/@-]|\.\w)", re.ASCII)
-# These have their meaning whatever the API's resources are called.
+# These are never expanded, even if a resource has the same initials.
 _COMMON = frozenset({"id", "ip", "ok", "am", "pm", "uk", "eu", "gb", "mb", "tb", "api", "url"}) | STOP_WORDS
 
 
 def spelt_out(text: str, scope: Scope) -> str:
-    """Initials that no title or path uses itself get the resource with those initials after them."""
+    """Adds the resource's name after each acronym, unless a title or a path uses the acronym itself."""
 
     def explained(found: re.Match[str]) -> str:
         initials = found[1].lower()

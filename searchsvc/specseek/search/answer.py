@@ -1,4 +1,4 @@
-"""What a search gives: hits as data, and as the text that an agent reads."""
+"""The result of a search: hits as data, and as the text that an agent reads."""
 
 from functools import lru_cache
 
@@ -22,8 +22,8 @@ class Hit(msgspec.Struct, frozen=True, omit_defaults=True):
     score: float
     deprecated: bool
     effect: Effect
-    policy: Policy  # for this caller: the most lenient that a call can get
-    lookups: tuple[str, ...]  # where the ids that it needs come from
+    policy: Policy  # the most lenient policy that a call by this caller can get
+    lookups: tuple[str, ...]  # which operations supply the ids that this one needs
     why: dict[str, float]  # what each part of the ranker added to its lead over the other candidates
     signature: str | None = None
     example: str | None = None
@@ -47,7 +47,7 @@ class Answer(msgspec.Struct, frozen=True):
     results: list[Hit]
     note: str = ""
     offset: int = 0
-    listed: int = 0  # how many of the results the text has room for
+    listed: int = 0  # how many of the results fit in the text
     next_offset: int | None = None
 
     def text(self) -> str:

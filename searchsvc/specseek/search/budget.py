@@ -1,4 +1,4 @@
-"""A ranking -> an answer within a token budget, which goes to the likeliest hits."""
+"""Turns a ranking into an answer within a token budget. The likeliest hits get the tokens first."""
 
 from collections.abc import Sequence
 
@@ -10,11 +10,11 @@ from specseek.search.ranking import Ranked, Ranking
 from specseek.search.request import DEFAULT_TOKENS, SearchOptions
 from specseek.snippets import count_tokens, plain_text
 
-USUAL_HITS, MOST_HITS = 20, 24  # without a limit; the second when in doubt
-# Chances. A likely hit gets its call before the others get their lines, and a possible one after.
+USUAL_HITS, MOST_HITS = 20, 24  # the default limits; the second applies when the ranking is in doubt
+# Probabilities. A likely hit gets its call before the remaining hits get their lines, and a possible hit after that.
 _LIKELY, _POSSIBLE = 0.3, 0.1
 _MOST_IN_FULL = 6
-_FIRST_LINES = 10  # without a limit, these come before any call but the first
+_FIRST_LINES = 10  # without a limit, this many lines are added before the second call
 _NOTE_TOKENS = 70
 _DOUBT = "Not confident: the API may not do this."
 _UNCLEAR = "No hit is a clear match."
@@ -63,7 +63,7 @@ def compose(writer: HitWriter, ranking: Ranking, options: SearchOptions) -> Answ
 
 
 class _Page:
-    """The first `listed` hits have their line, and the first `full` of those their call too."""
+    """The first `listed` hits are shown as a line. The first `full` of those also show their call."""
 
     def __init__(self, writer: HitWriter, ranking: Ranking, ranked: Sequence[Ranked], offset: int, room: int) -> None:
         self._writer, self._ranked = writer, ranked
@@ -73,7 +73,7 @@ class _Page:
         self._is_full = False
 
     def add_lines(self, until: int) -> None:
-        """Mostly they all fit, and counting them together is quicker."""
+        """Adds lines up to hit `until`. Usually all fit, so it first counts them together, which is faster."""
         waiting = self.hits[self.listed : until]
         if waiting and not self._add_if_room(waiting):
             for hit in waiting:
@@ -100,7 +100,7 @@ class _Page:
 
 
 def _squeezed(answer: Answer, max_tokens: int) -> Answer:
-    """For a budget that has no room for the usual notes, and perhaps none for one long path."""
+    """Shortens the answer for a budget that is too small for the usual notes, or even for one long path."""
     doubt = "" if answer.confident else f"{_DOUBT} "
     for listed in (1, 0):
         note = f"{doubt}[The rest is left out: raise max_tokens, or go on with offset={answer.offset + listed}.]"

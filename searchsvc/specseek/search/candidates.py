@@ -1,4 +1,4 @@
-"""Picks the operations that are worth ranking: by meaning, by terms, and the look-ups that those need."""
+"""Picks the candidates: the best operations by meaning and by terms, and the look-ups that the nearest ones need."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from specseek.index import Array, Floats
 from specseek.search.matching import Matches
 from specseek.search.scope import Scope
 
-_BY_MEANING = 51  # past the largest limit, so that the limit never changes the order
+_BY_MEANING = 51  # more than the largest limit, so that the limit never changes the order
 _BY_CLAUSE = 10
 _BY_TERMS = 16
 LOG_ODDS_PER_COSINE = 25
@@ -17,15 +17,15 @@ LOG_ODDS_PER_COSINE = 25
 
 class Candidates(NamedTuple):
     operations: Array  # sorted
-    cosines: Floats  # view, candidate
+    cosines: Floats  # shape: (views, candidates)
     bm25: Floats
-    links: Array  # consumer and provider as candidates, then the other columns of a segment's look-ups
-    apis: Array  # the place of each one's API in the scope
+    links: Array  # rows of a segment's look-ups, with consumer and provider as candidate indices
+    apis: Array  # candidate -> the index of its API in the scope
     priors: Floats
 
 
 def pick_candidates(scope: Scope, vectors: Floats, matches: Matches, count: int, extra: Sequence[int]) -> Candidates:
-    """At least `count` where the scope has that many, and always the `extra` ones."""
+    """Picks at least `count` candidates if the scope has that many, and always includes the `extra` ones."""
     cosines = scope.cosines(vectors)
     distances = _distances(scope, cosines)
     nearest = _least(distances, _BY_CLAUSE).ravel()
@@ -56,7 +56,7 @@ def _with_best_by_terms(scope: Scope, cosines: Floats, matches: Matches, groups:
 
 
 def _distances(scope: Scope, cosines: Floats) -> Floats:
-    """A named API's operations compete as if they were nearer, and those that do not pass come last."""
+    """Negated cosines. Operations of a named API get a bonus, and those that fail the filter come last."""
     distances = scope.tables.exclusions - cosines
     for _, segment, start, prior in scope.parts:
         if prior:
@@ -65,5 +65,5 @@ def _distances(scope: Scope, cosines: Floats) -> Floats:
 
 
 def _least(values: Floats, count: int) -> Array:
-    """The places of the `count` least along the last axis, in no order."""
+    """The indices of the `count` smallest values along the last axis, unsorted."""
     return values.argpartition(min(count, values.shape[-1] - 1))[..., :count]

@@ -1,4 +1,4 @@
-"""The first stage: a query's candidates, and all that is known of them before any fitted model is asked."""
+"""The first stage: collects a query's candidates and their signals, before any fitted model runs."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from specseek.search.relevance import relevance_columns
 from specseek.search.scope import Scope
 from specseek.search.signals import Signals
 
-Told = Mapping[str, Mapping[int, float]]  # "pasted" or "taught" -> operation -> how sure, up to 1
+Told = Mapping[str, Mapping[int, float]]  # "pasted" or "taught" -> operation -> certainty, up to 1
 
 
 class Evidence(NamedTuple):
@@ -22,7 +22,7 @@ class Evidence(NamedTuple):
     encoded: Encoded
     scope: Scope
     candidates: Candidates
-    signals: Signals  # view, candidate
+    signals: Signals  # shape: (views, candidates, signals)
     told: Told
     phrased: PhraseEvidence | None
 

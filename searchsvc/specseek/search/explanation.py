@@ -16,7 +16,7 @@ _NOTICEABLE = 0.05
 def explain(
     order: Order, best: Array, evidence: Evidence, scores: Scores, guided: GuidedScores | None, weights: Weights
 ) -> list[dict[str, float]]:
-    """For the `best` candidates of `order`."""
+    """For each of the `best` candidates of `order`, returns what each part of the ranking added."""
     candidates = evidence.candidates
     own = candidates.operations.searchsorted(order.operations[best])
     own = np.minimum(own, len(candidates.operations) - 1)

@@ -1,4 +1,4 @@
-"""What tells whether a query is about one of an operation's fields or enum values."""
+"""The signals that show whether a query is about one of an operation's fields or enum values."""
 
 import math
 import re
@@ -11,14 +11,14 @@ from specseek.index import ENTRY_FLAGS, SECTIONS, Array, Card, Floats, Segment, 
 from specseek.search.query import CUES, Query
 from specseek.search.signals import Columns, Signals
 
-# What a term of a field's name means for the query. These are bits, so that one look-up gives them all.
-_IN_TITLE = 1  # the query has it, and so has the operation's title
-_ASKED = 2  # the query has it, and the title does not explain it
+# Bit flags for how a term of a field's name relates to the query. One look-up returns them all.
+_IN_TITLE = 1  # both the query and the operation's title or path have the term
+_ASKED = 2  # the query has the term, and the title does not account for it
 _AS_CODE = 4
 _NEGATED = 8  # it follows a negation in the query
-_OPERATOR = 16  # the word of a filter's name, such as `eq`
-_NEGATING = 32  # likewise, such as `not`
-_PADDING = 0  # the term that fills a short name
+_OPERATOR = 16  # an operator in a filter's name, such as `eq`
+_NEGATING = 32  # a negating operator in a filter's name, such as `not`
+_PADDING = 0  # the term that pads a short name
 _FILTER_WORDS = dict.fromkeys([_PADDING, *terms_in("all eq like contains")], _OPERATOR) | dict.fromkeys(
     terms_in("not ne neq nin exclude except without"), _NEGATING
 )
@@ -41,11 +41,11 @@ class FieldEvidence(NamedTuple):
     rows: Array  # in the segment
     sections: Array
     signals: Signals
-    says_the_opposite: Array | None  # None: no entry does
+    says_the_opposite: Array | None  # a mask of the entries that contradict the query; None if there are none
 
 
 class FieldQuery:
-    """A query, prepared once for the fields of all its hits. `words` is as the encoder gives it."""
+    """A query, prepared once for the fields of all its hits. `words` are the encoder's vectors of its word pieces."""
 
     def __init__(self, query: Query, words: Floats) -> None:
         self._words = words
@@ -68,7 +68,7 @@ class FieldQuery:
         meanings = _with_bits(self._meanings, in_title, _IN_TITLE)
         meanings = _with_bits(_with_bits(meanings, asked, _ASKED), self._as_code, _AS_CODE)
 
-        # Entries are the last axis of each array, since numpy is slow along a short one.
+        # Entries are the last axis of each array, since numpy is slow along a short last axis.
         rows, sections = segment.field_rows(position)
         fields, up, up_to_top, depth, flags = arrays["trees.entries"].take(rows, axis=0).T.copy()
         terms = arrays["fields.terms"].take(fields, axis=0).T.copy()  # the whole name, then its words
@@ -113,7 +113,9 @@ class FieldQuery:
         return FieldEvidence(rows, sections, Signals.of(rows.shape, columns), opposite)
 
     def _says_the_opposite(self, bits: Array, up: Array, is_value: Array) -> Array:
-        """A filter such as `not_in` suits only a request with a negation, and "not failed" suits only such a filter."""
+        """Marks a filter such as `not_in` if the query has no negation, and a plain `failed` if it says "not
+        failed".
+        """
         is_value, is_negating = is_value > 0, (bits[1:] & _NEGATING).max(axis=0) > 0
         negates = is_negating[np.arange(len(up)) - up * is_value]  # for a value, its field's name decides
         if self._negations:
@@ -126,7 +128,7 @@ def _with_bits(meanings: Mapping[int, int], terms: Iterable[int], bits: int) -> 
 
 
 def _looked_up(values: Mapping[int, int], terms: Array) -> Array:
-    """The value of each of `terms`, or 0. The padding is among the keys of `values`, and is the least."""
+    """The value of each of `terms`, or 0. `_PADDING` must be the smallest key of `values`."""
     keys = sorted(values)
     known = np.array(keys, np.uint32)
     places = known[1:].searchsorted(terms, side="right")

@@ -1,6 +1,6 @@
-"""What the caller expects the operations to be called. Each guess is ranked by itself, and then weighed with the query.
+"""Guesses are the titles that the caller expects. Each is scored separately, and then combined with the query.
 
-The query's own scores are settled first, so a wrong guess cannot change what the query alone would find.
+The query's own scores are computed first, so a wrong guess cannot change them.
 """
 
 import math
@@ -39,7 +39,7 @@ class Guess(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Guess":
-        """A title, with or without a method and path before or after it."""
+        """Parses a title, which may have a method and a path before or after it."""
         if not (route := _PATH.search(text) or _METHOD.search(text)):
             return cls(text, "", "")
         title = " ".join(part.strip(_AROUND_A_TITLE) for part in (text[: route.start()], text[route.end() :])).strip()
@@ -47,7 +47,7 @@ class Guess(NamedTuple):
 
     @property
     def text(self) -> str:
-        """As an operation is written for the encoder."""
+        """The guess in the same format as an operation's text for the encoder."""
         return " | ".join(filter(None, (self.title, route_text(self.method, self.path).strip()))) or "/"
 
     @property
@@ -56,32 +56,32 @@ class Guess(NamedTuple):
 
 
 class EncodedGuesses(NamedTuple):
-    """One question's guesses. The encoder may still be working on them, so their vectors are best read late."""
+    """One question's guesses. The encoder may still be working on them, so read their vectors as late as possible."""
 
     parsed: list[Guess]
     encoded: Sequence[Encoded]
-    places: list[int]  # of the guesses in `encoded`
+    places: list[int]  # the index of each guess in `encoded`
 
     def vectors(self) -> Floats:
         return np.concatenate([self.encoded[at].views for at in self.places])
 
 
 class GuessEvidence(NamedTuple):
-    scope: Scope  # the query's own, and then the APIs that only a guess leads to
-    candidates: Candidates  # include the query's own
-    signals: Signals  # guess, candidate
-    agreement: Floats  # guess -> its cosine with the nearest view of the query
-    cosines: Floats  # candidate -> the same
+    scope: Scope  # the query's APIs, and then those that only a guess found
+    candidates: Candidates  # these include the query's own candidates
+    signals: Signals  # shape: (guesses, candidates, signals)
+    agreement: Floats  # shape: (guesses,); the cosine with the nearest view of the query
+    cosines: Floats  # shape: (candidates,); the cosine with the nearest view of the query
     destroys: float  # the log odds that the first guess destroys something
 
     def named_first(self) -> list[int]:
-        """The operations with the very method and path of the first guess."""
+        """The operations with exactly the method and path of the first guess."""
         is_same = self.signals.column("route:same_method")[0] * self.signals.column("route:same_path")[0]
         return list(self.candidates.operations[is_same > 0].tolist())
 
 
 class GuidedScores(NamedTuple):
-    log_odds: Floats  # candidate
+    log_odds: Floats  # shape: (candidates,)
     confidence: float
     signals: Signals
 
@@ -118,7 +118,7 @@ def score_guided(plain: Evidence, scores: Scores, guessed: GuessEvidence, weight
 
 
 def own_places(plain: Evidence, guessed: GuessEvidence) -> Array:
-    """Where the query's own candidates stand among all."""
+    """The indices of the query's own candidates among all candidates."""
     return guessed.candidates.operations.searchsorted(plain.candidates.operations)
 
 
@@ -130,7 +130,7 @@ def guided_signals(plain: Evidence, scores: Scores, guessed: GuessEvidence, mean
     named = candidates.priors - candidates.priors.max()
     meant, own_gaps = meant + named, own - own.max()
     shares, gaps = shares_of(meant), meant - meant.max(axis=1, keepdims=True)
-    # A guess is trusted as far as the query has a use for what the guess finds.
+    # A guess is trusted more if the query alone also scores its best candidates highly.
     cosine_gaps = guessed.cosines - guessed.cosines.max()
     finds = np.exp(gaps) / np.exp(gaps).sum(axis=1, keepdims=True)
     trust = finds @ np.exp(own_gaps / 4)
@@ -166,7 +166,7 @@ def guided_signals(plain: Evidence, scores: Scores, guessed: GuessEvidence, mean
 def guided_confidence_signals(
     scores: Scores, guessed: GuessEvidence, meant: Floats, signals: Signals, log_odds: Floats
 ) -> Signals:
-    """A guess adds confidence only where the API has what it names, and the query has a use for that."""
+    """A guess adds confidence only if the API has a matching operation that also suits the query."""
     best = int(log_odds.argmax())
     guess = int(meant[:, best].argmax())
     of_the_match = ("meaning:cosine", "words:query_covered", "words:query_in_title", "words:title_covered")

@@ -10,9 +10,9 @@ _MOST_HINTS = 3
 
 
 def lookup_hints(segment: Segment, position: int, ranked: Sequence[int]) -> tuple[str, ...]:
-    """Only sure links are shown: those whose provider is among the `ranked`, and those for the id that is acted on.
+    """Shows a sure link if its provider is in `ranked`, or if it supplies the id that the operation acts on.
 
-    Of an id's providers, the one that ranks best is named, else the nearest relation.
+    If an id has several providers, the hint names the best ranked one, or else the most closely related one.
     """
     if not (links := segment.sure_lookups(position)):
         return ()

@@ -1,4 +1,4 @@
-"""A ranked operation -> its hit: as a line, or in full with snippets that follow the query."""
+"""Turns a ranked operation into a hit: one line, or in full with snippets that are adapted to the query."""
 
 from collections.abc import Sequence
 
@@ -54,7 +54,10 @@ class HitWriter:
         return hits
 
     def in_full(self, hit: Hit, position: int, room: int) -> tuple[Hit, int]:
-        """With its call where that fits, if need be under a shorter signature, and the tokens that this adds."""
+        """Returns the hit with its call, and the tokens that this adds: 0 if it does not fit in `room`.
+
+        The signature is shortened if that makes the call fit.
+        """
         segment = self.index.segment(hit.api)
         stored = segment.snippets[position]
         if room < count_tokens(stored.call):
@@ -66,7 +69,7 @@ class HitWriter:
             operation = segment.spec.operations[position]
             return signature(operation, segment.spec, focus=shown, common=segment.common_parameters, **limits)
 
-        # The stored signature will do if it has all the fields, and starts with the best one that the example sets.
+        # Keep the stored signature if it has all the fields, and starts with the best one that the example sets.
         starts_right = not used or leads_with(stored.signature, used[0])
         if not (starts_right and all(spells_out(stored.signature, each) for each in shown)):
             full = replace(full, signature=focused_signature())

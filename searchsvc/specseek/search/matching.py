@@ -22,24 +22,24 @@ from specseek.search.scope import Scope
 
 
 class Use(IntEnum):
-    """How a query holds a term."""
+    """How a term occurs in a query."""
 
     WORD = 0
-    JOINED = 1  # with its neighbours, or written as code
+    JOINED = 1  # joined with the words next to it, or written as code
     CORRECTED = 2
 
 
-# Only to pick candidates, and for the BM25 baseline. The ranker weighs the zones itself.
+# Zone weights for `Matches.bm25`, which picks candidates and is the baseline. The ranker learns its own.
 _PLAIN_WEIGHTS = np.array([2, 1, 1, 1, 0.7, 0.3, 0.3, 0.5, 0.4, 0.1], np.float32) / FULL_WEIGHT
 _NO_DOCUMENTS, _NO_WEIGHTS = np.zeros(0, np.int32), np.zeros((0, len(Zone)), np.uint8)
 _NO_COUNTS, _ALL_ZONES = np.zeros(len(Zone), np.int32), np.ones(len(Zone), np.float32)
 
-# A term's rows in one segment: the postings, the segment's first operation, and the term's place, first row and end.
+# A term's rows in one segment: (postings, the segment's first operation, term index, first row, end row).
 _Run = tuple[Postings, int, int, int, int]
 
 
 class Matches:
-    """Each clause is a view. `with_whole` puts one for all of them first, where there are several."""
+    """Each clause is a view. If there are several, `with_whole` adds a first view for the whole query."""
 
     def __init__(self, clauses: Sequence[Clause], scope: Scope, *, with_whole: bool) -> None:
         with_whole = with_whole and len(clauses) > 1
@@ -55,10 +55,11 @@ class Matches:
 
         by_use = [[set().union(*own), *own] if with_whole else own for own in (words, joined, corrected)]
         usage = [term in used for own in by_use for used in own for term in runs]
-        self.usage: Floats = np.array(usage, np.float32).reshape(len(Use), len(by_use[0]), len(runs))  # use, view, term
-        self.word_counts: Floats = np.array([len(own) for own in by_use[Use.WORD]], np.float32)  # view
+        # shape: (uses, views, terms)
+        self.usage: Floats = np.array(usage, np.float32).reshape(len(Use), len(by_use[0]), len(runs))
+        self.word_counts: Floats = np.array([len(own) for own in by_use[Use.WORD]], np.float32)  # shape: (views,)
 
-        # The first, empty run serves a query with no known term.
+        # Start with an empty run, so that a query with no known term works too.
         documents, weights, counts = [_NO_DOCUMENTS], [_NO_WEIGHTS], [_NO_COUNTS]
         columns, starts, sizes, firsts = [0], [0], [0], []
         for column, own in enumerate(runs.values()):
@@ -70,16 +71,17 @@ class Matches:
                 columns.append(column)
                 starts.append(start)
                 sizes.append(end - first)
-        self.rarity = rarity(np.add.reduceat(np.array(counts), np.array(firsts, int)), scope.size)  # term, zone
+        # shape: (terms, zones)
+        self.rarity = rarity(np.add.reduceat(np.array(counts), np.array(firsts, int)), scope.size)
         self._columns, self._operations = np.array([columns, starts]).repeat(sizes, axis=1)
         self._operations += np.concatenate(documents)
         self._weights = np.concatenate(weights, dtype=np.float32)
         by_row = ((self.rarity * _PLAIN_WEIGHTS).take(self._columns, axis=0) * self._weights) @ _ALL_ZONES
-        # Of every operation, for all the views together.
+        # shape: (operations,); one score for all the views together
         self.bm25: Floats = np.bincount(self._operations, by_row, self._size).astype(np.float32)
 
     def weights(self, candidates: Array) -> Floats:
-        """Term, zone, candidate -> saturated frequency from 0 to 1."""
+        """Saturated term frequencies from 0 to 1, with shape (terms, zones, candidates)."""
         is_candidate = np.zeros(self._size, bool)
         is_candidate[candidates] = True
         rows = is_candidate[self._operations].nonzero()[0]
@@ -90,7 +92,7 @@ class Matches:
 
 
 def _runs_of(terms: Collection[int], scope: Scope) -> dict[int, list[_Run]]:
-    """Only of the terms that the scope has."""
+    """Term -> its rows in each segment. Terms that the scope lacks are left out."""
     runs: dict[int, list[_Run]] = {}
     if terms:
         wanted = np.array(sorted(terms), np.uint32)
@@ -102,7 +104,7 @@ def _runs_of(terms: Collection[int], scope: Scope) -> dict[int, list[_Run]]:
 
 
 def _corrections(unknown: Sequence[str], scope: Scope) -> dict[str, list[int]]:
-    """Word -> the terms that it is a near miss of."""
+    """Unknown word -> the terms that it may be a misspelling of."""
     words = [word for word in dict.fromkeys(unknown) if SHORTEST_CORRECTED <= len(word) <= 30 and word.isalpha()][:16]
     if not words:
         return {}

@@ -1,4 +1,4 @@
-"""The third stage: scores -> the order, by rules that hold whatever the fitted models say."""
+"""The third stage: turns scores into the order, with fixed rules that override the fitted models."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,10 +9,10 @@ from specseek.index import TRAITS, Array, Floats, effect_of_request, terms_in
 from specseek.search.evidence import Evidence
 from specseek.search.scope import Scope
 
-_CERTAIN = 40.0  # past any lead that the models can give
+_CERTAIN = 40.0  # larger than any lead that the models can give
 _TWIN_PENALTY = 3.0
 _DEPRECATION_PENALTY = 1.0
-# With guesses, the best hits of the query alone stand no lower than this.
+# With guesses, the best hits of the query alone rank no lower than these places.
 _LATEST_PLACES = (5, 8, 10, 11, 12, 13, 14, 15)
 _JUST = 1e-3
 
@@ -31,7 +31,10 @@ class Order(NamedTuple):
 
 
 def put_in_order(order: Order, evidence: Evidence, destroys: float, without: str, named: Sequence[int] = ()) -> Order:
-    """`destroys` is the log odds that the request asks to destroy something, and `named` what it names by a guess."""
+    """Applies the rules. `destroys` is the log odds that the request asks to destroy something.
+
+    `named` are the operations that a guess names exactly.
+    """
     for rule, sure in evidence.told.items():
         if sure:
             certainty = np.array([sure.get(each, 0) for each in order.operations.tolist()], np.float32)
@@ -48,7 +51,7 @@ def put_in_order(order: Order, evidence: Evidence, destroys: float, without: str
 
 
 def keeping(order: Order, operations: Array) -> Order:
-    """Lifts each of `operations`, the best first, to its latest place. They must be among the candidates."""
+    """Raises each of `operations` (candidates, best first) to at least its place in `_LATEST_PLACES`."""
     kept = order.operations.searchsorted(operations[: len(_LATEST_PLACES)]).tolist()
     ranking: list[int] = order.best(len(order.operations)).tolist()
     log_odds = order.log_odds.copy()
@@ -57,13 +60,13 @@ def keeping(order: Order, operations: Array) -> Order:
             ranking.remove(candidate)
             ranking.insert(latest - 1, candidate)
             log_odds[candidate] = (log_odds[ranking[latest - 2]] + log_odds[ranking[latest]]) / 2
-    # Equal scores would leave the order to chance.
+    # Break ties, so that the order is deterministic.
     log_odds[ranking] -= np.arange(len(ranking), dtype=np.float32) * 1e-5
     return order.adjusted("query_alone", log_odds - order.log_odds)
 
 
 def _led_by_the_harmless(order: Order, evidence: Evidence, named: Sequence[int]) -> Order:
-    """A destructive operation leads only where the request names it, or uses its title's own verb."""
+    """A destructive operation may rank first only if the request names it, or uses the verb of its title."""
     passed: list[int] = []
     nearly_said = evidence.candidates.operations[evidence.phrased.nearly_said()] if evidence.phrased else ()
     for candidate in order.best(len(order.operations)).tolist():
@@ -89,7 +92,7 @@ def _opens_with(title: str, query: str) -> bool:
 
 
 def _behind(order: Order, passed: Sequence[int], leader: int) -> Order:
-    """The leader and those that it passes all move by one place, so the scores at each place stay."""
+    """Moves `leader` ahead of `passed`, which each move down one place. The score at each place stays the same."""
     change = np.zeros_like(order.log_odds)
     moved, places = [leader, *passed], [*passed, leader]
     change[moved] = order.log_odds[places] - order.log_odds[moved]

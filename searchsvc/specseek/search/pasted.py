@@ -30,16 +30,16 @@ class Route(NamedTuple):
 
 class Pasted(NamedTuple):
     routes: list[Route]
-    identifiers: dict[str, float]  # case-folded -> how sure it is meant as an operationId
+    identifiers: dict[str, float]  # case-folded text -> the certainty that it is an operationId
 
     @property
     def names(self) -> list[str]:
-        """What an API that has the operation would also have."""
+        """The identifiers and path segments, which help to find the API that has the operation."""
         return [*self.identifiers, *(part for route in self.routes for part in re.split("[/?]", route.path) if part)]
 
 
 def read_pasted(text: str) -> Pasted:
-    """A URL amid other words counts only after a method, since it is more often a value: a webhook's address."""
+    """A URL inside other text counts only after a method. Otherwise it is usually a value, such as a webhook's URL."""
     if alone := _ALONE.fullmatch(text):
         routes = [Route(alone["method"] and alone["method"].upper(), alone["origin"], alone["path"])]
     elif text.lstrip("$ `").startswith("curl ") and (url := _CURL_URL.search(text)):
@@ -49,7 +49,7 @@ def read_pasted(text: str) -> Pasted:
     else:
         found = list(_AMID_TEXT.finditer(text))[:8]
         routes = [Route(each["method"], each["origin"], each["path"].rstrip(".,;:)，。")) for each in found]
-    # Amid other words it may as well be a field's name, so there it only helps.
+    # Inside other text, an identifier may also be a field's name, so it gets a low certainty.
     identifiers = {word.casefold(): 0.1 for word in _IDENTIFIER.findall(text) if _LOOKS_LIKE_CODE.search(word)}
     if text.count(" ") < _LONGEST_OPERATION_ID:
         identifiers[text.strip("`'\" ").casefold()] = 1.0
@@ -57,14 +57,14 @@ def read_pasted(text: str) -> Pasted:
 
 
 def pasted_operations(pasted: Pasted, scope: Scope) -> dict[int, float]:
-    """Operation -> how sure, up to 1."""
+    """Operation -> the certainty, up to 1, that the pasted text means it."""
     sure: dict[int, float] = {}
     for part in scope.parts:
         for identifier, certainty in pasted.identifiers.items():
             sure |= {part.start + at: certainty for at in part.segment.with_operation_id(identifier)}
     for route in pasted.routes:
         fits = {part.start + at: fit for part in scope.parts for at, fit in _fits(route, part.segment)}
-        # The best fit leads the others by more than the ranker could make up.
+        # The best match gets a lead that the ranker's scores cannot overturn.
         sure |= {operation: 1.0 if fit == max(fits.values()) else 0.4 for operation, fit in fits.items()}
     return {int(scope.shown[operation]): sure[operation] for operation in sorted(sure, key=sure.__getitem__)}
 
@@ -73,7 +73,7 @@ _matchers: WeakKeyDictionary[Segment, PathMatcher] = WeakKeyDictionary()
 
 
 def _fits(route: Route, segment: Segment) -> Iterator[tuple[int, tuple[int, bool]]]:
-    """The operations that the route matches, with its base path or without, and how well."""
+    """The operations that the route matches, with or without its base path, and how well each matches."""
     if segment not in _matchers:
         _matchers[segment] = PathMatcher((card.method, segment.template(at)) for at, card in enumerate(segment.cards))
     matcher, pieces = _matchers[segment], route.path.split("/")

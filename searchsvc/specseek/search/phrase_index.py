@@ -36,7 +36,7 @@ _PLURAL_ENDINGS = ("", "s", "es")
 
 
 class TaughtApi(msgspec.Struct):
-    first: int  # of its phrases, which follow each other
+    first: int  # its phrases are those from `first` up to `end`
     end: int
     routes: list[tuple[str, str]]
     synonyms: dict[str, str]
@@ -83,12 +83,12 @@ def _embedded(texts: Sequence[str], encoder: Encoder) -> Iterator[tuple[str, Arr
 
 
 def _term_arrays(texts: Sequence[str], sizes: Sequence[int]) -> dict[str, Array]:
-    """A term weighs by its rarity among the phrases of the same API, up to about 1."""
+    """Weights each term by its rarity among the phrases of the same API, up to about 1."""
     postings = Postings.build([[terms_in(text)] for text in texts], 1)
     apis = np.repeat(np.arange(len(sizes)), sizes)[postings.documents]
     terms = np.repeat(np.arange(len(postings.terms)), np.diff(postings.starts).astype(np.int64))
     _, places, counts = np.unique(terms * len(sizes) + apis, return_inverse=True, return_counts=True)
-    # A few phrases say little about which words are common, so the count starts from some that lack the term.
+    # Smoothing: a few phrases say little about which words are common, so add 50 that lack the term.
     among = np.array(sizes)[apis] + 50
     weights = (rarity(counts[places], among) / np.log(among)).astype(np.float32)
     totals = np.bincount(postings.documents, weights, len(texts)).astype(np.float32)
@@ -96,12 +96,12 @@ def _term_arrays(texts: Sequence[str], sizes: Sequence[int]) -> dict[str, Array]
 
 
 def _units(text: str) -> list[str]:
-    """Words, and each other character by itself, since Chinese has no spaces."""
+    """Splits text into Latin words and single other characters, since Chinese has no spaces."""
     return _UNITS.findall(unicodedata.normalize("NFKC", text).casefold())
 
 
 class PhraseIndex:
-    """A phrase is known by its number in the file."""
+    """The embedded phrases. A phrase is identified by its index in the file."""
 
     def __init__(self, arrays: Mapping[str, Array]) -> None:
         self.arrays = arrays
@@ -119,7 +119,7 @@ class PhraseIndex:
         return self._names[bisect_left(self._ends, phrase + 1)]
 
     def positions(self, api: str, segment: Segment) -> Array:
-        """Each phrase of the API -> its operation, or -1 where that is gone. They hold for one generation."""
+        """Each phrase of the API -> its operation, or -1 if that was removed. Valid for one generation of the index."""
         if api not in self._positions:
             entry = self.apis[api]
             by_route = np.array([segment.positions.get(route, -1) for route in entry.routes], np.int64)
@@ -127,25 +127,25 @@ class PhraseIndex:
         return self._positions[api]
 
     def cosines(self, views: Floats, phrases: Array) -> Floats:
-        """View, phrase."""
+        """Cosines with shape (views, phrases)."""
         vectors = self.arrays["vectors"].take(phrases, axis=0).astype(np.float32)
         return inner_products(unit(views) / np.float32(FULL_LENGTH), [vectors])
 
     def nearest(self, views: Floats, first: int, end: int, count: int) -> Array:
-        """Of each view, roughly: the signs of the vectors are compared, which is many times quicker than cosines."""
+        """The approximately nearest phrases of each view. It compares sign bits, which is much faster than cosines."""
         if end - first <= count:
             return np.arange(first, end)
         signs, wanted = self.arrays["signs"][first:end], np.packbits(unit(views) > self.arrays["middle"], axis=1)
         return np.concatenate([nearest_bits(each, [signs], count) + first for each in wanted])
 
     def shared_terms(self, terms: Sequence[int]) -> Array:
-        """Phrase -> the weight of those of `terms` that it has."""
+        """Phrase -> the summed weight of the `terms` that it contains."""
         postings = self._postings
         rows, _ = postings.rows(postings.find(np.array(sorted({*terms}), np.uint32))[1])
         return np.bincount(postings.documents[rows], postings.weights[rows], self.size)
 
     def held_by(self, text: str) -> dict[int, range]:
-        """The phrases that the text holds word for word, but for case and a plural at their end, and where."""
+        """The phrases that the text contains word for word, and where. Case and a final plural are ignored."""
         units, wordings, held = _units(text), self._wordings, {}
         for start in range(len(units)):
             opening = ""
@@ -167,5 +167,5 @@ class PhraseIndex:
 
     @cached_property
     def _wordings(self) -> list[str]:
-        """Sorted."""
+        """The phrases' normalised texts, sorted."""
         return self.arrays["wordings"].tobytes().decode().split("\n") if self.size else []

@@ -1,4 +1,4 @@
-"""How well a query matches the users' phrases. That changes the relevance of the operations that have some."""
+"""Scores how well a query matches the users' phrases. This changes the relevance of operations that have phrases."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -20,15 +20,15 @@ _LEADS_TO_ITS_API = 0.7
 
 class PhraseEvidence(NamedTuple):
     places: Array  # the candidates that have phrases
-    signals: Signals  # view, place
+    signals: Signals  # shape: (views, places, signals)
 
     def nearly_said(self) -> Array:
-        """The candidates for which the query, or one of its clauses, says almost what a phrase says."""
+        """The candidates with a phrase that means almost the same as the query or one of its clauses."""
         return self.places.compress(self.signals.column("phrases:cosine").max(axis=0) >= _NEARLY_THE_SAME * 10)
 
 
 def apis_called_for(phrases: PhraseIndex, views: Floats, allowed: Sequence[str]) -> list[str]:
-    """Those with a phrase that is close to the query. Their specs may not have the users' words."""
+    """The APIs with a phrase that is close to the query. Their specs may lack the users' words."""
     entries = [entry for api in allowed if (entry := phrases.apis.get(api)) and entry.end > entry.first]
     if not entries:
         return []
@@ -38,19 +38,19 @@ def apis_called_for(phrases: PhraseIndex, views: Floats, allowed: Sequence[str])
 
 
 def _joined(entries: Sequence[TaughtApi]) -> Iterator[tuple[int, int]]:
-    """The ranges of these APIs' phrases, with neighbours as one."""
+    """The ranges of these APIs' phrases, with adjacent ranges merged."""
     firsts, ends = {entry.first for entry in entries}, {entry.end for entry in entries}
     return zip(sorted(firsts - ends), sorted(ends - firsts), strict=True)
 
 
 class _Placed(NamedTuple):
-    """The phrases, by the operations of one scope."""
+    """The phrases, grouped by the operations of one scope."""
 
-    ranges: list[tuple[int, int]]  # of those in the scope
-    operations: Array  # phrase -> its operation; past the last where it has none
+    ranges: list[tuple[int, int]]  # the ranges of the phrases of the scope's APIs
+    operations: Array  # phrase -> its operation, or the scope's size if it has none
     is_usable: Array
     ordered: Array  # the phrases in the order of their operations
-    starts: Array  # operation -> its first place in `ordered`; one more entry ends the last
+    starts: Array  # operation -> its first index in `ordered`; an extra entry marks the end
 
     @classmethod
     def of(cls, phrases: PhraseIndex, scope: Scope) -> "_Placed":
@@ -68,12 +68,12 @@ class _Placed(NamedTuple):
         return cls(list(_joined([phrases.apis[part.api] for part in parts])), operations, is_usable, ordered, starts)
 
 
-# A retriever has one index of phrases and makes its own tables, so the tables are key enough.
+# Each retriever has one phrase index and its own tables, so the tables alone are enough as the key.
 _placed: WeakKeyDictionary[Tables, _Placed] = WeakKeyDictionary()
 
 
 class PhraseMatches:
-    """The phrases of the APIs in a scope, against each view of one query."""
+    """Matches each view of one query with the phrases of the APIs in a scope."""
 
     def __init__(self, phrases: PhraseIndex, query: Query, views: Floats, scope: Scope) -> None:
         self._phrases, self._views = phrases, views
@@ -83,10 +83,10 @@ class PhraseMatches:
         terms = [[*terms_of(clause.words), *clause.identifiers] for clause in query.clauses]
         terms = [[term for own in terms for term in own], *terms] if len(terms) > 1 else terms
         self._lengths = np.array([max(1, len(set(own))) for own in terms])[:, None]
-        self._shared = [phrases.shared_terms(own) for own in terms]  # view, phrase
+        self._shared = [phrases.shared_terms(own) for own in terms]  # shape: (views, phrases)
 
     def held(self, spans: Mapping[int, range]) -> dict[int, float]:
-        """The operations whose phrases the query holds. A phrase that is only a part of a longer one does not count."""
+        """The operations whose phrases the query contains. A phrase inside a longer matching one does not count."""
         spans = {phrase: span for phrase, span in spans.items() if self._is_usable[phrase]}
         distinct = set(spans.values())
         longest = {a for a in distinct if not any(a != b and b.start <= a.start and a.stop <= b.stop for b in distinct)}
@@ -134,7 +134,7 @@ class PhraseMatches:
 
 
 def phrase_signals(found: PhraseEvidence, relevance: Floats) -> Signals:
-    """With the relevance that the operations have without their phrases, which a close phrase may overrule."""
+    """Adds each operation's relevance without phrases to the signals. A close phrase may outweigh it."""
     signals, own = found.signals, relevance[:, found.places]
     gaps = own - relevance.max(axis=1, keepdims=True)
     return Signals.of(own.shape, {signals.names: signals.table, "phrases:own": own / 4, "phrases:own_gap": gaps / 4})

@@ -42,7 +42,7 @@ class Phrases:
         return read_phrases(self._path) if self._stamp else {}
 
     def unmatched(self, index: Index) -> list[NotFoundError]:
-        """Entries for APIs and operations that the index does not have. Search passes them over."""
+        """Errors for entries whose API or operation is not in the index. Search ignores those entries."""
         errors = []
         for api, taught in self.read().items():
             if api not in index.apis:
@@ -56,7 +56,7 @@ class Phrases:
         return [NotFoundError(error.code, f"{self._path}: {error.reason}", error.action) for error in errors]
 
     def prepare(self, index: Index) -> None:
-        """Embeds now what the next search would wait for."""
+        """Embeds the phrases now, so that the next search does not wait for that."""
         if self._stamp and index.apis:
             self.indexed(open_encoder(index.manifest.model))
 
@@ -66,12 +66,12 @@ class Phrases:
         return PhraseIndex(self._embedded[encoder.fingerprint])
 
     def _arrays(self, encoder: Encoder) -> Mapping[str, Array]:
-        """Only phrases that are new are embedded, and a file that has not changed is not even read."""
+        """Embeds only new phrases. If the file has not changed, it uses the cache and does not read the file."""
         if not self._stamp:
             return phrase_arrays({}, encoder, {})
         key = hashlib.sha256(ascii((FORMAT, str(self._path.absolute()), encoder.fingerprint)).encode()).hexdigest()
         kept, stamp, known = cache_dir() / "phrases" / f"{key[:32]}.safetensors", json_array(self._stamp), {}
-        with suppress(OSError, ValueError, LookupError):  # none yet, or a damaged one
+        with suppress(OSError, ValueError, LookupError):  # the cached file is missing or damaged
             before = PhraseIndex(map_arrays(kept))
             if before.arrays["stamp"].tobytes() == stamp.tobytes():
                 return before.arrays

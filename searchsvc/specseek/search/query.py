@@ -1,4 +1,4 @@
-"""What can be read from a query before any API is looked at."""
+"""Parses a query, without looking at any API."""
 
 import math
 import re
@@ -30,7 +30,7 @@ class Clause(NamedTuple):
     text: str
     words: list[str]  # without stop words
     joins: list[int]  # neighbouring words as one term: "merge commit" may be the field merge_commit
-    identifiers: list[int]  # written as code, and so meant exactly
+    identifiers: list[int]  # terms that are written as code, and so must match exactly
 
 
 class Query(NamedTuple):

@@ -1,4 +1,4 @@
-"""Takes a query's evidence through the stages that follow: scores, order and explanation."""
+"""Runs the later stages on a query's evidence: scoring, ordering and explanation."""
 
 import math
 from collections.abc import Mapping
@@ -30,7 +30,7 @@ PARTS = (
 
 
 class Ranker(NamedTuple):
-    """The ranking that agents get, or for an evaluation a baseline or that ranking with a part turned off."""
+    """Selects the ranking. The default is what agents get; an evaluation may pick a baseline or turn a part off."""
 
     only: Literal["bm25", "vectors"] | None = None
     without: str = ""

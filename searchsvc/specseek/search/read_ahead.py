@@ -1,4 +1,4 @@
-"""Reads what the first searches would each stop for. It changes no answer, and its time and memory are bounded."""
+"""Preloads data so that the first searches do not wait. It changes no answer, and its time and memory are bounded."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,12 +7,12 @@ from specseek.access import Permissions
 from specseek.errors import SpecseekError
 from specseek.index import FEW_APIS, Index
 
-_MOST_OPENED = 128  # segments; the first use of one checks every byte of it
+_MOST_OPENED = 128  # segments; opening one for the first time verifies all its bytes
 _MOST_DECODED = 12 << 20  # bytes of operations and schemas
 
 
 def read_ahead(index: Index, apis: Sequence[str], callers: Sequence[Permissions]) -> None:
-    """Opens the largest segments. Of a few APIs, it also decodes the specs that fit and judges their operations."""
+    """Opens the largest segments. With few APIs, it also decodes the specs that fit and computes their policies."""
     room = _MOST_DECODED if len(apis) <= FEW_APIS else 0
     # The largest come last, so that they stay open.
     for api in sorted(apis, key=lambda api: index.apis[api].operations)[-_MOST_OPENED:]:

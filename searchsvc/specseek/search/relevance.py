@@ -24,7 +24,7 @@ _PRIORS = tuple(f"priors:{trait}" for trait in TRAITS)
 
 
 def relevance_columns(scope: Scope, matches: Matches, candidates: Candidates) -> Columns:
-    """View, candidate -> signals."""
+    """The relevance signals for each view and candidate."""
     cosines = candidates.cosines
     weights = matches.weights(candidates.operations)
     # Rarity grows with the scope, and is scaled so that a signal means the same in a small API and a large one.
@@ -54,9 +54,9 @@ def relevance_columns(scope: Scope, matches: Matches, candidates: Candidates) ->
 
 
 def _summed(usage: Floats, weights: Floats) -> Floats:
-    """Over the terms, which are the last axis of `usage` and the first of `weights`.
+    """Sums over the terms, which are the last axis of `usage` and the first of `weights`.
 
-    Candidates stay the last axis, since numpy is slow to reduce along a short one.
+    Candidates stay the last axis, since numpy is slow to reduce along a short last axis.
     """
     terms, zones, count = weights.shape
     sums = product(usage.reshape(math.prod(usage.shape[:-1]), terms), weights.reshape(terms, zones * count))

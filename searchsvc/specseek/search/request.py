@@ -1,4 +1,4 @@
-"""What a search asks for. Every interface takes these fields, and HTTP and MCP describe them from here."""
+"""The fields of a search request. All interfaces accept them, and the HTTP and MCP schemas are generated from them."""
 
 import re
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ MAX_OFFSET = 1000
 MIN_TOKENS, DEFAULT_TOKENS, MAX_TOKENS = 100, 1500, 50_000
 
 _UNSHOWN = re.compile("[\x00-\x08\x0e-\x1f\x7f\u200b-\u200f\u2060\ufeff\ud800-\udfff]")
-# For JSON Schema alone: `Question.checked` refuses blank text in clearer words than a failed pattern has.
+# Only for the JSON Schema. `Question.checked` validates the text itself, with a clearer error than a pattern gives.
 NOT_BLANK = {"pattern": r"[^\x00-\x20\x7f\x85\xa0\u1680\u2000-\u200f\u2028\u2029\u202f\u205f\u2060\u3000\ufeff]"}
 _GUESS_LIMITS = {"maxItems": MAX_GUESSES, "items": {"type": "string", "maxLength": MAX_GUESS_CHARS}}
 _RANGES = {"limit": (1, MAX_LIMIT), "offset": (0, MAX_OFFSET), "max_tokens": (MIN_TOKENS, 1_000_000)}
@@ -41,7 +41,7 @@ class Question(Struct, frozen=True, forbid_unknown_fields=True):
     guesses: Guesses = ()
 
     def checked(self) -> "Question":
-        """Without invisible characters, and without blank or repeated guesses."""
+        """Validates the question, and removes invisible characters and blank or repeated guesses."""
         if len(self.query) > MAX_QUERY_CHARS:
             reason = f"The query has {len(self.query):,} characters, and the limit is {MAX_QUERY_CHARS:,}."
             raise LimitError("query_too_long", reason, "Say what you want done in fewer words.")
@@ -59,7 +59,7 @@ class Question(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class SearchOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A misspelt key is an error, since it could widen a search."""
+    """An unknown key is an error, since ignoring a misspelt filter would widen the search."""
 
     apis: Annotated[tuple[_Name, ...], Meta(max_length=5000, description="Only these APIs. Default: all.")] = ()
     limit: Annotated[int, Meta(ge=1, le=MAX_LIMIT, description="Exactly this many hits. Default: about 20.")] | None = (
@@ -72,7 +72,7 @@ class SearchOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 
     @classmethod
     def of(cls, **given: Any) -> Self:
-        """From a Python caller, who may give one name in place of a list."""
+        """Builds the options for a Python caller, who may give one name instead of a list."""
         for name, (least, most) in _RANGES.items():
             if (value := given.get(name)) is not None and not least <= value <= most:
                 raise InputError("out_of_range", f"{name} is {value}.", f"Give a number from {least} to {most:,}.")
@@ -80,7 +80,7 @@ class SearchOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         return cls(**given)
 
     def keywords(self) -> dict[str, Any]:
-        """The options alone, also of a request that has further fields."""
+        """The options as keyword arguments, without the fields that a subclass adds."""
         return {name: getattr(self, name) for name in SearchOptions.__struct_fields__}
 
 

@@ -1,4 +1,4 @@
-"""Questions -> their evidence, in one generation of the index."""
+"""Gathers the evidence for questions, in one generation of the index."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
@@ -24,7 +24,7 @@ class Retrieved:
         self._gather_guesses = gather_guesses
 
     def guessed(self) -> GuessEvidence | None:
-        """None without guesses. It waits for the encoder, so do the work on the query alone first."""
+        """Returns None if there are no guesses. It waits for the encoder, so score the query alone first."""
         return self._gather_guesses() if self._gather_guesses else None
 
 
@@ -46,7 +46,7 @@ class Retriever:
         self._scopes = Scopes(index)
 
     def retrieve(self, questions: Sequence[Question], bounds: Bounds, without: str = "") -> Iterator[Retrieved | None]:
-        """None where no operation is in scope. The encoder works on the later texts while the first are searched."""
+        """Yields None if no operation is in scope. The encoder works on later texts while the first are searched."""
         questions = [question.checked() for question in questions]
         queries = [parse_query(self._synonyms.translated(each.query, bounds.apis)) for each in questions]
         guesses = [

@@ -1,4 +1,4 @@
-"""Chooses the APIs that a query is ranked in, and hears the vendor that it names."""
+"""Chooses the APIs in which a query is ranked, and detects the vendor that the query names."""
 
 import math
 import re
@@ -39,7 +39,7 @@ _GENERIC = {"api", "apis", "rest", "service", "client", "web", "public", "openap
 _MOST_PRIOR = 14.0
 _MOST_PRIOR_OF_A_STEP = 3.0  # a task may name the vendor of one step, and still need other APIs for the rest
 _SHORTEST_STEP = 3  # words
-_ADDRESS = re.compile(r"\S+://\S+|\S+@\S+")  # a value in the task, which names no vendor
+_ADDRESS = re.compile(r"\S+://\S+|\S+@\S+")  # a URL or an email address is a value, and not a vendor's name
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
 
 
@@ -63,7 +63,7 @@ class Router:
 
     @cached_property
     def vendors(self) -> dict[str, dict[str, float]]:
-        """A word -> the APIs that it may name, each with the share of its name that the word is."""
+        """Word -> the APIs that it may name, each with the fraction of the API's name that the word covers."""
         named: dict[str, dict[str, float]] = defaultdict(dict)
         for name, record in self._index.apis.items():
             own = [word for word in runs_in(name.replace("_", "-").lower()) if word not in _GENERIC] or [name]
@@ -77,9 +77,10 @@ class Router:
     def route(
         self, query: Query, pasted: Pasted, views: Floats, allowed: Sequence[str], wanted: Filter, count: int
     ) -> dict[str, float]:
-        """API -> the log odds that the query gives it by naming it. They hold `count` operations, if `allowed` do.
+        """Returns each chosen API with its prior: the log odds that it gains if the query names it.
 
-        The first of `views` is the whole query, and any others are its clauses.
+        The chosen APIs have at least `count` operations, if the `allowed` ones do. The first of `views` is the whole
+        query, and any others are its clauses.
         """
         if len(allowed) == 1:
             return {allowed[0]: 0}
@@ -98,13 +99,13 @@ class Router:
     def route_guesses(
         self, query: Query, pasted: Pasted, guesses: Floats, allowed: Sequence[str], wanted: Filter
     ) -> dict[str, float]:
-        """The APIs that the guesses lead to. It is for many APIs, since `route` takes all of a few."""
+        """The APIs that match the guesses. Only needed with many APIs: with few, `route` already returns all."""
         named = self._named(query, pasted, allowed)
         orders = self._likeliest(query, pasted, guesses, self._mask(allowed, wanted), named)
         return {name: named.get(name, 0) for name in self._of_steps(orders)}
 
     def _of_steps(self, orders: Sequence[Iterator[int]]) -> list[str]:
-        """The steps of one task may each need another API. All steps get their first choice before any its second."""
+        """Each step of a task may need another API. All steps get their first choice before any gets its second."""
         choices = (at for _ in range(_APIS_A_STEP) for order in orders for at in islice(order, 1))
         return [self._names[at] for at in dict.fromkeys(choices)][:_MOST_APIS_OF_STEPS]
 
@@ -131,12 +132,15 @@ class Router:
                     priors[name] += _MOST_PRIOR
         steps = sum(len(clause.words) >= _SHORTEST_STEP for clause in query.clauses)
         most = _MOST_PRIOR_OF_A_STEP if steps > 1 and not hosts else _MOST_PRIOR
-        # All are scaled alike, so that the better name still leads.
+        # Scale all priors by the same factor, so that the best match stays first.
         scale = min(1, most / min(_MOST_PRIOR, max(priors.values(), default=1)))
         return {name: min(prior, _MOST_PRIOR) * scale for name, prior in priors.items()}
 
     def _is_topic(self, word: str, stress: _Stress, apis: Mapping[str, float]) -> bool:
-        """`maintenance` in "Fleet Maintenance API" says what it is about, which its operations say better."""
+        """Whether the word is a topic and not a name, as `maintenance` in "Fleet Maintenance API".
+
+        A topic gets no prior, since matching it with the operations works better.
+        """
         if not any(apis.values()):
             return word.isascii() and stress < _Stress.WRITTEN
         if stress or len(apis) > 1:
@@ -168,13 +172,13 @@ class Router:
         scores[[self._positions[name] for name in named]] = list(named.values())
         scores += self._rare_matches(query, pasted, len(mask))
         best = self.catalog.nearest(views, None if mask.all() else mask)
-        if scores.any():  # the likeliest by name get a search of their own, or thousands of others would crowd them out
+        if scores.any():  # search the APIs that match by name separately, or thousands of others would hide them
             best = np.maximum(best, self.catalog.nearest(views, mask & (scores >= scores.max() / 2)))
         places = mask.nonzero()[0]
         return [_in_order(places, scores[places], cosines) for cosines in best.take(places, axis=1)]
 
     def _rare_matches(self, query: Query, pasted: Pasted, apis: int) -> Floats:
-        """Identifiers and pasted paths, which vectors hardly see."""
+        """Scores each API by the query's identifiers and pasted paths, which vectors match poorly."""
         keys = {term for clause in query.clauses for term in clause.identifiers} | set(map(name_key, pasted.names[:40]))
         scores = np.zeros(apis, np.float32)
         for key in keys:
@@ -184,7 +188,7 @@ class Router:
 
 
 def _in_order(apis: Array, scores: Array, cosines: Floats) -> Iterator[int]:
-    """APIs whose nearest operation has the very same text are versions of one API, and come after the others."""
+    """Yields the best APIs first. APIs with exactly the same cosine are versions of one API, and repeats come last."""
     seen, versions = set(), []
     for at in np.argsort(-(scores + cosines * LOG_ODDS_PER_COSINE), kind="stable"):
         if (cosine := cosines.item(at)) > 0 and cosine in seen:
@@ -208,7 +212,7 @@ def _mentions(text: str, names: Container[str]) -> dict[str, _Stress]:
         before = ""
         for run in runs:
             lower = run.lower()
-            pair = [before + lower] if before else []  # Digital Ocean
+            pair = [before + lower] if before else []  # a name in two words, such as Digital Ocean
             for word in pair + ([lower] if run.isascii() else words_in(run)):
                 if word in names:
                     is_written = run.isascii() and (not run[bool(not before) :].islower() or f"{run}:" in text)

@@ -20,7 +20,7 @@ class Filter(NamedTuple):
     tags: frozenset[str] = frozenset()  # case-folded
 
     def passing(self, segment: Segment) -> Array:
-        """An operation does not pass where the twin that stands for it does."""
+        """A mask of the operations that pass the filter. An operation is hidden if its preferred twin passes."""
         twins, is_open = segment.shown_twins, not (self.methods or self.tags)
         passing = np.ones(segment.size, bool) if is_open else np.fromiter(map(self._passes, segment.cards), bool)
         if twins:
@@ -35,20 +35,20 @@ class Filter(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Tables:
-    """The small arrays of several segments, joined so that one call reads them. They hold no segment open."""
+    """The small arrays of several segments, concatenated so that one call reads them. They keep no segment open."""
 
-    starts: dict[str, int]  # API -> its first operation; only those with an operation that passes
+    starts: dict[str, int]  # API -> its first operation; only APIs with an operation that passes
     passing: Array
     exclusions: Floats  # operation -> 0 if it passes, else infinity
-    shown: Array  # operation -> itself, or the twin that stands for it here; one more entry stands for none
-    apis: Array  # operation -> the place of its API
+    shown: Array  # operation -> itself, or the twin that is shown instead; an extra entry means "none"
+    apis: Array  # operation -> the index of its API
     lookups: Array  # as in a segment
     lookup_starts: Array
-    arrays: dict[str, Array]  # those of `_JOINED`
+    arrays: dict[str, Array]  # the arrays that `_JOINED` names
 
     @classmethod
     def of(cls, index: Index, apis: Sequence[str], wanted: Filter) -> "Tables | None":
-        """None where no operation passes."""
+        """Returns None if no operation passes the filter."""
         starts, size, links = {}, 0, 0
         segments, masks, shown, lookups, lookup_starts = [], [], [], [], []
         for api in apis:
@@ -90,7 +90,7 @@ class Part(NamedTuple):
     api: str
     segment: Segment
     start: int
-    prior: float  # the log odds that the query gives this API by naming it
+    prior: float  # the log odds that this API gains because the query names it
 
 
 class Scope:
@@ -115,11 +115,11 @@ class Scope:
         return self.tables.lookups.take(spread(starts[consumers], starts[consumers + 1])[0], axis=0)
 
     def cosines(self, vectors: Floats) -> Floats:
-        """Vector, operation."""
+        """Cosines with shape (vectors, operations)."""
         return inner_products(vectors, [part.segment.vectors() for part in self.parts])
 
     def vectors_of(self, operations: Array) -> Floats:
-        """`operations` are sorted."""
+        """The vectors of `operations`, which must be sorted."""
         bounds = pairwise(operations.searchsorted([*self._starts, self.size]).tolist())
         rows = (operations[first:end] for first, end in bounds)
         return np.concatenate(
@@ -128,13 +128,13 @@ class Scope:
 
 
 class Scopes:
-    """Makes the scopes of one generation of the index. Most searches look in the same APIs as the last ones."""
+    """Builds the scopes of one generation of the index. It caches their tables, as most searches use the same APIs."""
 
     def __init__(self, index: Index) -> None:
         self._index = index
         self._tables = lru_cache(_MOST_KEPT)(partial(Tables.of, index))
 
     def of(self, priors: Mapping[str, float], wanted: Filter) -> Scope | None:
-        """None where no operation passes."""
+        """Returns None if no operation passes the filter."""
         tables = self._tables(tuple(priors), wanted)
         return Scope(self._index, tables, priors) if tables else None

@@ -1,4 +1,4 @@
-"""The second stage: evidence -> the log odds that the task needs each candidate, and that the API can do it at all."""
+"""The second stage: computes the log odds that the task needs each candidate, and that the API can do the task."""
 
 import math
 from typing import NamedTuple
@@ -17,9 +17,9 @@ _PRIORS = tuple(f"priors:{name}" for name in ("get", "returns_list", "path_param
 
 
 class Scores(NamedTuple):
-    log_odds: Floats  # candidate
+    log_odds: Floats  # shape: (candidates,)
     confidence: float  # log odds
-    relevance: Signals  # what the models read, for the explanation
+    relevance: Signals  # the models' inputs, kept for the explanation
     task: Signals
     by_phrases: Floats | None = None  # candidate -> what its phrases added to its relevance
 
@@ -43,7 +43,7 @@ def score(evidence: Evidence, weights: Weights, without: str = "") -> Scores:
 
 
 def task_signals(evidence: Evidence, relevance: Floats) -> Signals:
-    """How a candidate serves the whole task, as one of its steps or as a look-up for one."""
+    """The signals for whether the task needs a candidate, as one of its steps or as a look-up for a step."""
     query, candidates, count = evidence.query, evidence.candidates, relevance.shape[1]
     relevance = relevance + (candidates.priors - candidates.priors.max())
     shares, gaps = shares_of(relevance), relevance - relevance.max(axis=1, keepdims=True)
@@ -61,7 +61,7 @@ def task_signals(evidence: Evidence, relevance: Floats) -> Signals:
             np.bincount(consumer, wanted[provider], count),
         ]
     )
-    # One vector cannot hold many steps, and terms can.
+    # Terms match a task with many steps better than one vector does.
     terms = candidates.bm25 / (candidates.bm25.max() + 3)
     by_api = np.bincount(candidates.apis, wanted)
     rivals = shares[clauses] / (shares[clauses].max(axis=1, keepdims=True) + 1e-9)

@@ -1,4 +1,4 @@
-"""The way in to search, for Python programs and for every other interface."""
+"""The entry point of search, for Python programs and for every other interface."""
 
 import threading
 from collections.abc import Callable, Collection, Sequence
@@ -27,9 +27,10 @@ if TYPE_CHECKING:
 
 
 class Searcher:
-    """Searches an index, and follows it as it changes. One can serve many threads.
+    """Searches an index, and reloads it when it changes. It is thread-safe.
 
-    `apis` limits it to those names. `progress` hears of a rebuild, which an index from another release may need.
+    `apis` limits it to those names. `progress` is called during a rebuild, which an index from another release may
+    need.
     """
 
     def __init__(
@@ -54,14 +55,14 @@ class Searcher:
         return self._index
 
     def refresh(self) -> bool:
-        """Take up a new generation of the index, and say whether there was one. Each search does so itself."""
+        """Load a new generation of the index, and return whether there was one. Each search calls this itself."""
         if self._index.is_current():
             return False
         self._index = Index.open(self._index.folder)
         return True
 
     def warm_up(self) -> None:
-        """Load now what the first searches would wait for. A program that searches many times calls this."""
+        """Preload the model and the index, so that the first searches are fast. Call it if you search many times."""
         self.load_model()
         self.read_ahead()
 
@@ -73,13 +74,13 @@ class Searcher:
             self.search("warm up", guesses="Get a status", apis=() if len(names) > FEW_APIS else names[:1])
 
     def read_ahead(self, *callers: Permissions) -> None:
-        """The rest of `warm_up`, after `load_model`. It can run beside the first searches.
+        """The rest of `warm_up`, after `load_model`. It can run concurrently with the first searches.
 
-        `callers` are the permissions that searches will come with, besides the operator's.
+        `callers` are the permissions that searches will use, besides the operator's.
         """
         if self.api_names():
             retriever = self._prepared()
-            retriever.encoder.encode_queries([["warm up"]])  # a query alone has its own session of the model
+            retriever.encoder.encode_queries([["warm up"]])  # a single query uses a separate session of the model
             read_ahead(retriever.index, _among(list(retriever.index.apis), self._only), [self._operator, *callers])
 
     def api_names(self, visible: Collection[str] | None = None) -> list[str]:
@@ -92,7 +93,7 @@ class Searcher:
     def search_many(
         self, queries: Sequence[str | Question], *, permissions: Permissions | None = None, **options: Any
     ) -> list[Answer]:
-        """The same answers as from `search`, sooner. `options` are the fields of `SearchOptions`.
+        """Gives the same answers as `search`, but faster. `options` are the fields of `SearchOptions`.
 
         `permissions` say which APIs the caller sees, and give each hit its policy. By default they are the operator's.
         """
@@ -100,7 +101,7 @@ class Searcher:
         asked, retriever = SearchOptions.of(**options), self._prepared()
         index, weights = retriever.index, shipped_weights(retriever.encoder.model)
         wanted = Filter(frozenset(map(str.upper, asked.methods)), frozenset(map(str.casefold, asked.tags)))
-        count = asked.offset + (asked.limit or MOST_HITS) + 1  # one more tells whether there are more
+        count = asked.offset + (asked.limit or MOST_HITS) + 1  # one extra hit shows whether there is a next page
         questions = [Question(each) if isinstance(each, str) else each for each in queries]
         return [
             compose(

@@ -17,11 +17,11 @@ Columns = dict[str | tuple[str, ...], ArrayLike]
 
 class Signals(NamedTuple):
     names: tuple[str, ...]
-    table: Floats  # the last axis goes by `names`
+    table: Floats  # the last axis has one column for each of `names`
 
     @classmethod
     def of(cls, shape: tuple[int, ...], columns: Columns) -> "Signals":
-        """Values are broadcast to `shape`. Those under several names have one more axis, which goes by the names."""
+        """Broadcasts each value to `shape`. A value under a tuple of names has an extra last axis for those names."""
         names, places = _layout(tuple(columns))
         table = np.empty((*shape, len(names)), np.float32)
         for place, values in zip(places, columns.values(), strict=True):
@@ -32,7 +32,7 @@ class Signals(NamedTuple):
         return self.table[..., self.names.index(name)]
 
     def levelled(self, part: str) -> "Signals":
-        """With this part the same for every candidate, so that it decides nothing."""
+        """Turns `part` off, by replacing its signals with their mean over the candidates."""
         if not part:
             return self
         is_off = [name.partition(":")[0] == part for name in self.names]
@@ -51,7 +51,7 @@ def _layout(keys: tuple[str | tuple[str, ...], ...]) -> tuple[tuple[str, ...], l
 
 
 def shares_of(log_odds: Floats) -> Floats:
-    """A softmax over the last axis, in which "none of these" competes with the log odds zero."""
+    """A softmax over the last axis, with an extra class "none of these" whose log odds are zero."""
     best = np.maximum(log_odds.max(axis=-1, keepdims=True), 0)
     odds = np.exp(log_odds - best)
     shares: Floats = odds / (odds.sum(axis=-1, keepdims=True) + np.exp(-best))

@@ -21,11 +21,11 @@ class _Bound(NamedTuple):
     bias: Floats
     outward: Floats
     parts: list[str]
-    membership: Floats  # signal, part
+    membership: Floats  # shape: (signals, parts)
 
 
 class Model(msgspec.Struct, dict=True):
-    """A weighted sum of the signals, plus one small layer for the ways in which they depend on each other."""
+    """A weighted sum of the signals, plus one small hidden layer for their interactions."""
 
     signals: dict[str, list[float]]  # name -> its weight in the sum, then in each unit of the layer
     intercept: float
@@ -55,7 +55,7 @@ class Model(msgspec.Struct, dict=True):
         return table @ linear + np.maximum(table @ inward + bias, 0) @ outward + np.float32(self.intercept)
 
     def credits(self, signals: Signals, usual: Floats) -> dict[str, Floats]:
-        """Splits each row's lead over the `usual` signals among the parts. They add up to exactly that lead."""
+        """Splits each row's lead over the `usual` signals among the parts. The credits add up to exactly that lead."""
         linear, inward, bias, outward, parts, membership = self._bound(signals.names)
         here, there = signals.table @ inward + bias, usual @ inward + bias
         slopes = (np.maximum(here, 0) - np.maximum(there, 0)) / np.where(here == there, 1, here - there)
@@ -64,19 +64,19 @@ class Model(msgspec.Struct, dict=True):
 
 
 class Weights(msgspec.Struct):
-    relevance: Model  # of a candidate to the whole query, or to one clause
-    phrases: Model  # what an operation's phrases add to that
-    task: Model  # that the task needs a candidate
+    relevance: Model  # how relevant a candidate is to the whole query, or to one clause
+    phrases: Model  # what an operation's phrases add to its relevance
+    task: Model  # whether the task needs a candidate
     confidence: Model
-    guess: Model  # that a guess means a candidate
-    guided: Model  # as `task`, given the guesses
+    guess: Model  # whether a guess means a candidate
+    guided: Model  # like `task`, but with the guesses
     guided_confidence: Model
-    focus: Model  # that the query turns on a field of a hit
+    focus: Model  # whether the query is about a field of a hit
 
 
 class WeightsFile(msgspec.Struct):
     builtin: Weights
-    external: Weights  # for any other model, which has had no adapter
+    external: Weights  # for any other encoder, which has no adapter
     format: int = 2
 
 
