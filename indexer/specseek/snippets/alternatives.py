@@ -1,4 +1,4 @@
-"""Which alternative of a `oneOf` or an `anyOf` an example is made for."""
+"""Chooses the alternative of a `oneOf` or an `anyOf` that an example uses."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +11,7 @@ _MAX_CONSIDERED = 500
 
 
 def best_options(union: Schema, targets: Targets, schemas: Schemas) -> Sequence[Schema]:
-    """The alternatives that have the best target, narrowed by each further target. The simplest come first."""
+    """The alternatives that contain the best target, filtered by each further target. The simplest come first."""
     options: Sequence[Schema] = (union.one_of or union.any_of)[:_MAX_CONSIDERED]
     options = [option for option in options if option.types != ("null",)] or options
     for target in targets:
@@ -22,7 +22,7 @@ def best_options(union: Schema, targets: Targets, schemas: Schemas) -> Sequence[
 
 
 def tagged_options(union: Schema, options: Sequence[Schema], hints: list[Any], schemas: Schemas) -> list[Schema]:
-    """Those whose tag the spec's example has."""
+    """The `options` whose discriminator value is the one in the spec's example."""
     field = union.discriminator.property_name if union.discriminator else None
     if not (tags := [hint[field] for hint in hints if isinstance(hint, dict) and field in hint]):
         return []
@@ -35,7 +35,7 @@ def _is_tagged(union: Schema, option: Schema, target: Target) -> bool:
 
 
 def _serves(option: Schema, target: Target, schemas: Schemas) -> bool:
-    """An alternative may only require a field that the union itself defines."""
+    """Whether `option` contains the target. It also counts if it only requires a field that the union defines."""
     shape = schemas.resolve(option)
     if target.path and target.path[0] in shape.required and target.path[0] not in (shape.properties or ()):
         return True
@@ -43,7 +43,7 @@ def _serves(option: Schema, target: Target, schemas: Schemas) -> bool:
 
 
 def misfit(option: Schema, hints: list[Any]) -> tuple[int, ...]:
-    """Sorts alternatives: the one that the example was written for first, null and the empty string last."""
+    """A sort key for alternatives: the one that fits the spec's example first, null and the empty string last."""
     hint = hints[0] if hints else None
     is_empty = option.types == ("null",) or option.enum in ((None,), ("",))
     if hint is None:

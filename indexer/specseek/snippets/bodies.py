@@ -1,4 +1,4 @@
-"""What a body holds where its schema names no fields: read from the spec's samples, its words and the media type."""
+"""Infers the content of a body whose schema has no fields, from the spec's samples, description and media type."""
 
 import json
 import re
@@ -44,7 +44,7 @@ def sketch_of(operation: Operation, body: Body, schema: Schema) -> Sketch:
     if takes_text and "*" not in media_type:
         samples = [_as_text(sample, media_type) for sample in samples]
     words = words_of(first_sentence(description, 100) or schema.title[:60])
-    name = "" if ":" in description[:40] else _noun_phrase(words)  # before a colon stands a label, such as "Values"
+    name = "" if ":" in description[:40] else _noun_phrase(words)  # text before a colon is only a label
     if takes_text and not _TEXT_TYPE.search(media_type):
         samples.append(FILE_CONTENT)
     elif kind == "any" and media_type.startswith("multipart/"):
@@ -56,7 +56,7 @@ def sketch_of(operation: Operation, body: Body, schema: Schema) -> Sketch:
 
 
 def _written_samples(operation: Operation, content: Content, description: str) -> Iterator[Any]:
-    """What curl commands send, and JSON that the prose gives as the request."""
+    """Yields the bodies in curl commands, and JSON that a description gives as the request."""
     prose = operation.description[:_MAX_READ]
     for source in (
         *(sample.source[:_MAX_READ] for sample in operation.code_samples[:20]),
@@ -80,21 +80,21 @@ def _json_at(text: str, start: int) -> list[Any]:
 
 
 def _as_text(sample: Any, media_type: str) -> Any:
-    """Specs give the example of a text as the object that their client library takes, or as parsed YAML."""
+    """Converts a sample to text. Specs often give a text body's example as a wrapper object or as parsed YAML."""
     values = list(sample.values()) if isinstance(sample, dict) else []
     is_wrapped = len(values) == 1 and isinstance(values[0], str) and media_type.startswith("text/")
     return values[0] if is_wrapped else text_of(sample)
 
 
 def _noun_phrase(words: list[str]) -> str:
-    """ "account id" from "The account ID of the user"."""
+    """Extracts the noun phrase: "account id" from "The account ID of the user"."""
     start = sum(1 for _ in takewhile(_OPENING.__contains__, words))
     phrase = list(takewhile(lambda word: word not in _JOINING, [word for word in words[start:] if word != "s"]))
     return " ".join(phrase) if len(phrase) <= _MAX_NAME_WORDS and "".join(phrase).isascii() else ""
 
 
 def _fallback_name(operation: Operation, media_type: str) -> str:
-    """A JSON value that is put somewhere is named like that place, and a text like its media type."""
+    """A placeholder's name: the last path segment for a JSON PUT, "value" for other JSON, else the media type."""
     if is_json(media_type):
         place = operation.template.rstrip("/").rpartition("/")[2]
         return place if operation.method == "PUT" and place.isascii() and place[:1].isalpha() else "value"

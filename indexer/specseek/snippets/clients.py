@@ -40,7 +40,7 @@ _UNKNOWN_SERVER = "https://api.example.com"
 
 
 class Wire(NamedTuple):
-    """An example as it is sent."""
+    """An example as an HTTP request."""
 
     method: str
     url: str
@@ -96,7 +96,7 @@ def curl(wire: Wire) -> str:
     lines += [f"-H {shlex.quote(f'{name}: {value}')}" for name, value in wire.headers.items()]
     if wire.json is not UNSET or wire.text is not None:
         lines.append(f"--data-raw {shlex.quote(_visible(_json(wire.json) if wire.text is None else wire.text))}")
-    # Field names are encoded, since curl reads a file for what follows `=@` or `=<`.
+    # Field names are percent-encoded, since curl treats the text after `=@` or `=<` as a file to read.
     lines += [f"--form-string {shlex.quote(f'{_field(name)}={_visible(value)}')}" for name, value in wire.fields]
     lines += [f"-F {shlex.quote(f'{_field(name)}=@FILE')}" for name in wire.files]
     return " \\\n  ".join(lines)
@@ -154,7 +154,7 @@ def _server(operation: Operation, spec: Spec) -> str:
 
 
 def _in_shell(prefix: str, variable: str) -> str:
-    """One word: the prefix as plain text, then the variable's value."""
+    """One quoted shell word: the literal prefix, then the variable's value."""
     value = f"${variable}" if _SHELL_NAME.fullmatch(variable) else f"$(printenv {shlex.quote(variable)})"
     return '"' + re.sub(r'([$`"\\])', r"\\\1", prefix) + value + '"'
 

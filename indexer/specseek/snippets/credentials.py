@@ -12,13 +12,13 @@ HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 class Credential(NamedTuple):
     location: str  # header, query or basic
     name: str
-    prefix: str  # for basic: the user and a colon, unless a variable holds that
-    variable: str  # empty: any name will do
+    prefix: str  # for basic: the user name and a colon, unless a variable holds the user name
+    variable: str  # empty: a default name is used
     user_variable: str = ""
 
 
 def credentials_for(operation: Operation, spec: Spec, configured: Auths) -> list[Credential]:
-    """Those of the config, else those of the first way to authenticate that the operation lists."""
+    """The credentials in the config, or else those of the operation's first security requirement."""
     auths = configured if isinstance(configured, tuple) else (configured,)
     schemes = (spec.info.security_schemes.get(key) for key in next(filter(None, operation.security), {}))
     found = filter(None, map(_of_config, auths) if auths else map(_of_scheme, filter(None, schemes)))
@@ -43,7 +43,7 @@ def _of_config(auth: Auth) -> Credential | None:
             return Credential("header", header, auth.prefix or "", "")
         case CommandAuth(prefix=str(prefix)):
             return Credential("header", "Authorization", prefix, "")
-        case CommandAuth() | OAuth2Auth() | UserAuth():  # the token is obtained, and `env` holds another secret
+        case CommandAuth() | OAuth2Auth() | UserAuth():  # `env` holds another secret, not the token
             return _bearer("")
     return None  # a snippet cannot show request signing
 

@@ -23,7 +23,7 @@ from specseek.spec import CodeSample, Operation, Schema, Schemas, Spec
 
 FULL = Layout(indent=2, note_chars=240, enum_chars=400, pattern_chars=200, alternatives=12)
 
-_CHARS_PER_TOKEN = 3.2  # a first guess; the text is counted, and made again where it is too long
+_CHARS_PER_TOKEN = 3.2  # a first estimate; a text that has too many tokens is rendered again
 _MAX_PARTS = 12
 _MAX_PROSE_CHARS = 200_000
 _PROSE_PARTS = ("description", "example", "curl", "python", "samples")
@@ -31,7 +31,7 @@ _SKIP = re.compile(r"(.+):(\d{1,9})")
 
 
 class Description(msgspec.Struct, frozen=True):
-    """What is not asked for, or finds no room, is empty. `parts` names what can be opened next."""
+    """A field is empty if it was not requested or did not fit. `parts` lists what the caller can request next."""
 
     api: str
     method: str
@@ -68,9 +68,9 @@ def describe(
     max_tokens: int = 3000,
     settings: ApiSettings | None = None,
 ) -> Description:
-    """`part` is a line of the signature or a field in it, such as `body.spec.template`. `PART:N` skips N of it.
+    """`part` is a section of the signature or a field in it, such as `body.spec.template`.
 
-    `settings` give curl and Python their address and their kind of credential.
+    `PART:N` starts that part at offset N. `settings` give the base URL and the kind of credential for curl and Python.
     """
     if purpose_of(operation) == "update":
         operation, _ = with_record_id(operation, spec.schemas)
@@ -134,7 +134,7 @@ def _part(
 
 
 def _schema_page(bare: Description, section: Section, skip: int, spec: Spec, chars: int) -> Description:
-    """A long list of fields, values or alternatives comes in pages, so that all of it can be reached."""
+    """Paginates a long list of fields, values or alternatives, so that the caller can read all of it."""
     schema = _inside(section.schema, spec.schemas)
     page = max(1, chars // 70)
     if schema.enum:
@@ -172,7 +172,7 @@ def _find(part: str, operation: Operation, spec: Spec) -> Section:
     choices = {section.name: section for section in sections}
     known, rest = "", part
     while True:
-        # A field's name may hold dots itself, so the longest name that fits is taken.
+        # A field's name may contain dots, so take the longest name that matches.
         name = max((name for name in choices if rest == name or rest.startswith(name + ".")), key=len, default=None)
         if name is None:
             close = [known + name for name in nearest(rest, [*choices, *(() if known else _PROSE_PARTS)], 8)]
@@ -190,7 +190,7 @@ def _find(part: str, operation: Operation, spec: Spec) -> Section:
 
 
 def _inside(written: Schema, schemas: Schemas) -> Schema:
-    """What a list or a map holds."""
+    """The schema of the items of a list or a map, through nested ones."""
     schema = schemas.resolve(written)
     for _ in range(4):
         if not (inner := content_of(schema)):
@@ -233,6 +233,6 @@ def _sample_size(sample: CodeSample) -> int:
 
 
 def _listed(cut: list[str], chars: int) -> list[str]:
-    """The shallowest of the truncated parts, as many as there is space to name."""
+    """The names of the truncated parts, the least nested first, as many as fit in `chars`."""
     parts = sorted(filter(str.isprintable, cut), key=lambda part: part.count("."))[:_MAX_PARTS]
     return parts[: max(1, _how_many((len(part) + 2 for part in parts), chars))]

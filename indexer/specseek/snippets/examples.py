@@ -33,7 +33,7 @@ from specseek.spec import (
 )
 
 _METHODS_WITH_BODY = ("PATCH", "POST", "PUT", "QUERY")
-# In a path, dots alone would climb out of it, and `{id}` or `<id>` is the spec's own placeholder.
+# Unusable path values: `.` or `..` would change the path, and `{id}` or `<id>` is the spec's own placeholder.
 _NO_VALUE = re.compile(r"\.*|%7B[\w-]+%7D|%3C[\w-]+%3E")
 
 
@@ -64,10 +64,10 @@ def call_source(api_name: str, call_literal: str) -> str:
 def example_request(
     operation: Operation, spec: Spec, *, focus: Sequence[Focus] = (), query: str = ""
 ) -> ExampleRequest:
-    """All that the operation requires but credentials, with the spec's own values where they fit.
+    """Sets all required inputs except credentials, with the spec's example values where they are valid.
 
-    It also sets the inputs in `focus`, to what the search's `query` plainly gives, and then no other optional field,
-    but for a create that requires none.
+    It also sets the inputs in `focus`, with values from the search's `query` where those are clear. It then sets no
+    other optional field, unless the operation is a create with no required field.
     """
     purpose, record_id = purpose_of(operation), ""
     if purpose == "update":
@@ -77,7 +77,7 @@ def example_request(
     if focus and is_untyped_patch(operation, spec.schemas):
         operation, focus, headers = as_typed_patch(operation, focus, spec.schemas)
     targets = _targets(operation, spec, focus, query, topic) if focus else {}
-    # Sample values would narrow a filter, or overwrite what an update is not about.
+    # Extra sample values would narrow a filter, or overwrite fields that the update should not change.
     is_lean = "body" in targets or (bool(targets) and purpose in ("read", "update"))
     values = Values(spec.schemas, topic, is_lean=is_lean, record_id=record_id)
     in_path: dict[str, str] = {}
@@ -104,7 +104,7 @@ def example_request(
         and isinstance(body, dict)
         and _requires_nothing(operation, spec, topic)
     ):
-        # The spec does not say what a new record needs, so the fields that tell most of it stay.
+        # The spec does not say what a new record needs, so keep the most informative optional fields.
         plain = _body(operation, spec, Values(spec.schemas, topic), ())
         body = (plain if isinstance(plain, dict) else {}) | body
     return ExampleRequest(operation.method, _concrete(operation.template, in_path), in_query, headers, body)
@@ -116,7 +116,7 @@ def _requires_nothing(operation: Operation, spec: Spec, topic: Topic) -> bool:
 
 
 def _targets(operation: Operation, spec: Spec, focus: Sequence[Focus], query: str, topic: Topic) -> dict[str, Targets]:
-    """By section. Each input has the value that the query gives it."""
+    """The targets by section. Each input gets the value that the query gives for it."""
     found = locate(focus, sections_of(operation, spec), spec.schemas)
     inputs = [each for each in found if each.section.is_input]
     targets: dict[str, Targets] = {each.section.name: () for each in found}
@@ -139,7 +139,7 @@ def _parameter_values(
 
 
 def _path_value(parameter: Parameter, value: Any) -> str:
-    """A router's pattern holds for the whole text, and for that of a number too."""
+    """Writes a path value. A router matches the pattern with the whole text, even if the value is a number."""
     pattern, is_number = parameter.schema.pattern, isinstance(value, int)
     if pattern and (is_number or spans_segments(parameter)) and not matches_whole(pattern, text_of(value)):
         others = [str(10**count) for count in range(19) if is_number]
@@ -149,7 +149,7 @@ def _path_value(parameter: Parameter, value: Any) -> str:
 
 
 def _concrete(template: str, in_path: dict[str, str]) -> str:
-    """The path with its values. A `?query` or `#Action=` in the spec's path stays, since it tells operations apart."""
+    """Fills in the path's values. A `?query` or `#Action=` in the spec's path stays, as it identifies the operation."""
     pieces = TEMPLATE.split(template)
     pieces[::2] = [escaped_but(literal, "/:@!$&'()*+,;=?#") for literal in pieces[::2]]
     for position in range(1, len(pieces), 2):
@@ -168,7 +168,7 @@ def _body(operation: Operation, spec: Spec, values: Values, targets: Targets) ->
         return values.focused(content.schema, "body", content.examples, targets, is_optional=False)
     if not body.required and operation.method in ("GET", "HEAD"):
         return UNSET
-    # Without parameters, only the body can say what to delete.
+    # Omit an optional body, as of a DELETE, unless there are no parameters: then only the body says what to delete.
     if operation.parameters and not (body.required or content.examples or operation.method in _METHODS_WITH_BODY):
         return UNSET
     schema = spec.schemas.resolve(content.schema)
@@ -176,7 +176,7 @@ def _body(operation: Operation, spec: Spec, values: Values, targets: Targets) ->
         schema.properties or schema.one_of or schema.any_of or spec.schemas.resolve(schema.items or schema).properties
     )
     name, hints = ("value", content.examples) if has_fields else sketch_of(operation, body, schema)
-    if list(hints[:1]) == [""] and not body.required:  # as Postman writes that there is no body
+    if list(hints[:1]) == [""] and not body.required:  # Postman writes "" when there is no body
         return UNSET
     value = values.of(content.schema, name, hints)
     return UNSET if value == {} and not body.required else value

@@ -12,7 +12,7 @@ _MAX_PATH = 20
 
 
 class Focus(NamedTuple):
-    """One field. `path` passes through lists, maps and alternatives without naming them."""
+    """One field. `path` has only property names: it skips lists, maps and alternatives."""
 
     section: str  # a line of the signature: "query", "body", "returns", "params", "headers" or "cookies"
     path: tuple[str, ...]
@@ -20,11 +20,11 @@ class Focus(NamedTuple):
 
 
 class Target(NamedTuple):
-    """A focus that exists, as seen from some schema on the way to it. At the field itself, `path` is empty."""
+    """A focus that exists in the spec. `path` is relative to the current schema, and is empty at the field itself."""
 
     path: tuple[str, ...]
-    member: Any = None  # the enum's value as the spec types it
-    hint: Any = None  # a value that the example uses if it fits
+    member: Any = None  # the enum value, with the type that it has in the spec
+    hint: Any = None  # a value that the example uses if it is valid
 
 
 Targets = tuple[Target, ...]
@@ -47,7 +47,7 @@ def locate(focus: Sequence[Focus], sections: Sequence[Section], schemas: Schemas
             section, path = whole, (*whole.descriptions, *path)
         if section is None or not 0 < len(path) <= _MAX_PATH:
             continue
-        # A parameter can be sent even where it borrows the schema of a read-only field.
+        # A parameter can be sent even if it reuses the schema of a read-only field.
         parameter = (section.schema.properties or {}).get(path[0]) if section.descriptions else None
         start, rest = (parameter, path[1:]) if parameter else (section.schema, path)
         if fields := fields_at(start, rest, schemas, is_input=section.is_input):
@@ -62,14 +62,14 @@ def locate(focus: Sequence[Focus], sections: Sequence[Section], schemas: Schemas
 
 
 def _member(value: str, shapes: list[Schema]) -> Any:
-    """The enum's value that is spelt so, or that has this title."""
+    """The enum value whose text or title is `value`."""
     spelt = (member for shape in shapes for member in shape.enum or () if text_of(member) == value)
     titled = (shape.enum[0] for shape in shapes if shape.enum and len(shape.enum) == 1 and shape.title == value)
     return next(spelt, next(titled, None))
 
 
 def within(targets: Targets, name: str) -> Targets:
-    """The targets as seen from the property `name`."""
+    """The targets below the property `name`, with paths relative to it."""
     return tuple([Target(path[1:], member, hint) for path, member, hint in targets if path and path[0] == name])
 
 

@@ -1,4 +1,4 @@
-"""Which of an operation's parameters are the caller's to give."""
+"""Which of an operation's parameters the caller may set."""
 
 import re
 from collections import Counter
@@ -12,7 +12,7 @@ RESERVED_HEADER = re.compile(
     "|accept-encoding|forwarded|x-forwarded-.*|x-real-ip|x-host|x-original-.*|x-rewrite-url"
     "|.*(?:method|host|url)-override|x-(?:http-)?method|x-override-url"
 )
-# These follow from the media types, or belong to a session or a signature.
+# These headers are derived from the media types, or belong to a session or a signature.
 _IMPLIED_HEADER = re.compile(
     "accept|content-type|cookie|x-amz-(?:algorithm|content-sha256|credential|date|security-token|signature|signedheaders)"
 )
@@ -38,7 +38,7 @@ def own_parameters(operation: Operation, spec: Spec) -> list[Parameter]:
 def common_parameters(spec: Spec) -> frozenset[tuple[str, str]]:
     """The location and name of each optional parameter that nearly all reads and writes of an API have.
 
-    It looks at a sample, since an index decodes each operation on first use.
+    It checks only a sample of the operations, since the index must decode each one that is read.
     """
     if spec.schemas not in _common:
         count = len(spec.operations)

@@ -10,7 +10,7 @@ import msgspec
 from specseek.snippets.text import INVISIBLE
 
 _MAX_SAFE_INTEGER = 2**53 - 1
-# What would hide in a string, end its line, or close a Markdown fence around the code.
+# Characters that would be invisible in a string, end its line, or close a Markdown fence around the code.
 _ESCAPED = re.compile(f"{INVISIBLE.pattern}|[\x85\u2028\u2029]|`(?=``)")
 _quoted = json.JSONEncoder(ensure_ascii=False).encode
 _IDENTIFIER = re.compile(r"[A-Za-z_$][A-Za-z0-9_$]*")
@@ -36,7 +36,7 @@ _TAKEN = frozenset(
 
 
 def js_global(api_name: str) -> str | None:
-    """The global that stands for an API in the sandbox, or None if its name is no free identifier."""
+    """The sandbox's global variable for an API, or None if the name is taken or is not a valid identifier."""
     return api_name if _IDENTIFIER.fullmatch(api_name) and api_name not in _TAKEN else None
 
 

@@ -1,6 +1,6 @@
 """An operation's inputs as one JSON Schema without references, within a budget of tokens.
 
-What does not fit is left open, so the schema accepts every call that the spec does.
+Parts that do not fit are left unconstrained, so the schema accepts every call that the spec accepts.
 """
 
 import heapq
@@ -22,7 +22,7 @@ _MAX_DEPTH = 8
 _NOTE_CHARS = 160
 _MAX_VALUES_CHARS = 400
 _MAX_STEPS = 5000
-# How much later than its parent a part gets room: what is required first, and names before their descriptions.
+# Added to the parent's rank, and low ranks get room first: required parts lead, and names precede descriptions.
 _REQUIRED, _OPTIONAL, _NOTE, _DEPRECATED = 0.1, 1.0, 1.5, 4.0
 _BOUNDS = {
     "minimum": "minimum",
@@ -37,13 +37,13 @@ _BOUNDS = {
 class _Part(NamedTuple):
     schema: Schema
     place: Callable[[Json], None]  # puts it into its parent
-    overhead: object  # what placing it adds, besides the part itself
+    overhead: object  # the text that placing it adds, besides the part itself
     description: str = ""
     parents: tuple[int, ...] = ()
 
 
 def input_schema(operation: Operation, spec: Spec, max_tokens: int, is_supplied: Callable[[str], bool]) -> Json:
-    """Its properties are those of `request()`. A parameter or a field of the body that `is_supplied` is left out."""
+    """Its properties are those of `request()`. It omits parameters and body fields for which `is_supplied` is true."""
     root: Json = {"type": "object", "properties": {}, "additionalProperties": False}
     writer = _Writer(spec.schemas, max_tokens - _cost(root))
     for section in sections_of(operation, spec):
@@ -60,7 +60,7 @@ class _Writer:
         self._order = itertools.count()
 
     def add_section(self, root: Json, section: Section, needs_body: bool, is_supplied: Callable[[str], bool]) -> None:
-        """The sections are there whatever the budget, since the root takes no other property."""
+        """Adds a section even if it exceeds the budget, since the root rejects properties that it does not list."""
         shape = self._schemas.resolve(section.schema)
         if section.name == "querystring":  # its one parameter is the whole query
             shape = self._schemas.resolve(next(iter((shape.properties or {}).values())))
@@ -118,7 +118,7 @@ class _Writer:
         if isinstance(shape.additional, Schema) and not (shape.properties or shape.pattern_properties):
             key = "additionalProperties"
             yield _OPTIONAL, _Part(shape.additional, partial(node.__setitem__, key), key)
-        # Each alternative starts as {}, which accepts anything, so one that finds no room is not ruled out.
+        # Each alternative starts as {}, which accepts anything, so one that does not fit the budget stays allowed.
         choices = shape.one_of or shape.any_of
         slots: list[Json] = [{} for _ in choices]
         if slots and self._afford(["anyOf", slots]):
@@ -129,7 +129,7 @@ class _Writer:
     def _keywords(self, shape: Schema) -> Json:
         types = shape.types or (("object",) if shape.properties else ("array",) if shape.items else ())
         node: Json = {"type": types[0] if len(types) == 1 else list(types)} if types else {}
-        # Empty ones are there from the start, so that they are paid for. OpenAI refuses an array without `items`.
+        # Add the empty keywords now, so that the budget counts them. OpenAI rejects an array without `items`.
         node |= {"properties": {}} if shape.properties else {}
         node |= {"items": {}} if "array" in types else {}
         node |= {name: value for field, name in _BOUNDS.items() if (value := getattr(shape, field)) is not None}

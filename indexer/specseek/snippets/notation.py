@@ -13,17 +13,17 @@ from specseek.spec import Schema
 _PLAIN_FORMATS = frozenset({"", "int32", "int64", "float", "double", "string", "text"})
 _MACHINE_NUMBER = re.compile(r"(?:u-?)?int(?:eger)?\d*|long|short|float\d*|double|number|decimal", re.IGNORECASE)
 _ANY = r"(?:\.|\[\\s\\S\]|\[\\S\\s\])"
-# A pattern that asks for no more than some text.
+# Matches a pattern that accepts almost any text.
 _ANY_TEXT = re.compile(rf"(?:\(\?s\))?\^?\(?(?:\^\$\|)?(?:{_ANY}[*+]|{_ANY}\*\\S{_ANY}\*)\)?\$?")
 _TYPE_NAME = re.compile(r"[^\W\d][\w-]{0,60}")
-# Limits this large are the machine's limits, or ones that nobody reaches.
+# Limits this large are not shown: they come from the data type, or nobody reaches them.
 _LONG_TEXT = 1000
 _LONG_LIST = 100_000
 _LARGE_NUMBER = 2**31 - 1
 
 
 def type_name(schema: Schema) -> str:
-    """What to call an object that is not written out: the last part of its name in the spec."""
+    """The name to show for an object that is not expanded: the last part of its name in the spec."""
     ref = schema.ref or (schema.all_of[0].ref if schema.all_of else None)
     name = (ref or "").rpartition("/")[2].rpartition("#")[2].removesuffix(".json").removesuffix(".yaml")
     found = _TYPE_NAME.match(name.removesuffix(".yml").rpartition(".")[2])
@@ -31,7 +31,7 @@ def type_name(schema: Schema) -> str:
 
 
 def enum_text(values: Sequence[Any], max_chars: int, *, least: int = 1, titles: Sequence[tuple[Any, str]] = ()) -> str:
-    """At least the first `least` values. A number that has a title is followed by it."""
+    """Lists the values that fit, and at least the first `least`. An integer is followed by its title, if it has one."""
     shown: list[str] = []
     for value in values:
         text = shorten(js_literal(value), 100)
@@ -46,9 +46,9 @@ def enum_text(values: Sequence[Any], max_chars: int, *, least: int = 1, titles: 
 
 
 def scalar_text(kind: str, schema: Schema, shows: Callable[[str], bool], *, limits: bool) -> str:
-    """`integer(1..100)`, `string(date-time)`, `string(len<=64, /^[a-z]+$/)`. An answer needs no limits.
+    """`integer(1..100)`, `string(date-time)`, `string(len<=64, /^[a-z]+$/)`. A response needs no `limits`.
 
-    `shows` is asked about a format, and about a pattern between slashes.
+    `shows` decides whether to show a format, or a pattern (which it gets between slashes).
     """
     if not (schema.format or limits):
         return kind

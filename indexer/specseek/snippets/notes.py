@@ -36,10 +36,10 @@ _ENUM_FILLER = _FILLER | plain_words(
 class Note(NamedTuple):
     text: str
     words: frozenset[str]  # without the filler
-    only_names: bool  # as "The unique identifier of the workflow run" does
+    only_names: bool  # it only names the field, as "The unique identifier of the workflow run" does
 
     def repeats(self, name: str, context: frozenset[str], values: Sequence[Any] = ()) -> bool:
-        """Whether it says no more than the field's name and enum values, and the words of the operation, do."""
+        """Whether the note only repeats the field's name, its enum values and the operation's words."""
         named = _name_words(name[:100])
         if self.only_names and not (_HANDLES.isdisjoint(named) and _HANDLES.isdisjoint(self.words)):
             return True
@@ -48,7 +48,7 @@ class Note(NamedTuple):
         if values:
             listed = plain_words(" ".join([str(value)[:60] for value in values[:_MAX_VALUES]]))
             return others <= listed | context | _ENUM_FILLER
-        # A note that does not hold the name explains it, even in words that the operation has too.
+        # A note without the field's name explains the field, even if it uses only the operation's words.
         return not others or (len(others) < len(self.words) and others <= context)
 
 
@@ -58,7 +58,7 @@ def note_of(description: str, *, is_required: bool) -> Note:
 
 @lru_cache(maxsize=4096)
 def _note(description: str, is_required: bool) -> Note:
-    """The first sentence. A mark before it stays only where it says "Required" of a field that the schema does not."""
+    """The first sentence. A "Required" prefix stays only if the schema does not require the field; "Optional" never."""
     mark = _MARK.match(description)
     text = first_sentence(description[mark.end() :] if mark else description, _MAX_SENTENCE).replace("*/", "*∕")
     if mark and mark[mark.lastindex or 0].lower() == "required" and not is_required:

@@ -12,7 +12,7 @@ TELLING_FIELDS = 3
 
 _MAX_CONSIDERED = 80
 _COMMON_NAMES = frozenset("name title summary description text content body message value email".split())  # noqa: SIM905
-# What a server fills in, although the spec does not mark it `readOnly`.
+# Fields that a server sets, although the spec does not mark them `readOnly`.
 _SERVER_NAME = re.compile(
     r"e ?tag|u?u?id|href|links|self(?: link)?|(?:last )?(?:created?|creation|updated?|modified).*"
 )
@@ -36,7 +36,7 @@ class Topic(NamedTuple):
         return cls(frozenset(word.removesuffix("s") for word in words), frozenset(in_path), creates)
 
     def said_to_be_required(self, properties: Mapping[str, Schema]) -> list[str]:
-        """The fields that a new record needs by their descriptions alone."""
+        """For a create, the fields whose description says that they are required."""
         fields = islice(properties.items(), _MAX_CONSIDERED if self.creates else 0)
         return [name for name, field in fields if _REQUIRED_NOTE.match(field.description) and not field.read_only]
 
@@ -60,7 +60,7 @@ class _Rank(NamedTuple):
 
 
 def ranked_fields(properties: Mapping[str, Schema], schemas: Schemas, topic: Topic) -> list[tuple[str, bool]]:
-    """The fields that a request may set, the best first, each with whether it is worth showing beside another."""
+    """The writable fields, the best first, each with whether it is informative enough to show with other fields."""
     fields = ((name, schemas.resolve(field)) for name, field in islice(properties.items(), _MAX_CONSIDERED))
     ranks = {
         name: _rank(name, field, topic)

@@ -1,7 +1,7 @@
 """A type that grows within a budget of characters.
 
-Nothing is rendered and then truncated. Each step first takes its characters from the budget. So the work depends on the
-budget and not on the schema, and the order of the steps decides what a small budget shows.
+Each step first takes its characters from the budget, so no text is rendered and then truncated. The work therefore
+depends on the budget and not on the schema. The order of the steps decides what a small budget shows.
 """
 
 from collections.abc import Iterable
@@ -22,7 +22,7 @@ _LEAST_CUT_NOTE = 60  # a shorter piece of a sentence is useless
 
 
 class Outline:
-    """`context` is the words that the reader has seen already. `clears` says that null in the body empties a field."""
+    """`context` has the words that the reader has already seen. `clears` means that null in the body clears a field."""
 
     def __init__(
         self, schemas: Schemas, room: int, layout: Layout, context: frozenset[str] = frozenset(), clears: bool = False
@@ -71,7 +71,7 @@ class Outline:
         group.title = title
 
     def add_path(self, top: Member, target: Target) -> list[tuple[Group, Member]]:
-        """The names and types from `top` down to a field in focus, as far as there is room."""
+        """Adds the names and types from `top` down to a field in focus, as far as they fit."""
         steps: list[tuple[Group, Member]] = []
         member = top
         for depth, name in enumerate(target.path):
@@ -104,7 +104,7 @@ class Outline:
     def _place_in(self, group: Group, member: Member) -> Place:
         part, depth, is_input, _, targets = group.place
         targets = targets and within(targets, member.name)
-        # Elsewhere, null only means that the field is optional.
+        # In other cases null only means that the field is optional, so it is not shown.
         shows_null = self.layout.indent > 0 or (member.is_required and (not is_input or part.startswith("body")))
         if self._clears and not shows_null and part.startswith("body"):
             if group.is_null_rare is None:
@@ -117,7 +117,7 @@ class Outline:
         suffix = (default_text(schema) if place.is_input else "") + (" @deprecated" if schema.deprecated else "")
         writer.saying.clear()
         if schema.types in _SCALARS and schema.enum is None and not (schema.one_of or schema.any_of):
-            # Most members are this simple, and it takes a third of the time.
+            # A fast path for plain scalars, which most members are. It takes a third of the time.
             text = writer.scalar(schema.types[0], schema, place) + suffix
             if self.room - len(text) - 2 < keep:
                 return
@@ -162,7 +162,7 @@ class Outline:
         self.room -= len(note) + _NOTE_MARKS if note else 0
 
     def text(self, member: Member) -> str:
-        """The type of `member`, as far as it has grown."""
+        """The type of `member`, with the parts that were added so far."""
         return "".join([piece if isinstance(piece, str) else self._group_text(piece) for piece in member.type or ()])
 
     def _group_text(self, group: Group) -> str:
@@ -193,12 +193,12 @@ class Outline:
 
 
 def _rest(group: Group, count: int) -> str:
-    """The way to a field in focus can be long, and needs no count at each step."""
+    """The mark for omitted fields. It has no count along the path to a field in focus, since that can be long."""
     return "…" if group.place.targets and group.place.depth > 1 else f"…{count} more"
 
 
 def _is_null_rare(group: Group) -> bool:
-    """Generators allow null for every optional field. Where only a few take it, it empties them."""
+    """Generators often make every optional field nullable. If only a few fields are, null means "clear the field"."""
     fields = list(islice((group.schema.properties or {}).values(), 20))
     takes_null = sum(
         "null" in field.types or any(option.types == ("null",) for option in field.any_of or field.one_of)

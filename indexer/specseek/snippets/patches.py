@@ -21,7 +21,7 @@ def is_untyped_patch(operation: Operation, schemas: Schemas) -> bool:
 def as_typed_patch(
     operation: Operation, focus: Sequence[Focus], schemas: Schemas
 ) -> tuple[Operation, list[Focus], dict[str, Any]]:
-    """The operation with a body for the record's fields in `focus`, that focus on it, and the headers to send."""
+    """Gives the body the record's fields in `focus`. Returns the operation, the new focus and the headers to send."""
     content = _merge_patch(operation)
     assert content and operation.body and operation.success
     record = operation.success.contents[0].schema
@@ -45,7 +45,7 @@ def _merge_patch(operation: Operation) -> Content | None:
 
 
 def _partial(written: Schema, paths: Sequence[tuple[str, ...]], schemas: Schemas, *, is_item: bool = False) -> Schema:
-    """Along `paths`, only the items of a list keep their required fields, which tell them apart."""
+    """Makes the fields along `paths` optional. List items keep their required fields, which identify them."""
     shape = schemas.resolve(written)
     if shape.items and not is_item:
         return replace(shape, items=_partial(shape.items, paths, schemas, is_item=True))

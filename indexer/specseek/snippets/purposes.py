@@ -21,7 +21,7 @@ _CHINESE_VERBS: dict[Purpose, re.Pattern[str]] = {
 
 
 def purpose_of(operation: Operation) -> Purpose:
-    """By the method, and for POST and PUT by the verbs. "Create or update" needs no id, so it creates."""
+    """Decides by the method, and for POST and PUT by the verb. "Create or update" needs no id, so it is a create."""
     if operation.method not in ("POST", "PUT"):
         return "update" if operation.method == "PATCH" else "read" if operation.method in ("GET", "QUERY") else "other"
     title = title_of(operation)

@@ -16,7 +16,7 @@ _ID_ENDINGS = ("id", "Id", "ID")
 _OWN_IDS = ("id", "uuid", "guid")
 _PRIMARY_KEY = re.compile(r"主键|(?:the )?primary key", re.IGNORECASE)
 _NAMED_BY_PATH = frozenset({"me", "my", "self", "current", "default"})
-# There is only one of these, so an id that the server sets is not needed to find it.
+# An API has only one such record, so a request needs no server-assigned id to find it.
 _SINGLETONS = ("account", "config", "configuration", "preference", "profile", "setting")
 _MAX_WRAPPERS = 3
 
@@ -25,13 +25,13 @@ class _Record(NamedTuple):
     """What the method and the path say of the record."""
 
     words: list[str]  # of the path after its last parameter, without verbs
-    is_nested: bool  # the path has a parameter, which may be for another record than this one
+    is_nested: bool  # the path has a parameter, which may identify another record
     is_one_of_many: bool  # the path ends in a plural or a verb, as /teams/{team}/members does
     is_patch: bool
 
 
 def with_record_id(update: Operation, schemas: Schemas) -> tuple[Operation, str]:
-    """The update with that id as a required input, and the id's name where it is a field of the body."""
+    """Returns the update with that id as a required input, and the id's name if it is a field of the body."""
     _, brace, rest = update.template.rpartition("}")
     spelt = words_of(rest[-200:])
     words = [word.removesuffix("s") for word in spelt if word not in VERBS]
@@ -55,7 +55,7 @@ def with_record_id(update: Operation, schemas: Schemas) -> tuple[Operation, str]
 
 
 def _best_id(fields: Mapping[str, Schema | Parameter], about: list[str], record: _Record) -> str:
-    """`id`, else the id of what is named last in `about`, else the field that calls itself the primary key."""
+    """Prefers `id`, then the id of the last thing in `about`, then a field that is described as the primary key."""
     may_be_parents = record.is_nested and not record.is_one_of_many
     places = {}
     for name, field in fields.items():
@@ -70,7 +70,10 @@ def _best_id(fields: Mapping[str, Schema | Parameter], about: list[str], record:
 
 
 def _requiring_id(written: Schema, record: _Record, schemas: Schemas, wrappers: int) -> tuple[Schema, str]:
-    """Also in the items of a list, beside null, and in an envelope. Where nothing changes, the schema is `written`."""
+    """Makes the id required, also inside a list, a nullable union or an envelope. Returns the schema and the id's name.
+
+    If nothing changes, the schema is `written` itself.
+    """
     shape = schemas.resolve(written)
     properties = shape.properties or {}
     about = record.words if record.is_nested else words_of(type_name(written)) + record.words
@@ -96,7 +99,7 @@ def _requiring_id(written: Schema, record: _Record, schemas: Schemas, wrappers: 
 
 
 def _is_needed(field: Schema, record: _Record, *, is_inherited: bool) -> bool:
-    """A PATCH mostly has the record in its URL, and an id from a base type is no sign of anything else."""
+    """Whether the request must send this id. A PATCH usually has the record in its URL, so it skips an inherited id."""
     if field.deprecated or (is_inherited and record.is_patch):
         return False
     is_servers = field.read_only or SERVER_NOTE.match(field.description)

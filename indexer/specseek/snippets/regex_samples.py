@@ -1,6 +1,7 @@
-"""Spells out a string from a regular expression. It may not match: look-arounds and back references are skipped.
+"""Generates a string from a regular expression. It may not match: look-arounds and back references are skipped.
 
-Only the structure is read here. What a class or an escape stands for is asked of the engine that checks patterns.
+This module parses only the structure. It asks the validator's regex engine which characters a class or an escape
+matches.
 """
 
 import re
@@ -26,7 +27,7 @@ _LAST_RESORTS = "!$\t\n\ré汉"
 
 
 class _Term(NamedTuple):
-    """One character or one group, and how often it comes."""
+    """One character or one group, and how often it repeats."""
 
     unit: "str | _Choices"
     least: int = 1
@@ -37,7 +38,7 @@ _Choices = list[list[_Term]]
 
 
 class Speller:
-    """Spells a short match, made `extra` characters longer where a repeat allows. `rng` varies it."""
+    """Generates a short match, `extra` characters longer if a repeat allows that. `rng` makes it random."""
 
     def __init__(self, rng: Random | None, extra: int = 0) -> None:
         self.rng = rng
@@ -66,8 +67,8 @@ class Speller:
 
 @lru_cache(maxsize=512)
 def string_checker(pattern: str, known_format: str = "") -> Callable[[str], bool]:
-    """A pattern that is no valid regular expression refuses nothing."""
-    # Not `re`: a spec's pattern can make it backtrack forever, and this engine gives up in time.
+    """Returns a validator for strings. A pattern that is not a valid regular expression is ignored."""
+    # Not `re`: a spec's pattern can make that backtrack forever, while this engine limits backtracking.
     import jsonschema_rs
 
     keywords = {"pattern": pattern, "format": known_format}
@@ -79,7 +80,7 @@ def string_checker(pattern: str, known_format: str = "") -> Callable[[str], bool
 
 @lru_cache(maxsize=256)
 def _parsed(pattern: str) -> _Choices:
-    groups: list[_Choices] = [[[]]]  # the open ones, from the outside in
+    groups: list[_Choices] = [[[]]]  # the open groups, the outermost first
     for token in _TOKEN.finditer(pattern):
         terms = groups[-1][-1]
         if token["repeat"]:
@@ -105,7 +106,7 @@ def _counts(token: re.Match[str]) -> tuple[int, int]:
 
 @lru_cache(maxsize=1024)
 def _members(unit: str) -> str:
-    """Some of the characters that a class, an escape or a literal stands for, the most readable first."""
+    """Some of the characters that a class, an escape or a literal matches, the most readable first."""
     if unit != "." and (len(unit) == 1 or (unit[0] == "\\" and not unit[1].isalnum())):
         return unit[-1]
     holds = string_checker(f"^{unit}$")

@@ -1,4 +1,4 @@
-"""An operation's inputs and its answer, each as one schema."""
+"""An operation's inputs and its response, each as one schema."""
 
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ class Section(NamedTuple):
     schema: Schema
     label: str
     is_input: bool
-    descriptions: dict[str, str]  # where the properties are parameters, one for each
+    descriptions: dict[str, str]  # each parameter's description, if the properties are parameters
     description: str = ""
 
 

@@ -1,4 +1,4 @@
-"""What a value can look like, seen through lists, maps and alternatives."""
+"""Finds the shapes that a value can have, also inside lists, maps and alternatives."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -18,7 +18,7 @@ _MAX_SHAPES = 500
 
 
 def shapes_of(written: Iterable[Schema], schemas: Schemas) -> list[Schema]:
-    """These schemas resolved, with their alternatives and with what their lists and maps hold."""
+    """These schemas, their alternatives, and the items of their lists and maps, all resolved."""
     found: dict[int, Schema] = {}
     waiting = list(written)
     for each in waiting:
@@ -32,13 +32,13 @@ def shapes_of(written: Iterable[Schema], schemas: Schemas) -> list[Schema]:
 
 
 def content_of(shape: Schema) -> Schema | None:
-    """What a list or a map holds."""
+    """The schema of the items of a list or a map."""
     inner = shape.items if shape.items and _allows(shape, "array") else shape.additional
     return inner if isinstance(inner, Schema) and not (properties_of(shape) or shape.prefix_items) else None
 
 
 def properties_of(shape: Schema) -> dict[str, Schema]:
-    """Some generators list the fields of their language's class on a list or a string."""
+    """The properties, if the shape can be an object. Some generators also list a class's fields on a list or string."""
     return shape.properties if shape.properties and _allows(shape, "object") else {}
 
 
@@ -47,7 +47,7 @@ def _allows(shape: Schema, kind: str) -> bool:
 
 
 def fields_at(written: Schema, path: Sequence[str], schemas: Schemas, *, is_input: bool) -> list[Schema]:
-    """The field at `path`, once for each alternative that has it on this side of a call."""
+    """The field at `path`, once for each alternative that has it in a request (`is_input`) or in a response."""
     fields = [written]
     for name in path:
         named = [field for shape in shapes_of(fields, schemas) if (field := properties_of(shape).get(name))]
@@ -56,7 +56,7 @@ def fields_at(written: Schema, path: Sequence[str], schemas: Schemas, *, is_inpu
 
 
 def named_values(shape: Schema, schemas: Schemas) -> list[tuple[Any, str]]:
-    """An enum that is written as alternatives of one value each, with the title of each value. Otherwise nothing."""
+    """The values and titles of an enum that is written as single-value alternatives. Empty for any other schema."""
     named = []
     for option in map(schemas.resolve, shape.one_of or shape.any_of):
         if len(option.enum or ()) != 1:
@@ -66,7 +66,7 @@ def named_values(shape: Schema, schemas: Schemas) -> list[tuple[Any, str]]:
 
 
 def kind_of(schema: Schema, hints: Sequence[Any]) -> str:
-    """The type to make a value of: that of the first hint where the schema allows it."""
+    """The type of value to generate: that of the first hint, if the schema allows it."""
     hinted = KINDS[type(hints[0])] if hints else "string"
     if not schema.types:
         return hinted if (implied := implied_type(schema)) == "any" else implied
@@ -76,7 +76,7 @@ def kind_of(schema: Schema, hints: Sequence[Any]) -> str:
 
 
 def implied_type(schema: Schema) -> str:
-    """The type of a schema that names none, from the keywords that it uses."""
+    """Infers the type of a schema that has no `type`, from its other keywords."""
     if schema.properties is not None or schema.required or isinstance(schema.additional, Schema):
         return "object"
     if schema.items is not None or schema.prefix_items:

@@ -22,7 +22,7 @@ COMPACT = Layout(indent=0, note_chars=90, enum_chars=110, pattern_chars=40, alte
 
 _DEEPEST = 5
 _TYPE_CHARS = 10
-_ENVELOPE_FIELDS = 6  # an answer with no more fields than this is mostly an envelope around the real one
+_ENVELOPE_FIELDS = 6  # a response with at most this many fields is usually an envelope around the data
 _FOCUS_NOTE_CHARS = 160
 
 
@@ -34,10 +34,10 @@ def signature(
     focus: Sequence[Focus] = (),
     common: Collection[tuple[str, str]] | None = None,
 ) -> str:
-    """Inputs, answer and auth, a line each. The last line names the parts that `describe` shows more of.
+    """One line each for the inputs, the response and auth. The last line lists the parts that `describe` can expand.
 
-    The fields of `focus`, best first, get their room before all else and lead their objects. A caller that has the
-    spec's `common_parameters` saves time by giving them as `common`.
+    The fields of `focus`, best first, get room first and come first in their objects. A caller that has the spec's
+    `common_parameters` can pass them as `common` to save time.
     """
     is_update = purpose_of(operation) == "update"
     if is_update:
@@ -55,7 +55,7 @@ def signature(
 
 
 def spells_out(text: str, focus: Focus) -> bool:
-    """Whether a signature has each name on the way to this field with its type, and its value."""
+    """Whether a signature shows each name in this field's path with its type, and the field's value."""
     rest = _line_of(text, focus)
     for name in map(js_key, focus.path):
         starts = [at for lead in ("{", ", ") for end in (": ", "?: ") if (at := rest.find(lead + name + end)) >= 0]
@@ -66,7 +66,7 @@ def spells_out(text: str, focus: Focus) -> bool:
 
 
 def leads_with(text: str, focus: Focus) -> bool:
-    """Whether each name on the way to this field is the first in its object."""
+    """Whether each name in this field's path is the first in its object."""
     objects = _line_of(text, focus).split("{", len(focus.path))[1:]
     return len(objects) == len(focus.path) and all(
         each.startswith((f"{name}: ", f"{name}?: ")) and (each is objects[-1] or ", " not in each)
@@ -79,7 +79,7 @@ def _line_of(text: str, focus: Focus) -> str:
 
 
 def _without_fixed_parameters(operation: Operation, focus: Sequence[Focus]) -> Operation:
-    """A path such as `/#Action=RunInstances` gives that parameter's value already."""
+    """Removes parameters whose value is already in the path, as in `/#Action=RunInstances`."""
     if "=" not in operation.template:
         return operation
     fixed = {
@@ -114,7 +114,7 @@ def render(
     focus: Sequence[Found] = (),
     common: Collection[tuple[str, str]] = (),
 ) -> tuple[str, list[str]]:
-    """The text, and the parts that it does not show whole. `common` is as `common_parameters` gives it."""
+    """Returns the text, and the parts that it truncates. `common` is the result of `common_parameters`."""
     outline.room -= sum(len(fact) + 1 for fact in facts) + sum(len(section.label) + 1 for section in sections)
     if focus:
         outline.writer.target_enum_chars = max(30, outline.room // (3 * len(focus)))
@@ -124,7 +124,7 @@ def render(
     if focus:
         _add_focus(outline, focus, tops, inputs)
     if (body := tops.get("body")) and not (body.groups or outline.layout.indent):
-        outline.add_notes([body], keep=outline.room * 0.5)  # nothing else says what it holds
+        outline.add_notes([body], keep=outline.room * 0.5)  # the body has no fields, so only its note describes it
     _grow(outline, inputs, outputs)
     lines = [
         f"{top.label}: {outline.text(top) or '…'}" + (f" /* {top.note} */" if top.note else "") for top in tops.values()
@@ -145,7 +145,7 @@ def _top(section: Section, outline: Outline, focus: Sequence[Found], common: Col
 
 
 def _add_focus(outline: Outline, focus: Sequence[Found], tops: dict[str, Member], inputs: list[Group]) -> None:
-    """The best field, the required names, the other fields, what their parents require, and then their notes."""
+    """Adds in order: the best field, required names, the other fields, their required siblings, then the notes."""
     paths = [outline.add_path(tops[focus[0].section.name], focus[0].target)]
     _add_names(outline, inputs, optional=False)
     paths += [outline.add_path(tops[each.section.name], each.target) for each in focus[1:]]
@@ -160,7 +160,7 @@ def _add_focus(outline: Outline, focus: Sequence[Found], tops: dict[str, Member]
 
 
 def _grow(outline: Outline, inputs: list[Group], outputs: list[Group]) -> None:
-    """Spend the budget on what a caller needs most, first."""
+    """Spends the budget, starting with what a caller needs most."""
     whole, is_full = outline.room, outline.layout.indent > 0
     answer_share = whole * 0.22 if outputs else 0
 
@@ -168,12 +168,12 @@ def _grow(outline: Outline, inputs: list[Group], outputs: list[Group]) -> None:
     required = _members(inputs)
     _add_levels(outline, nested, optional=False, keep=whole * 0.55)
 
-    # A body's options say more than a query's, and those more than a header's.
+    # Optional body fields matter most, then query parameters, then the rest, such as headers.
     inputs = sorted(inputs, key=lambda group: {"body": 0, "query": 1}.get(group.place.part, 2))
     _add_names(outline, inputs, keep=answer_share + whole * 0.08)
     answer = outputs + _add_answer_names(outline, outputs, keep=max(0, outline.room - answer_share))
     nested = _add_level(outline, inputs)
-    if is_full:  # what the top fields mean comes before what lies inside them
+    if is_full:  # notes on the top-level fields come before nested fields
         outline.add_notes(required + _members(inputs), keep=outline.room * 0.4)
     _add_names(outline, nested, optional=False)
     deeper = _add_level(outline, nested, keep=outline.room * 0.15)
@@ -188,12 +188,12 @@ def _grow(outline: Outline, inputs: list[Group], outputs: list[Group]) -> None:
         _add_types(outline, answer)
         outline.add_notes(_members(answer), keep=outline.room * 0.4)
         outline.add_notes(_members(_add_levels(outline, outputs)))
-    elif outline.room > _TYPE_CHARS * len(_members(answer)):  # types for just a few fields would tell little
+    elif outline.room > _TYPE_CHARS * len(_members(answer)):  # add types only if most of them fit
         _add_names(outline, _add_types(outline, answer), keep=whole * 0.2)
 
 
 def _add_answer_names(outline: Outline, outputs: list[Group], keep: float) -> list[Group]:
-    """The answer's field names, and those of its items where it is only an envelope. Returns those items."""
+    """Adds the response's field names and, if it is an envelope, those of its items. Returns those items."""
     _add_names(outline, outputs, keep=keep)
     envelopes = [group for group in outputs if len(group.schema.properties or ()) <= _ENVELOPE_FIELDS]
     inner = _add_types(outline, envelopes, keep=keep)
@@ -202,7 +202,7 @@ def _add_answer_names(outline: Outline, outputs: list[Group], keep: float) -> li
 
 
 def _add_levels(outline: Outline, groups: list[Group], *, optional: bool = True, keep: float = 0) -> list[Group]:
-    """Level by level into `groups`. Returns all the groups that it met."""
+    """Expands `groups` level by level. Returns all the groups that it visited."""
     met: list[Group] = []
     for _ in range(_DEEPEST):
         if not groups or outline.room <= keep:

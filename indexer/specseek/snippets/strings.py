@@ -42,7 +42,7 @@ _BY_LAST_WORD = {"country": "US", "currency": "usd", "email": _BY_FORMAT["email"
 
 
 def string_for(schema: Schema, name: str) -> str:
-    """A value of the schema's format, else the name in capitals as a placeholder, else one made from the pattern."""
+    """A sample for the schema's format, or else the name in capitals. If that fails the pattern, one is generated."""
     words = words_of(name[:60])
     text = _BY_FORMAT.get(schema.format) or _BY_LAST_WORD.get(words[-1] if words else "")
     text = text or "_".join(words).upper() or "string"
@@ -66,7 +66,7 @@ def matches_whole(pattern: str, text: str) -> bool:
 
 
 def matching_text(pattern: str, rng: Random | None = None) -> str | None:
-    """A string that `pattern` matches: a short one, or one that `rng` varies. None if this try found none."""
+    """A string that `pattern` matches: a short one, or a random one with `rng`. None if this attempt fails."""
     text = Speller(rng, rng.choice((0, 1, 3, 10, 70, 300)) if rng else 0).spell(pattern)
     return text if string_checker(pattern)(text) else None
 
@@ -88,5 +88,5 @@ def _candidates(pattern: str, wished: str, shortest: int) -> Iterator[str]:
         yield least
         speller.extra = max(shortest, 1) - len(least)
         yield speller.spell(pattern).ljust(shortest, "a")
-    # Look-aheads, as in rules for passwords, are not followed. This meets the usual ones.
+    # The generator skips look-aheads, which password rules use. This value meets the usual rules.
     yield "Example-Passw0rd!".ljust(shortest, "a")

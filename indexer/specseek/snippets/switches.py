@@ -43,7 +43,7 @@ def switch_value(query: str, name: str, *, is_alone: bool) -> bool | None:
         return said
     if not first[0].startswith(stems) or _NEGATED_NAME.search(clause[: first.start()]):
         return _is_inverse(words, clause)
-    # In "turn off clicks and opens", the second clause is only a name, and has the verb of the first.
+    # In "turn off clicks and opens", the second clause is only a name, so it takes the verb of the first.
     if len(_WORD.findall(clause.removeprefix("the "))) == len(mentions[at]):
         earlier = " ".join(clauses[:at])
         verb = next((each for each in reversed(clauses[:at]) if _cue(each)), "")
@@ -67,12 +67,15 @@ def _by_verbs(clause: str, name: list[str]) -> bool | None:
 
 
 def _is_inverse(name: list[str], said: str) -> bool:
-    """Turning the user off makes `disabled` true, but turning "mute" off makes `muted` false."""
+    """Whether the field's name inverts the switch.
+
+    Turning the user off makes `disabled` true, but turning "mute" off makes `muted` false.
+    """
     return any(_OFF_NAME.fullmatch(word) and word[:4] not in said for word in name)
 
 
 def _cue(clause: str) -> tuple[bool, str] | None:
-    """Whether the first verb of switching says on, and that verb."""
+    """Finds the first verb such as "enable" or "disable". Returns whether it means on, and the verb."""
     found = [each for each in (_OFF.search(clause), _ON.search(clause)) if each]
     if not found:
         return None

@@ -11,7 +11,7 @@ from specseek.spec import Operation
 
 MAX_TITLE_CHARS = 160
 
-# Only real tags go: `<token>` and `List<Item>` are part of what a description says.
+# Only known tags are removed: `<token>` and `List<Item>` are part of a description's text.
 _INLINE_TAGS = "a|abbr|b|big|cite|code|del|em|font|i|ins|kbd|mark|s|samp|small|span|strong|sub|sup|tt|u|var|wbr"
 _BLOCK_TAGS = (
     "admonition|article|aside|blockquote|br|caption|center|dd|details|div|dl|dt|figure|fullname|h[1-6]|hr|iframe|img|"
@@ -34,21 +34,21 @@ _LATIN_ACCENT = re.compile("[\xc0-\u024f]")
 
 
 class _Price(NamedTuple):
-    """In tokens, for a kind of UTF-8 byte. A tokenizer starts again at each word and number."""
+    """The cost in tokens of one kind of UTF-8 byte. Each word and number costs extra, since it starts a new token."""
 
     members: bytes
     each: float
     each_run: float = 0
 
 
-# Fitted to stay above the cl100k and o200k tokenizers. A character past ASCII is priced by its first byte.
+# Fitted to stay above the counts of the cl100k and o200k tokenizers. A non-ASCII character is priced by its first byte.
 _PRICES = (
     _Price(string.ascii_lowercase.encode(), 0.1, 0.5),
     _Price(string.digits.encode(), 0.3, 1.2),
     _Price(string.ascii_uppercase.encode(), 0.95),
     _Price(b" ", 0.35),
     _Price(bytes([*range(0x20), 0x7F]) + string.punctuation.encode(), 0.6),
-    _Price(bytes(range(0xC2, 0xCD)), 4),  # an accent also pays for the plain letters of its language's rarer words
+    _Price(bytes(range(0xC2, 0xCD)), 4),  # high, since the plain letters of words in such languages cost more too
     _Price(bytes(range(0xCD, 0xE0)), 1.2),
     _Price(bytes(range(0xE0, 0xF0)), 1.6),
     _Price(bytes(range(0xF0, 0xF8)), 3),
@@ -65,7 +65,7 @@ _RUNS = [
 
 def plain_text(text: str, max_chars: int) -> str:
     """`text` on one line, without markup or anything that a reader cannot see, in at most `max_chars`."""
-    text = text[: 8 * max_chars + 400]  # links and tags can be most of a text; the rest is never looked at
+    text = text[: 8 * max_chars + 400]  # links and tags can be most of a text, so read more than `max_chars`
     if "&" in text and ";" in text:
         text = re.sub(r"&#?\w{1,8};", lambda entity: html.unescape(entity[0]), text)
     if not (text.isascii() and text.isprintable()):
@@ -120,7 +120,7 @@ def words_of(identifier: str) -> list[str]:
 
 
 def count_tokens(text: str) -> int:
-    """An estimate that errs high, for prose, code, ids and encoded data alike."""
+    """Estimates the tokens. It aims to overestimate, for prose, code, ids and encoded data alike."""
     encoded = text.encode(errors="replace")
     units, opened = sum(encoded.translate(_UNITS)), b" " + encoded
     for price, mask in _RUNS:

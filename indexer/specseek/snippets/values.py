@@ -29,16 +29,17 @@ _MAX_STEPS = 600  # a step is a value, or 20 characters of one
 _MAX_DEPTH = 12
 _MAX_ALTERNATIVES = 6
 _MAX_HINT_CHARS = 200
-_MAX_WHOLE_CHARS = 600  # where a text is the whole body or parameter
+_MAX_WHOLE_CHARS = 600  # for a string that is the whole body or parameter
 _ANY_KEY = "KEY"
-_OPTIONAL_FIELDS = 8  # how many are taken over from the spec's example
-_SHOWN_DEPTH = 2  # down to here, an object without required fields still gets one
+_OPTIONAL_FIELDS = 8  # how many are copied from the spec's example
+_SHOWN_DEPTH = 2  # down to this depth, an object with no required field still gets a field
 
 
 class Values:
-    """Makes the values of one call, within one budget of work.
+    """Generates the values of one call, within one budget of work.
 
-    Lean values hold only what is required or in focus. `record_id` is a required field that shows nothing of the call.
+    Lean values have only what is required or in focus. `record_id` names the required id field: an object with only
+    that field counts as empty.
     """
 
     def __init__(
@@ -47,7 +48,7 @@ class Values:
         self._schemas = schemas
         self._topic = topic or Topic()
         self._is_focused = is_lean
-        self._is_lean = is_lean  # but not inside an object that is in focus as a whole
+        self._is_lean = is_lean  # turned off inside an object that is itself in focus
         self._record_id = record_id
         self._telling = 0 if is_lean else TELLING_FIELDS + 1  # one more, for an envelope around them
         self._steps = _MAX_STEPS
@@ -55,9 +56,9 @@ class Values:
         self._needs_check = False
 
     def focused(self, written: Schema, name: str, hints: Sequence[Any], targets: Targets, *, is_optional: bool) -> Any:
-        """A value with the targets. Where the schema does not allow them all together, the better ones stay.
+        """A value that sets the targets. If the schema does not allow all of them together, the better ones are kept.
 
-        An optional value that cannot be made valid is `UNSET`.
+        Returns `UNSET` for an optional value that cannot be made valid.
         """
 
         def attempt(chosen: Targets) -> tuple[Any, bool]:
@@ -81,12 +82,12 @@ class Values:
         self._steps -= 1
         hints = [hint for hint in (*hints[:3], *schema.examples[:3], schema.default) if type(hint) in KINDS]
         if targets and not schema.enum and isinstance(schema.default, str) and hints[-1:] == [schema.default]:
-            hints.pop()  # it would look like the value that was asked for
+            hints.pop()  # the default could be mistaken for the requested value
         if self._is_focused and _has_further_rules(schema):
             self._needs_check = True
         if schema.enum:
             member = _member(schema, [*_wishes(targets), *hints] if targets else hints)
-            # An enum of other values than its type allows nothing.
+            # No value is valid if the enum's values do not have the schema's type.
             self._needs_check |= bool(schema.types) and KINDS.get(type(member)) not in schema.types
             return member
         if depth > _MAX_DEPTH or self._steps < 0:
@@ -95,7 +96,7 @@ class Values:
         if schema.one_of or schema.any_of:
             return self._alternative(written, schema, name, hints, depth, targets)
         leading = [*_wishes(targets), *hints] if targets else hints
-        # A field in focus lies in an object or a list, whatever else the schema allows.
+        # If a field inside is in focus, make an object or a list, even if the schema allows other types.
         kind = kind_of(schema, [{} if schema.properties else []] if any(each.path for each in targets) else leading)
         if kind == "object":
             hint = next((hint for hint in hints if isinstance(hint, dict)), {})
@@ -130,7 +131,7 @@ class Values:
                 self._optional -= 1
                 names.append(name)
         least = min(schema.min_properties or 0, _MAX_STEPS)
-        # An empty object would show nothing of how the call is made.
+        # An empty object would not show how to make the call.
         if len(names) < least or (properties and names in ([], [self._record_id]) and depth <= _SHOWN_DEPTH):
             names += self._fillers(schema, names, least - len(names), depth)
         return self._fields(schema, names, hint, depth, ())
@@ -138,7 +139,7 @@ class Values:
     def _lean_object(self, schema: Schema, hint: dict[str, Any], depth: int, targets: Targets) -> dict[str, Any]:
         properties = schema.properties or {}
         inner = tuple([target for target in targets if target.path])
-        if targets and not inner:  # the object itself is in focus, so it shows something
+        if targets and not inner:  # the object itself is in focus, so give it some fields
             self._is_lean = False
             value = self._object(schema, hint, depth)
             self._is_lean = True
@@ -180,7 +181,7 @@ class Values:
         for name in names if schema.max_properties is None else names[: max(schema.max_properties, 0)]:
             if self._steps > 0:
                 inner = targets and within(targets, name)
-                # However deep a field in focus lies, it has the same room below it.
+                # Reset the depth on the way to a field in focus, so that a deep field is expanded as far as any.
                 fields[name] = self.of(
                     properties.get(name, others), name, (hint.get(name),), 1 if inner else depth + 1, inner
                 )
@@ -190,7 +191,7 @@ class Values:
         """Optional fields: as many as the schema needs, or else a few informative ones."""
         ranked = ranked_fields(schema.properties or {}, self._schemas, self._topic)
         ranked = [(name, is_telling) for name, is_telling in ranked if name not in taken]
-        # Fields that depend on one another are safest alone.
+        # If fields may depend on one another, add as few as possible.
         is_roomy = depth <= 1 and not (
             set(taken) - {self._record_id} or schema.excluded or schema.dependent_required or schema.condition
         )
@@ -205,7 +206,7 @@ class Values:
         # Specs often give one item as the example of a list.
         given = next((hint for hint in hints if isinstance(hint, list) and hint), [h for h in hints if h != []][:1])
         count = max(schema.min_items or 0, len(schema.prefix_items), 1 if depth < 6 else 0)
-        wished = [(target,) for target in targets if _wishes((target,))]  # an item for each
+        wished = [(target,) for target in targets if _wishes((target,))]  # one item for each requested value
         if wished or (given and not isinstance(given[0], dict | list)):
             count = max(count, len(wished) or min(len(given), 2))
         values: list[Any] = []
@@ -224,7 +225,7 @@ class Values:
         return values
 
     def _others(self, schema: Schema, value: Any, used: list[Any]) -> list[Any]:
-        """Hints at a value that is like `value` and not yet `used`."""
+        """Returns hints for a value that is similar to `value` and not in `used`."""
         if enum := self._schemas.resolve(schema).enum:
             return [member for member in enum[: len(used) + 1] if member not in used]
         if isinstance(value, str):
@@ -235,7 +236,7 @@ class Values:
     def _alternative(
         self, written: Schema, schema: Schema, name: str, hints: list[Any], depth: int, targets: Targets
     ) -> Any:
-        """A value of one alternative. `oneOf` also needs it to fit no other, which only a validator can tell."""
+        """A value for one alternative. For `oneOf` it must match no other, which only a validator can check."""
         every = schema.one_of or schema.any_of
         options = best_options(schema, targets, self._schemas) if targets else every
         options = (tagged_options(schema, options, hints, self._schemas) or options)[:_MAX_ALTERNATIVES]
@@ -247,21 +248,21 @@ class Values:
         leading = [*_wishes(targets), *hints] if targets else hints
         order = sorted(range(len(options)), key=lambda at: misfit(resolved[at], leading))
         tried: list[Any] = []
-        # Optional fields may be what makes two alternatives fit, so the second round goes without.
+        # Optional fields may make a value match two alternatives, so the second round omits them.
         for allowance, position in product(((self._optional, self._telling), (0, 0)), order):
             self._optional, self._telling = allowance
-            self._steps -= 5  # also ends a union that holds itself
+            self._steps -= 5  # this also stops a recursive union
             merged = self._schemas.resolve(Schema(all_of=(resolved[position], rest))) if shares else resolved[position]
             tags = tags_of(schema, options[position])
             hint = next((hint for hint in (*hints, *merged.examples) if isinstance(hint, dict)), {})
-            # A lean value says which alternative it is by its tag, and else by the fields that have only one value.
+            # A lean value identifies its alternative by the discriminator, or else by fields with a fixed value.
             telling = tags or (fixed_fields(merged, self._schemas) if len(tried) >= len(order) else {})
             marks = tuple([Target((key,), None, tag) for key, tag in telling.items()]) if self._is_lean else ()
             marks = marks if all(target.path for target in targets) else ()
             tried.append(self.of(merged, name, [hint | tags] if tags else hints, depth, (*marks, *targets)))
             if not is_checked or not self._problems(written, tried[-1]):
                 return tried[-1]
-        # A server tells alternatives that overlap apart by their discriminator, so the focus can stay.
+        # A server uses the discriminator to choose among overlapping alternatives, so the focus can stay.
         self._needs_check |= schema.discriminator is None
         return tried[0]
 
@@ -284,7 +285,7 @@ def _checker(schemas: Schemas) -> "SchemaChecker":
 
 
 def _has_further_rules(schema: Schema) -> bool:
-    """Rules that are not followed while a value is made, and that an optional field can break."""
+    """Whether the schema has rules that the generator ignores, and that an optional field can break."""
     return bool(
         schema.excluded
         or schema.condition
@@ -302,7 +303,7 @@ def _others_of(schema: Schema) -> Schema:
 
 
 def _wishes(targets: Targets) -> list[Any]:
-    """The values that are wanted right here."""
+    """The values that the targets request for the current field."""
     values = (hint if member is None else member for path, member, hint in targets if not path)
     return [value for value in values if value is not None]
 

@@ -12,7 +12,7 @@ from specseek.snippets.text import words_of
 _MAX_QUERY_CHARS = 1000
 _URL = re.compile(r"https?://[!#-&(-;=?-\[\]_a-z~]*[\w/=#-]", re.ASCII | re.IGNORECASE)
 _EMAIL = re.compile(r"(?<![\w.+%'-])\w[\w.+%'-]{0,63}@[\w-]+(?:\.[\w-]+)+", re.ASCII)
-# Not part of a name, a date, a time, a version or a range.
+# A number that is not part of a name, a date, a time, a version or a range.
 _NUMBER = re.compile(
     r"(?<![\w.,:/#$€£¥￥-])-?(?:[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d{0,14}|0)(?:\.\d{1,6})?(?![.,:/-]?\d)", re.ASCII
 )
@@ -38,7 +38,7 @@ _COUNTERS = ("个", "条", "次")
 
 
 def wished_values(query: str, inputs: Sequence[Found], topic: frozenset[str]) -> list[Any]:
-    """A value or None for each of `inputs`. `topic` is the words of the operation, which name records."""
+    """A value or None for each of `inputs`. `topic` has the operation's words: a number after one may be an id."""
     query = query[:_MAX_QUERY_CHARS]
     kinds = [_kind(field) for field in inputs]
     values: list[Any] = []
@@ -88,7 +88,7 @@ def _kind(field: Found) -> str:
 
 
 def _address(pattern: re.Pattern[str], query: str) -> str | None:
-    """The one that is given as the new value, else the only one, unless that says whose field it is."""
+    """The address that the query gives as the new value, or else its only one. An owner ("a@b.com's") is skipped."""
     given = [found for found in pattern.finditer(query) if not _OWNER.match(query, found.end())]
     new = [found for found in given if _NEW_VALUE.search(_before(found))]
     chosen = new or given
@@ -131,7 +131,7 @@ def _unit_fits(found: re.Match[str], field_text: str) -> bool:
         return not found.string.startswith(("万", "千", "百"), found.end())
     unit = _unit(after[2])
     if not unit:
-        return bool(after[1])  # letters right after it, as in 5k, change its size
+        return bool(after[1])  # a suffix, as in 5k, changes the amount
     chinese = [each for each in _UNITS if not each.isascii() and each in field_text]
     stated = {_unit(word) for word in (*words_of(field_text), *chinese) if word not in ("min", "s")} - {""}
     return stated == {unit} or (unit == "second" and not stated)

@@ -1,4 +1,4 @@
-"""One schema as the pieces of a type: text, and the objects in it, which are written out later or never."""
+"""Splits one schema into the pieces of a type: text, and objects that are expanded later if there is room."""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from specseek.spec import Schema, Schemas, with_subtypes
 _MAX_TUPLE = 8
 _MAX_WRAPPERS = 4  # arrays, maps and unions inside one another
 _LEAST_SHARED = 3
-_NAMED_COMMON = 4  # more common parameters than this are only counted
+_NAMED_COMMON = 4  # with more common parameters than this, only their count is shown
 _ID_ENDINGS = ("id", "ids", "Id", "Ids", "ID", "IDs")
 
 
@@ -49,7 +49,7 @@ class Member:
 
 
 class Group:
-    """An object. It shows as `title` until a member is added."""
+    """An object. Its `title` is shown until a member is added."""
 
     __slots__ = ("common", "descriptions", "is_null_rare", "members", "passed", "place", "schema", "title")
 
@@ -57,18 +57,18 @@ class Group:
         self.title = title
         self.schema = schema
         self.place = place
-        self.descriptions: dict[str, str] = {}  # where the members are parameters, one for each
+        self.descriptions: dict[str, str] = {}  # each parameter's description, if the members are parameters
         self.common: Collection[str] = ()  # the optional parameters that most operations of the API have
         self.is_null_rare: bool | None = None  # None: not counted yet
         self.members: list[Member] = []
-        self.passed: set[str] = set()  # the names that are shown, or that this side never sees
+        self.passed: set[str] = set()  # the names that are shown, or hidden as read-only or write-only
 
     @property
     def left_out(self) -> int:
         return len(self.schema.properties or ()) - len(self.passed)
 
     def waiting(self, *, optional: bool) -> Iterator[tuple[str, Schema, bool]]:
-        """The properties that are not shown yet: the required, then the optional, deprecated and common."""
+        """The properties that are not shown yet, in this order: required, optional, deprecated, common."""
         properties = self.schema.properties or {}
         for name in self.schema.required:
             if name in properties and name not in self.passed:
@@ -90,7 +90,7 @@ class TypeWriter:
         self.layout = layout
         self.cut: dict[str, None] = {}  # the parts that are not shown whole
         self.said: set[str] = set()  # patterns and formats that were already shown
-        self.saying: list[str] = []  # those in the last type, which may still not fit
+        self.saying: list[str] = []  # those in the latest type, which may turn out not to fit
         self.target_enum_chars = layout.enum_chars
         self._schemas = schemas
         self._resolve = schemas.resolve
@@ -121,7 +121,7 @@ class TypeWriter:
                 return False
             if self.layout.indent:
                 return True
-            if is_pattern and schema.format not in ("", "password"):  # the format is its name
+            if is_pattern and schema.format not in ("", "password"):  # the format already describes the pattern
                 return False
             if not (is_pattern or (not place.is_input and place.part.endswith(_ID_ENDINGS))):
                 return True
@@ -188,9 +188,9 @@ class TypeWriter:
         return [*pieces, *ending][1:] if pieces or unshown else []
 
     def _shown_options(self, options: list[Schema], place: Place) -> list[Schema]:
-        """Where fields inside are in focus, the first alternative that has each, and the scalars.
+        """Chooses the alternatives to show. One that has a value in focus comes first.
 
-        One with a value in focus leads.
+        If nested fields are in focus, it shows only the first alternative that has each field, and the scalars.
         """
         chosen: dict[int, Schema] = {}
         for target in place.targets if len(options) > 1 else ():
@@ -204,7 +204,7 @@ class TypeWriter:
         return [*chosen.values(), *others][: max(self.layout.alternatives, len(chosen))]
 
     def _factored(self, written: Schema, options: list[Schema], place: Place) -> Pieces:
-        """Objects as `{what all have} & ({the rest of one}|{the rest of another})`, where they share enough."""
+        """Writes objects as `{shared fields} & ({rest of one}|{rest of another})`, if they share enough fields."""
         shapes = [self._resolve(option) for option in options]
         if not all(shape.properties and not (shape.one_of or shape.any_of) for shape in shapes):
             return []
