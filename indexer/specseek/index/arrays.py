@@ -14,7 +14,7 @@ from safetensors.numpy import save
 Array = NDArray[Any]
 Floats = NDArray[np.float32]
 
-# numpy has no bfloat16, so those arrays come as their bits; `widen` turns them into numbers.
+# numpy has no bfloat16, so those arrays are read as uint16, and `widen` converts them to floats.
 _TYPES = {"BF16": "<u2", "F16": "<f2", "F32": "<f4", "I8": "i1", "U8": "u1", "I32": "<i4", "U32": "<u4", "I64": "<i8"}
 _MOST_ON_ONE_THREAD = 1 << 18  # multiplications, in OpenBLAS
 
@@ -29,7 +29,7 @@ _HEADER = msgspec.json.Decoder(dict[str, _Stored])
 
 
 def map_arrays(path: Path) -> dict[str, Array]:
-    """Read-only views into the file. The library's own reader copies, and refuses bfloat16."""
+    """Returns read-only views into the file. The safetensors reader would copy the data, and rejects bfloat16."""
     with path.open("rb") as file:
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     start = 8 + int.from_bytes(data[:8], "little")
@@ -39,7 +39,7 @@ def map_arrays(path: Path) -> dict[str, Array]:
             for name, entry in _HEADER.decode(data[8:start]).items()
             if name != "__metadata__"
         }
-    except TypeError as error:  # as numpy reports an array that ends past the file
+    except TypeError as error:  # numpy raises this for an array that extends past the end of the file
         raise ValueError(str(error)) from error
 
 
@@ -52,7 +52,7 @@ def widen(values: Array) -> Floats:
 def product(left: Floats, right: Floats) -> Floats:
     """`left @ right`, a few rows at a time so that BLAS stays on one thread.
 
-    Its other threads spin while they wait. On a busy machine that makes a search twenty times slower.
+    Extra BLAS threads busy-wait. On a busy machine that makes a search twenty times slower.
     """
     rows = max(1, _MOST_ON_ONE_THREAD // max(1, right.size))
     if rows >= len(left):

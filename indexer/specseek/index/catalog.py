@@ -26,7 +26,7 @@ _SHORTLIST = 1000
 
 
 def name_key(text: str) -> int:
-    """Of a method, a tag, an operationId or a literal path segment."""
+    """The hash of a method, a tag, an operationId or a literal path segment."""
     return crc32(b"=" + text.casefold().encode())
 
 
@@ -48,7 +48,7 @@ class Catalog:
             return cls(index, _merge(index))
 
     def nearest(self, vectors: Floats, allowed: Array | None) -> Floats:
-        """Vector, API -> the cosine of its nearest operation. 0: it has none among the nearest of all."""
+        """The cosine of each API's nearest operation, or 0 if none is shortlisted. Shape: (vectors, APIs)."""
         rows = self._rows if allowed is None else spread(self._starts[allowed], self._ends[allowed])[0]
         if len(rows) > _SHORTLIST:
             signs = self._signs if allowed is None else [each.take(rows, axis=0) for each in self._signs]
@@ -64,7 +64,7 @@ class Catalog:
         return best
 
     def _shortlist(self, signs: Sequence[Array], vector: Floats, count: int) -> Array:
-        """By one bit for each dimension."""
+        """The approximately nearest rows, by Hamming distance with one bit for each dimension."""
         shared = self._middle * (vector @ self._middle) / (self._middle @ self._middle)
         return nearest_bits(np.packbits(vector > shared), signs, count)
 
@@ -75,7 +75,7 @@ class Catalog:
 
 
 def _distinct(values: Array) -> Array:
-    """Sorted. `np.unique` takes several times as long."""
+    """The distinct values, sorted. `np.unique` takes several times as long."""
     values.sort()
     return np.asarray(values[_opens_a_run(values)])
 
@@ -105,7 +105,7 @@ def _merge(index: Index) -> dict[str, Array]:
     for name, record in index.apis.items():
         try:
             segment = Segment(segment_path(index.folder, record), name)
-        except UnavailableError:  # it is reported when it is searched, and must not hide the others
+        except UnavailableError:  # a search in this API reports the damage; the other APIs must still work
             blocks.append(record.operations)
             terms.append(np.zeros(0, np.uint32))
         else:

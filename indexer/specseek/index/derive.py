@@ -1,4 +1,4 @@
-"""Spec -> all that a segment holds for search."""
+"""Derives from a spec all the search data that a segment stores."""
 
 import hashlib
 from collections import Counter
@@ -50,7 +50,7 @@ class KnownVectors:
     def learn(self, paths: Iterable[Path]) -> None:
         for path in set(paths) - self._files:
             self._files.add(path)
-            with suppress(UnavailableError):  # what a damaged segment held is embedded again
+            with suppress(UnavailableError):  # the texts of a damaged segment are embedded again
                 keys = Segment(path, "").arrays["text_keys"].tolist()
                 self._places.update({key: (path, row) for row, key in enumerate(keys)})
 
@@ -84,7 +84,7 @@ def derive(
 
 
 def _no_chunks() -> Generator[Floats]:
-    """In place of the encoder's, which would wait for the model to load."""
+    """Replaces `encode_documents` when there is nothing to embed, since that would wait for the model to load."""
     yield from ()
 
 
@@ -172,7 +172,7 @@ def _search_arrays(documents: Documents, spec: Spec) -> dict[str, Array]:
 
 
 def _spelling_arrays(cards: Sequence[Card]) -> dict[str, Array]:
-    """From near misses of the words in titles and paths to their terms."""
+    """Maps misspellings of the words in titles and paths to the words' terms."""
     words = set(words_in(" ".join(f"{card.title} {TEMPLATE.sub('', card.path)}" for card in cards)))
     terms = {
         form: term_of(word)
@@ -188,7 +188,7 @@ def _spelling_arrays(cards: Sequence[Card]) -> dict[str, Array]:
 
 
 def _nouns(cards: Sequence[Card]) -> list[str]:
-    """The API's own words for its things, the commonest first: its tags, and the segments that its paths go through."""
+    """The API's names for its resources, the most common first. They come from its tags and its path segments."""
     uses: Counter[str] = Counter()
     spelt: dict[str, str] = {}
     for card in cards:
@@ -201,10 +201,10 @@ def _nouns(cards: Sequence[Card]) -> list[str]:
 
 
 def _acronyms(cards: Sequence[Card]) -> dict[str, str]:
-    """Initials -> the resource that most operations with those initials are about."""
+    """Acronym -> the resource with those initials that has the most operations."""
     uses: Counter[tuple[str, ...]] = Counter()
     for card in cards:
-        # A path often runs the words together that the title keeps apart.
+        # A path often joins words without a separator, so use the title's spelling to split them.
         spelt = {stem(run.lower()): run for run in runs_in(card.title)}
         names = (spelt.get(stem(part), part) for part in telling_segments(card.path))
         uses.update({tuple(words_in(name)): 1 for name in names if name.isascii()})

@@ -28,7 +28,7 @@ class Field(NamedTuple):
     is_output: bool
 
     def terms(self) -> tuple[int, ...]:
-        """Of its value, or else its name: one term for all the words joined, then `FIELD_WORDS` terms or zeros."""
+        """The terms of its value or else its name: one for the joined words, then `FIELD_WORDS` terms or zeros."""
         return _terms_of_name(self.value or self.name)
 
 
@@ -38,7 +38,7 @@ def _terms_of_name(name: str) -> tuple[int, ...]:
     return (term_of("".join(words)), *terms_of(words), *[0] * FIELD_WORDS)[: 1 + FIELD_WORDS]
 
 
-# Bits that describe an entry. An enum value also has those of its field, apart from the last.
+# Bit flags of an entry. An enum value inherits its field's flags, except `has_children`.
 ENTRY_FLAGS = (
     "is_value",
     "is_required",
@@ -58,8 +58,8 @@ class TreeEntry(NamedTuple):
     """A field's place in a tree."""
 
     field: int
-    up: int  # how many entries before it its parent stands; 0 at the top
-    up_to_top: int  # the same for its ancestor at the top
+    up: int  # the distance back to its parent's entry; 0 at the top level
+    up_to_top: int  # the distance back to its top-level ancestor
     depth: int
     flags: int
 
@@ -69,9 +69,9 @@ class TreeEntry(NamedTuple):
 
 
 class _Child(NamedTuple):
-    """A member of an object, as it is in every tree."""
+    """A member of an object, with the data that is the same in every tree."""
 
-    fields: list[int]  # its own, then those of its enum values
+    fields: list[int]  # the member's own field, then those of its enum values
     name: str
     members: list[Member]
     flags: int

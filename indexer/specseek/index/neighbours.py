@@ -21,17 +21,17 @@ _CACHED_ROWS = 512
 
 @cache
 def load_faiss() -> ModuleType | None:
-    """The import is slow, so it waits for the first search."""
+    """Imports FAISS on first use, since the import is slow. Returns None on macOS."""
     return None if sys.platform == "darwin" else import_module("faiss")
 
 
 def inner_products(vectors: Floats, blocks: Sequence[Floats]) -> Floats:
-    """Of each vector with each row of the blocks, which are scanned where they lie and on one thread."""
+    """The inner product of each vector with each row of the blocks. It uses one thread, and copies no block."""
     if not (faiss := load_faiss()):
         return np.concatenate([product(block, vectors.T) for block in blocks]).T
     vectors, pointer = np.ascontiguousarray(vectors), faiss.swig_ptr
     products, start = np.empty((len(vectors), sum(map(len, blocks))), np.float32), 0
-    if len(vectors) > 1:  # a short run of rows stays in the processor's cache for all the vectors
+    if len(vectors) > 1:  # a small block stays in the CPU cache while all the vectors scan it
         blocks = [block[at : at + _CACHED_ROWS] for block in blocks for at in range(0, len(block), _CACHED_ROWS)]
     for block in blocks:
         count, width = block.shape
@@ -64,7 +64,7 @@ def nearest_bits(bits: Array, known: Sequence[Array], count: int) -> Array:
 
 
 def _hamming_distances(bits: Array, known: Array) -> Array:
-    """FAISS's own search for the nearest is slower, and starts threads that then spin against the encoder's."""
+    """Computes only distances. FAISS's own search is slower, and its threads busy-wait and slow the encoder down."""
     count, width = known.shape
     if (faiss := load_faiss()) and width % 8 == 0 and width == len(bits):
         distances, pointer = np.empty(count, np.int32), faiss.swig_ptr

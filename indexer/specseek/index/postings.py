@@ -17,10 +17,10 @@ class Postings(NamedTuple):
     """Weights do not include IDF, since that depends on which APIs are searched together."""
 
     terms: Array  # sorted
-    starts: Array  # term -> its first row; one more entry ends the last
+    starts: Array  # term -> its first row; an extra entry marks the end
     documents: Array  # row -> document
-    weights: Array  # row, field -> saturated frequency, up to FULL_WEIGHT
-    counts: Array  # term, field -> documents that have it there
+    weights: Array  # shape: (rows, fields); the saturated term frequency, up to FULL_WEIGHT
+    counts: Array  # shape: (terms, fields); how many documents have the term in the field
 
     @classmethod
     def build(cls, documents: Sequence[Sequence[Sequence[int]]], fields: int) -> "Postings":
@@ -60,7 +60,7 @@ class Postings(NamedTuple):
         return {f"postings.{name}": array for name, array in self._asdict().items()}
 
     def find(self, terms: Array) -> tuple[Array, Array]:
-        """Which of `terms` occur, and the place of each."""
+        """Returns the indices of the `terms` that occur, and the index of each in `self.terms`."""
         return find_sorted(self.terms, terms)
 
     def has(self, term: int, fields: Sequence[int] | None = None) -> bool:
@@ -71,7 +71,7 @@ class Postings(NamedTuple):
         return fields is None or any(self.counts.item(place, field) for field in fields)
 
     def spans(self, terms: Array) -> list[tuple[int, int, int, int]]:
-        """Each of `terms` that occurs, with its place, its first row and the end of its rows."""
+        """For each of `terms` that occurs: (term, its index, its first row, its end row)."""
         places, term_at, start_at = self.find(terms)[1].tolist(), self.terms.item, self.starts.item
         return [(term_at(place), place, start_at(place), start_at(place + 1)) for place in places]
 
@@ -87,7 +87,7 @@ def find_sorted(known: Array, wanted: Array) -> tuple[Array, Array]:
 
 
 def spread(starts: Array, ends: Array) -> tuple[Array, Array]:
-    """All the numbers in the ranges, and for each the range that it is in."""
+    """Concatenates the ranges. Returns their numbers, and for each number the index of its range."""
     sizes = ends - starts
     owners = np.arange(len(sizes)).repeat(sizes)
     return np.arange(len(owners)) + (ends - sizes.cumsum())[owners], owners

@@ -33,11 +33,11 @@ class Card(msgspec.Struct, frozen=True, array_like=True, gc=False):
     operation_id: str
     tags: tuple[str, ...]
     deprecated: bool
-    effect: Effect = "write"  # an old segment has none: search rebuilds it first, and others ask for `assessment`
+    effect: Effect = "write"  # old segments lack this: search rebuilds them, and other code uses `assessment`
 
 
 class Snippet(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """What an answer shows of an operation. It is stored, as writing it would take as long as the rest of a search."""
+    """What an answer shows of an operation. It is stored, since generating it would double the time of a search."""
 
     signature: str
     call: str
@@ -47,7 +47,7 @@ class SureLookup(msgspec.Struct, frozen=True, gc=False):
     parameter: str
     provider: int
     relation: int
-    is_acted_on: bool  # the parameter is an id, and that of the thing that the operation acts on
+    is_acted_on: bool  # the parameter is the id of the resource that the operation acts on
 
 
 def spec_arrays(spec: Spec) -> dict[str, Array]:
@@ -129,12 +129,12 @@ class Segment:
         return any(self.arrays["trees"][at].tolist())
 
     def field_rows(self, at: int) -> tuple[Array, Array]:
-        """The rows of the entries of an operation's trees of fields, and the section of each."""
+        """The rows of an operation's entries in the field trees, and the section of each."""
         trees, starts = self.arrays["trees"][at], self.arrays["trees.starts"]
         return spread(starts[trees], starts[1:][trees])
 
     def field_at(self, row: int) -> tuple[tuple[str, ...], str]:
-        """The names on the way to an entry, and its enum value if it is one."""
+        """An entry's path of names, and its value if the entry is an enum value."""
         path: tuple[str, ...] = ()
         value, up, entries = "", -1, self.arrays["trees.entries"]
         while up:
@@ -167,7 +167,7 @@ class Segment:
 
     @cached_property
     def shown_twins(self) -> dict[int, int]:
-        """Operation -> the twin that stands for it. A segment that is not rebuilt yet has none."""
+        """Operation -> the twin that search shows instead. Empty for an old segment that is not rebuilt yet."""
         return self.decode("twins.shown", dict[int, int]) if "twins.shown" in self.arrays else {}
 
     @cached_property
@@ -189,7 +189,7 @@ class Segment:
 
     @cached_property
     def lookup_starts(self) -> Array:
-        """Operation -> its first row in the look-ups; one more entry ends the last."""
+        """Operation -> its first row in the look-ups. An extra entry marks the end."""
         return self.arrays["lookups"][:, 0].searchsorted(np.arange(self.size + 1))
 
     def with_operation_id(self, folded: str) -> list[int]:
@@ -207,11 +207,11 @@ class Segment:
         return self.arrays["operations"].size + self.arrays["schemas"].size
 
     def load_cards(self) -> None:
-        """Decodes now what any search in this segment needs."""
+        """Preloads what every search in this segment needs."""
         _ = self.cards, self.lookup_starts
 
     def load_spec(self) -> None:
-        """Decodes now what a hit would need, for every operation."""
+        """Preloads what a hit needs, for every operation."""
         _ = list(self.spec.operations), list(self.spec.schemas.named.values()), list(self.snippets)
         for at in range(self.size):
             self.sure_lookups(at)
@@ -220,12 +220,12 @@ class Segment:
                 array.reshape(-1).view(np.uint8)[:: mmap.PAGESIZE].sum()  # maps the pages in
 
     def template(self, at: int) -> str:
-        """As `Operation.template`. Few operations have to be decoded for it."""
+        """The same as `Operation.template`, but usually without decoding the operation."""
         path = self.cards[at].path
         return path if is_plain_path(path) and "={" not in path else self.spec.operations[at].template
 
     def assessment(self, at: int) -> Assessment:
-        """The stored one. A segment that is not rebuilt yet has none, or an older model's, so that is made again."""
+        """The stored assessment. It is recomputed if an old segment has none, or has one from an older model."""
         stored = self._assessments
         return stored[at] if stored else assess(self.spec.operations[at], self.spec.schemas)
 
@@ -246,13 +246,13 @@ class Segment:
 
 
 # Each open segment uses memory and a file descriptor, so few stay open. Large ones are slow to open and decode again.
-# Each class of size therefore has its own cache, and the many small ones cannot push the large ones out.
+# Each size class therefore has its own cache, so that the many small segments cannot evict the large ones.
 _SIZE_CLASSES = 50, 800  # operations
 _open_by_size = [lru_cache(kept)(Segment) for kept in (80, 40, 10)]
 
 
 def open_segment(path: Path, api: str, operations: int = 0) -> Segment:
-    """A file's name always stands for the same content, so generations of the index share segments."""
+    """A file name always has the same content, so generations of the index share open segments."""
     return _open_by_size[bisect_right(_SIZE_CLASSES, operations)](path, api)
 
 
@@ -284,12 +284,12 @@ class _Records(Sequence[T], Generic[T]):
             return [self[each] for each in place]
         if place not in self._decoded:
             start, end = self._starts[place : place + 2].tolist()
-            # Callers cache by identity, so the first one stays.
+            # Callers cache by object identity, so keep the first object if two threads decode it.
             self._decoded.setdefault(place, self._decode(self._data[start:end]))
         return self._decoded[place]
 
 
-# For a type such as `list[str]`, msgspec would otherwise work out a plan at every call.
+# Without this cache, msgspec would analyse a type such as `list[str]` again at every call.
 _decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(msgspec.json.Decoder)
 
 

@@ -11,7 +11,7 @@ import Stemmer
 
 from specseek.snippets import words_of
 
-# Chinese and Japanese have no spaces, and Korean glues particles on, so these scripts are cut into pairs.
+# Chinese and Japanese have no spaces, and Korean attaches particles to words, so these scripts are split into bigrams.
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
 _RUNS = re.compile(f"[{UNSPACED}]+|[^\\W{UNSPACED}]+")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
@@ -20,7 +20,7 @@ STOP_WORDS = frozenset(
     "on or our please s should so than that the their them then there these they this those to us was we were what "
     "when which who whose will with would you your".split()
 )
-_per_thread = threading.local()  # a stemmer cannot be shared
+_per_thread = threading.local()  # a stemmer is not thread-safe
 
 
 def words_in(text: str) -> list[str]:
@@ -43,7 +43,7 @@ def terms_of(words: Iterable[str]) -> list[int]:
 
 @lru_cache(maxsize=1 << 16)
 def term_of(word: str) -> int:
-    """A hash in place of a vocabulary: it needs no loading, and is the same in every segment."""
+    """Hashes the word's stem. Unlike a vocabulary, a hash needs no loading and is the same in every segment."""
     return crc32(stem(word).encode())
 
 
@@ -55,7 +55,10 @@ def stem(word: str) -> str:
 
 
 def misspellings(word: str) -> list[int]:
-    """Two words that share one of these differ by a letter left out, added, changed or swapped."""
+    """Hashes of the word and of its one-letter deletions.
+
+    Two words that share a hash differ by a letter that is left out, added, changed or swapped.
+    """
     return [crc32(form.encode()) for form in {word, *(word[:at] + word[at + 1 :] for at in range(len(word)))}]
 
 
@@ -69,7 +72,7 @@ def _words_of_run(run: str) -> list[str]:
 
 @lru_cache(maxsize=1 << 16)
 def _terms_of_run(run: str) -> tuple[int, ...]:
-    """An identifier also counts as one word, so that `storageClass` meets `storageclasses`."""
+    """An identifier also counts as one word, so that `storageClass` matches `storageclasses`."""
     words = _words_of_run(run)
     joined = ["".join(words)] if len(words) > 1 and run.isascii() else []
     return tuple(terms_of(words + joined))

@@ -19,9 +19,9 @@ from specseek.spec import TEMPLATE, PathMatcher, text_of
 
 _OPERATOR = Role(approve=True)
 _NOBODY = Role(apis=())
-_MOST_JUDGED = 5000  # operations, to learn whether a caller can write at all
+_MOST_JUDGED = 5000  # the most operations that `may_write` checks
 
-# These last as long as their generation of the index is open.
+# These caches live as long as their generation of the index is open.
 _decisions: WeakKeyDictionary[Index, dict[tuple["Permissions", str], dict[int, Decision]]] = WeakKeyDictionary()
 _mistakes: WeakKeyDictionary[Index, dict[tuple["Permissions", str], SpecseekError | None]] = WeakKeyDictionary()
 _writers: WeakKeyDictionary[Index, dict[tuple["Permissions", str], bool]] = WeakKeyDictionary()
@@ -61,7 +61,7 @@ class Permissions:
         return Pinned(self.config.api(api).pin | self._role.pin.get(api, {}))
 
     def is_restricted(self, api: str) -> bool:
-        """Whether a pin, or a `deny` or `ask` rule, holds for some of this caller's requests to the API."""
+        """Whether a pin, or a `deny` or `ask` rule, applies to some of this caller's requests to the API."""
         return bool(self.pins(api)) or any(restricts(rule) for _, rule in rules_for(self.config, self.caller, api))
 
     def credentials(self, api: str) -> tuple[Auth, ...]:
@@ -76,9 +76,9 @@ class Permissions:
         arguments: Iterable[tuple[str, object]],
         least: Assessment | None = None,
     ) -> Decision:
-        """`values` are those of the path. An argument such as `action=delete` can only make the decision stricter.
+        """`values` are the path's values. An argument such as `action=delete` can only make the decision stricter.
 
-        `least` takes the place of a read, where the gateway knows more than the spec says.
+        `least` replaces an assessment of "read", for when the gateway knows more than the spec says.
         """
         usual = api.segment.assessment(at)
         usual = least if least and usual.effect == "read" else usual
@@ -110,7 +110,7 @@ class Permissions:
         return known
 
     def stricter_for_some_values(self, api: ConfiguredApi, at: int, lenient: Decision) -> Decision | None:
-        """The strictest decision that values in the path lead to, where that differs from the most lenient one."""
+        """The strictest decision for any values in the path, or None if it is no stricter than `lenient`."""
         usual, cases = api.segment.assessment(at), self._telling_values(api, at, with_denials=True)
         decision = strictest(judge(self.config, self.caller, api, at, values, usual) for values in cases)
         return decision if strictness(decision.policy) > strictness(lenient.policy) else None
@@ -132,13 +132,15 @@ class Permissions:
         return False
 
     def _possible_decisions(self, api: ConfiguredApi) -> Iterator[Decision]:
-        """Also with an argument such as `action=delete`, which makes a write of a read."""
+        """Yields the possible decisions, also with an argument such as `action=delete`, which turns a read into a
+        write.
+        """
         for at, operation in enumerate(api.spec.operations):
             for values, action in product(self._telling_values(api, at), ("get", "update", "delete")):
                 yield self.for_request(api, at, values, [(one.name, action) for one in operation.parameters])
 
     def mistake_for(self, index: Index, api: str) -> SpecseekError | None:
-        """A misspelt restriction, because of which nothing is sent to this API."""
+        """The error for a misspelt restriction in the config that blocks all requests to this API, if there is one."""
         config, known = self.config, _mistakes.setdefault(index, {})
         if (self, api) not in known and (config.apis or config.roles or config.rules):
             from specseek.access import restrictions  # a search without a config skips this
@@ -177,7 +179,7 @@ def _can_be_given(api: ConfiguredApi, at: int, values: dict[str, str]) -> bool:
 
 
 def _leads_to(api: ConfiguredApi, at: int, values: dict[str, str]) -> bool:
-    """With the value `me`, `/users/{name}` may be another operation."""
+    """Whether the path with these values still matches this operation: `/users/me` may not be `/users/{name}`."""
     method, template = route = api.routes[at]
     texts = [text for value in values.values() for text in value.split(ANY_VALUE) if text]
     rivals = [other for other in api.routes if other[0] == method and any(text in other[1] for text in texts)]

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 
 
 class SharedJob:
-    """Runs `work` in a thread, one run at a time. Callers wait until the run is `patience` seconds old, no longer."""
+    """Runs `work` in a thread, one run at a time. Callers wait at most until `patience` seconds after its start."""
 
     def __init__(self, work: Callable[[], None], patience: float) -> None:
         self._work = work
@@ -33,7 +33,7 @@ class SharedJob:
 
 
 def in_daemon_thread(work: Callable[[], None]) -> Future[None]:
-    """Unlike a pool's thread, one that hangs on a dead database does not delay the exit."""
+    """Runs `work` in a daemon thread. Unlike a pool's thread, it cannot delay the exit if it hangs on the database."""
     outcome: Future[None] = Future()
     outcome.set_running_or_notify_cancel()
 

@@ -8,7 +8,7 @@ Value = TypeVar("Value")
 
 
 class GenerationCache(Generic[Value]):
-    """Least recently used, bounded in bytes, and valid for one generation of the index."""
+    """An LRU cache with a limit in bytes, valid for one generation of the index."""
 
     def __init__(self, max_bytes: int) -> None:
         self.max_bytes = max_bytes

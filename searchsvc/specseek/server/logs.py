@@ -31,7 +31,7 @@ def log(event: str, level: int = logging.INFO, /, **fields: object) -> None:
 
 
 class _JsonLines(logging.Handler):
-    """Writes from a thread of its own, and drops the oldest lines when nobody reads: a full pipe stops no request."""
+    """Writes from its own thread, and drops the oldest lines if nobody reads, so a full pipe blocks no request."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -55,9 +55,9 @@ class _JsonLines(logging.Handler):
 
     def _write_forever(self) -> None:
         while self._waiting.wait():
-            time.sleep(0.05)  # many lines a write
+            time.sleep(0.05)  # collect many lines for one write
             text = b"".join([self._lines.popleft() for _ in range(len(self._lines))])
-            # Not through sys.stderr, whose lock a blocked thread would hold against the interpreter's exit.
+            # Avoid sys.stderr: a blocked thread would hold its lock, and the interpreter could not exit.
             with suppress(OSError):
                 while text:
                     text = text[os.write(_STDERR, text) :]

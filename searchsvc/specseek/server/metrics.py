@@ -28,7 +28,7 @@ class Metrics:
         self._registry = registry = CollectorRegistry()
         self._labelled: set[str] = set()
         self._recent: OrderedDict[str, deque[_Search]] = OrderedDict()
-        self._series = cache(lambda family, labels: family.labels(*labels))  # `labels` checks and locks each time
+        self._series = cache(lambda family, labels: family.labels(*labels))  # `labels` validates and locks per call
         ProcessCollector(registry=registry)
 
         def counter(name: str, text: str, *labels: str) -> Counter:
@@ -95,7 +95,7 @@ class Metrics:
             self._credit_searches(caller, route)
 
     def _credit_searches(self, caller: str, route: Route) -> None:
-        """Each search counts once, under the API that it was counted under itself."""
+        """Counts each search that had this hit as followed: only once, and under the API of its first hit."""
         since = time.monotonic() - _FOLLOW_UP_SECONDS
         for search in self._recent.get(caller, ()):
             if search.at > since and route in search.hits:

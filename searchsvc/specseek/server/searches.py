@@ -19,10 +19,11 @@ from specseek.settings import Config
 Result = TypeVar("Result")
 Options = tuple[tuple[str, Any], ...]
 
-# One batch is encoded, on all processors and without the interpreter's lock, while the other is ranked with it.
+# One batch is encoded, on all processors and without the GIL, while the other holds the GIL for ranking.
 _BATCHES_AT_ONCE = 2
 _BATCH_SIZE = 16
-# Work is counted in characters. A batch cannot be interrupted, so it is no more work than 16 usual queries, or is one.
+# Work is counted in characters. A batch cannot be interrupted, so it is limited to the work of about 16 typical
+# queries. A larger query runs alone.
 _WORK_PER_QUERY = 50
 _BATCH_WORK = 2000
 _BYTES_HELD_PER_BYTE_OF_JSON = 3
@@ -46,7 +47,7 @@ class Searches:
         self._threads = ThreadPoolExecutor(_BATCHES_AT_ONCE + 1, thread_name_prefix="search")
         self._line: list[_Waiting] = []
         self._batches = 0
-        self._turn = 0  # of the query that was started last
+        self._turn = 0  # the turn of the latest batch that started
         self._next_turns: dict[Caller, int] = {}
         self._describing: defaultdict[Caller, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.waiting: Counter[Caller] = Counter()
@@ -62,7 +63,7 @@ class Searches:
 
     @contextmanager
     def place_in_line(self, caller: Caller, count: int = 1) -> Iterator[None]:
-        """A full queue refuses only the callers who have more than their share of it."""
+        """Reserves places in the queue. A full queue rejects only callers who would exceed their share of it."""
         held, total = self.waiting[caller], self.waiting.total()
         if held and total + count > self._max_waiting and held + count > self._max_waiting / len(self.waiting):
             raise BusyError("overloaded", f"{held} of your searches are already waiting.", "Try again in a second.")
@@ -73,7 +74,7 @@ class Searches:
             self.waiting -= Counter({caller: count})
 
     async def in_turn(self, caller: Caller, work: Callable[[], Result]) -> Result:
-        """One at a time for each caller, so that no caller fills the thread pool's queue."""
+        """Runs one job at a time for each caller, so that no caller fills the thread pool's queue."""
         async with self._describing[caller]:
             return await self._in_thread(work)
 
@@ -143,7 +144,7 @@ def _work_of(question: Question) -> int:
 
 
 def _search_each(searcher: Searcher, queries: list[Question], options: dict[str, Any]) -> Sequence[Answer | Exception]:
-    """One caller's bad query must not fail those of others."""
+    """Retries a failed batch one query at a time, so that one bad query does not fail the others."""
     try:
         return searcher.search_many(queries, **options)
     except Exception as error:

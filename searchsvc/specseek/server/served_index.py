@@ -32,14 +32,14 @@ from specseek.server.served_phrases import ServedPhrases
 from specseek.settings import Config
 from specseek.spec import Source
 
-_TICK_SECONDS = 30  # between retries of what failed, and before the first check of the sources
+_TICK_SECONDS = 30  # the time between retries, and before the first check of the sources
 _CHECK_SECONDS = 5.0
 _MANY_APIS = 50
 _SWAP_PATIENCE_SECONDS = 2.0
 
 
 class _Stopped(BaseException):
-    """Unwinds the indexer when the service ends."""
+    """Raised to stop the indexer when the service shuts down."""
 
 
 class ServedIndex:
@@ -56,9 +56,9 @@ class ServedIndex:
         self._segments: set[str] = set()
         self._damage: SpecseekError | None = None
         self._unindexed: dict[str, Source] = {}
-        self._replaced: set[str] = set()  # names that the index has for another source
-        self._named_by = config  # the config that `_unindexed` was worked out from
-        self._moved: frozenset[str] = frozenset()  # APIs whose source the config has changed, until they have had a try
+        self._replaced: set[str] = set()  # names that are already indexed, but from another source
+        self._named_by = config  # the config that `_unindexed` was computed from
+        self._moved: frozenset[str] = frozenset()  # APIs with a new source in the config, until indexing is tried
         self._reviewed: tuple[Config, str] | None = None
         self._stage = "specseek is starting"
         self._seconds_left = 0.0
@@ -66,15 +66,15 @@ class ServedIndex:
         self._has_read_ahead = False
         self._settled_at = math.inf
         self.searcher: Searcher | None = None  # set once the names of the APIs are known
-        self.failures: dict[str, SpecseekError] = {}  # by API; under "" what stops all of them
+        self.failures: dict[str, SpecseekError] = {}  # by API; the key "" has an error that affects all APIs
         self.statuses: dict[str, SourceStatus] = {}  # of the sources that were checked since they were indexed
-        self.warnings: list[str] = []  # of restrictions in the config that match nothing
+        self.warnings: list[str] = []  # about restrictions in the config that match nothing
 
     def start(self) -> None:
         self._thread.start()
 
     def stop(self, seconds: float = 0) -> bool:
-        """Whether the thread has ended within that time."""
+        """Stops the indexer, and returns whether its thread ended within `seconds`."""
         self._stop.set()
         self._wake.set()
         if self._thread.is_alive():
@@ -91,12 +91,12 @@ class ServedIndex:
             await self._phrases.catch_up(self._config)
 
     def coming_in(self, code: str) -> list[str]:
-        """The APIs that a script mentions, among those that the config has just been given."""
+        """The APIs that a script mentions and whose new source in the config is not indexed yet."""
         return [name for name in self._moved if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", code)]
 
     @property
     def settled(self) -> bool:
-        """Every source has had its first try."""
+        """Whether the first attempt to index each source is over."""
         return time.monotonic() >= self._settled_at
 
     @property
@@ -114,13 +114,13 @@ class ServedIndex:
         return [name for name in wanted if self.searcher and name not in self.searcher.index.apis]
 
     async def named(self, patience: float) -> None:
-        """Wait until it is known which APIs there will be."""
+        """Wait up to `patience` seconds until the names of the APIs are known."""
         deadline = time.monotonic() + patience
         while self.searcher is None and not self.settled and time.monotonic() < deadline:
             await asyncio.sleep(0.02)
 
     def obstacle(self) -> SpecseekError | None:
-        """Why search does not work yet, if it does not."""
+        """The reason why search does not work yet, or None if it works."""
         if not self.settled:
             left = f", about {math.ceil(self._seconds_left)} s left" if self._seconds_left else ""
             return UnavailableError("not_ready", f"{self._stage}{left}.", "Repeat the call in a few seconds.")
@@ -173,7 +173,7 @@ class ServedIndex:
                 config, now = self._config, time.monotonic()
                 interval = config.freshness.interval_seconds or math.inf
                 tick = min(interval, _TICK_SECONDS)
-                if checked_at is None:  # sources on the command line are looked at before they are served
+                if checked_at is None:  # check sources from the command line before serving them
                     is_due = bool(self._given) or (interval < math.inf and now >= started + tick)
                 else:
                     is_due = now >= checked_at + interval
@@ -197,7 +197,7 @@ class ServedIndex:
                 self._wake.wait(tick)
 
     def _open(self) -> Searcher:
-        """Does whatever part of the start has not succeeded yet."""
+        """Runs the start-up steps that have not succeeded yet."""
         if self.searcher is None:
             self._unindexed, offered = self._name_sources()
             self.searcher = Searcher(self._folder, apis=offered, config=self._config)
@@ -209,14 +209,17 @@ class ServedIndex:
         return self.searcher
 
     def _read_ahead(self) -> None:
-        """Once, when search already works, so that the start does not wait for it."""
+        """Preloads once, after search already works, so that start-up does not wait for it."""
         if self.searcher and self._warm and self._has_apis and not self._has_read_ahead:
             self._has_read_ahead = True
-            with suppress(SpecseekError):  # a search reports it
+            with suppress(SpecseekError):  # a search will report the error
                 self.searcher.read_ahead(Permissions(self._config, token_holder("", "agent")))  # the usual role
 
     def _name_the_moved(self, config: Config) -> None:
-        """Other APIs stay as they are, even if a command has since removed them or given them another source."""
+        """Queues the APIs whose source in the config changed.
+
+        Other APIs stay as they are, even if a command has since removed them or given them another source.
+        """
         if config is self._named_by:
             return
         moved = _with_other_sources(self._named_by, config)
@@ -240,7 +243,7 @@ class ServedIndex:
                 log("config_warning", logging.WARNING, reason=warning)
 
     def _name_sources(self) -> tuple[dict[str, Source], list[str] | None]:
-        """The sources that the index does not have as they are named now, and the names to offer (None: all)."""
+        """Returns the sources that are new or differ from the indexed ones, and the names to offer (None: all)."""
         there = Index.open(self._folder).apis
         failed: list[Failed] = []
         named = name_sources(self._given or configured_sources(self._config), self._config, there, failed)
@@ -250,7 +253,7 @@ class ServedIndex:
         others = {name: with_overlays(api.source, name, self._config) for name, api in there.items() if not self._given}
         indexed = {name: (record.source.location, record.source.overlays) for name, record in there.items()}
         new = {name: one for name, one in (others | named).items() if indexed.get(name) != (one.location, one.overlays)}
-        if not self._given:  # what came from a lock is served as it was reviewed
+        if not self._given:  # an API from a lock file is served as it was reviewed
             new = {name: source for name, source in new.items() if not (name in there and there[name].lock)}
         self._replaced = new.keys() & there.keys()
         return new, list(named) if self._given else None
@@ -283,7 +286,7 @@ class ServedIndex:
         self.failures = self.failures | {api: error}
 
     def _check_sources(self, names: list[str]) -> None:
-        """At the start this may take a moment; past that, the index serves as it is meanwhile."""
+        """Checks the sources for changes. Start-up waits only briefly for this, and then serves the index as it is."""
         if not names:
             return
         self._stage, self._seconds_left = "specseek is checking its specs for changes", 0.0
@@ -312,11 +315,11 @@ class ServedIndex:
             self._damage = explained(error)
 
     def _release_segments(self, index: Index) -> None:
-        """Otherwise each replaced version of an API would stay in memory, until a hundred others had pushed it out."""
+        """Closes replaced segments. Otherwise each would stay in memory until the cache evicts it."""
         before, self._segments = self._segments, {record.segment for record in index.apis.values()}
         if before - self._segments:
             close_segments()
-            gc.collect()  # compiled schemas are cycles, and each holds its spec's mapped file
+            gc.collect()  # compiled schemas have reference cycles, and each keeps its spec's file mapped
 
     def _read_statuses(self) -> None:
         if self.searcher:
@@ -331,7 +334,7 @@ def _with_other_sources(before: Config, after: Config) -> frozenset[str]:
 
 
 def _log_unknown_names(config: Config, known: Collection[str]) -> None:
-    """Settings under a misspelt name do nothing. It is no error, since the API may be indexed later."""
+    """Warns of unknown API names, whose settings have no effect. It is not an error: the API may be indexed later."""
     in_roles = (name for role in config.roles.values() for name in (*(role.apis or ()), *role.auth, *role.pin))
     tables = (name for name, api in config.apis.items() if not api.spec)
     for name in dict.fromkeys([*tables, *in_roles]):

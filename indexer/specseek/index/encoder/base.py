@@ -6,7 +6,7 @@ from specseek.index.fields import Field
 
 
 class Encoded(NamedTuple):
-    """What the encoder reads in one query."""
+    """The encoder's output for one query."""
 
     views: Floats  # one row for the whole query and, if it has several clauses, one for each clause
     words: Floats  # a row for each word piece, to compare with the vectors of fields
@@ -15,22 +15,22 @@ class Encoded(NamedTuple):
 
 class Encoder(Protocol):
     model: str | None  # None: the built-in one
-    fingerprint: str  # vectors can be compared only where this is the same
+    fingerprint: str  # vectors are comparable only if their fingerprints are equal
 
     def warm_up(self) -> None:
         """Start loading, so that it overlaps with other work."""
 
     def load_whole(self) -> None:
-        """For a process that will encode many queries. A command is quicker with only the parts that it needs."""
+        """Load everything, for a process that encodes many queries. A short command is faster without this."""
 
     def encode_queries(self, queries: Sequence[Sequence[str]], guesses: Sequence[str] = ()) -> Sequence[Encoded]:
-        """A query is given as its clauses. The `guesses` follow the queries, and get no `words`, which is quicker.
+        """Each query is a list of clauses. The results for `guesses` come last, and have no `words`, to save time.
 
-        The work may go on in the background, so read each result only when it is needed.
+        Encoding may continue in the background, so read each result only when it is needed.
         """
 
     def encode_documents(self, texts: Sequence[str]) -> Generator[Floats]:
         """Yields rows in order, a few at a time. Work may start at the call, and closing the generator stops it."""
 
     def encode_fields(self, fields: Sequence[Field]) -> Array:
-        """A row of 8-bit numbers for each. The rows have no columns where the model has no quick way to make them."""
+        """One 8-bit vector for each field. The vectors are empty if the model has no fast way to make them."""

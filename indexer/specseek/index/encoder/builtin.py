@@ -25,7 +25,7 @@ _CHUNK = 16
 
 
 class BuiltinEncoder:
-    """Each text runs by itself: 8-bit ranges are taken per run, so in a batch a vector would depend on the others."""
+    """Encodes each text separately. Quantisation ranges are per run, so texts in a batch would affect each other."""
 
     model: str | None = None
 
@@ -33,8 +33,8 @@ class BuiltinEncoder:
         self.fingerprint = fingerprint_of(adapter)
         self._adapter = adapter
         self._pool = ThreadPoolExecutor(processors(), thread_name_prefix="encoder")
-        # Queries have their own threads. Otherwise they would wait behind a spec that is being indexed.
-        # The searching thread does a share of the work itself, and so takes one of the processors.
+        # Queries have their own threads. Otherwise they would wait behind a spec that is being indexed. The searching
+        # thread also encodes, so this pool leaves one processor for it.
         self._query_pool = ThreadPoolExecutor(max(1, processors() - 1), thread_name_prefix="query-encoder")
         self._loading: Future[_Network] | None = None
 
@@ -59,7 +59,7 @@ class BuiltinEncoder:
         tokens = list(map(network.tokenizer_for(texts).document, texts))
         chunks = [self._pool.submit(network.documents, tokens[at : at + _CHUNK]) for at in range(0, len(texts), _CHUNK)]
         results = _in_order(chunks)
-        next(results)  # now started, so that closing it cancels the chunks
+        next(results)  # start the generator, so that closing it cancels the chunks
         return results
 
     def encode_fields(self, fields: Sequence[Field]) -> Array:
@@ -137,10 +137,11 @@ class _Network:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL  # it is laid out as meant
-        options.enable_mem_pattern = False  # it would keep a plan for every length of text
+        # the graph is already optimised
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.enable_mem_pattern = False  # it would cache a memory plan for every text length
         options.add_session_config_entry("session.force_spinning_stop", "1")
         try:
             return onnxruntime.InferenceSession(self._graph, options, providers=["CPUExecutionProvider"])
-        except Exception as error:  # its errors have no common base
+        except Exception as error:  # onnxruntime's errors have no common base class
             raise damaged(error) from error

@@ -24,7 +24,7 @@ _PROBES = {
     "change my password": "Update credentials | PUT account password",
     "look for jazz songs": "Search tracks | GET search tracks",
 }
-# Requests that ask to destroy something, each with one on the same subject that does not.
+# Pairs of requests on the same subject: the first is destructive, and the second is not.
 _DESTROYING = {
     "delete the project": "show the project",
     "remove a member": "add a member",
@@ -71,7 +71,7 @@ class ExternalEncoder:
         """Does nothing: the model is always fully loaded."""
 
     def encode_queries(self, queries: Sequence[Sequence[str]], guesses: Sequence[str] = ()) -> list[Encoded]:
-        """Shifted and scaled, so that similarities with documents mean the same to the ranker for any model."""
+        """Shifts and scales the vectors, so that the ranker sees the same range of similarities with any model."""
         views = [[" ".join(clauses), *(clauses if len(clauses) > 1 else ())] for clauses in queries]
         views += [[guess] for guess in guesses]
         vectors = self._queries(list(chain.from_iterable(views)))

@@ -12,16 +12,16 @@ LAYERS = 6
 HEADS = 12
 WIDTH = 384
 _EPSILON = 1e-12
-# Seven bits: processors without VNNI add two 8-bit products in 16 bits, which full-range weights would overflow.
+# Weights use 7 bits. Processors without VNNI add two 8-bit products in 16 bits, and 8-bit weights would overflow that.
 _LARGEST_WEIGHT = 63
 _FUSED = "com.microsoft"
 _NORM = ("weight", "bias")
 
 
 def build_graph(weights: Mapping[str, Array], adapter: Mapping[str, Array]) -> bytes:
-    """Takes the embeddings of a text's word `pieces` and of their `positions`, each as (1, tokens, width).
+    """The graph's inputs are the embeddings of a text's `pieces` and `positions`, each with shape (1, tokens, width).
 
-    For the tokens at `marks`, it gives unit vectors, and the smaller vectors that are compared with those of fields.
+    For the tokens at `marks`, it outputs unit vectors, and smaller vectors to compare with the vectors of fields.
     """
     graph = _Graph(weights, adapter)
     embeddings = graph.node("Add", "pieces", "positions")
@@ -72,7 +72,7 @@ class _Graph:
         queries = self.linear(f"{name}.attention.self.query", states)
         attended = self.node("MultiHeadAttention", queries, keys, values, domain=_FUSED, num_heads=HEADS)
         states = self.residual(f"{name}.attention.output", attended, states)
-        # This norm scales a few channels a hundredfold. Rescaling them leaves the others enough precision in 8 bits.
+        # This norm scales a few channels up by 100. Scaling them back keeps the others precise enough in 8 bits.
         gain, shift = (np.abs(widen(self.weights[f"{name}.attention.output.LayerNorm.{part}"])) for part in _NORM)
         sizes = gain + shift / 3
         evened = self.node("Mul", states, self.constant(1 / sizes))
@@ -80,14 +80,14 @@ class _Graph:
         return self.residual(f"{name}.output", inner, states)
 
     def words(self, vectors: str, pieces: str) -> str:
-        """The adapter's head that reads each word twice: in its context, and by itself."""
+        """The adapter's head for words. It combines each word's vector in context with the word's own embedding."""
         middle, context, word = (widen(self.adapter[PREFIX + name]) for name in ("middle", "context", "word"))
         alone = self.node("LpNormalization", self.node("Sub", pieces, self.constant(middle)))
         both = self.node("Concat", vectors, alone, axis=2)
         return self.node("MatMul", both, self.constant(np.vstack([context, word])))
 
     def residual(self, name: str, change: str, states: str) -> str:
-        """Two nodes take a third of the time of the fused SkipLayerNormalization."""
+        """Uses two nodes, which take a third of the time of the fused SkipLayerNormalization."""
         summed = self.node("Add", self.linear(f"{name}.dense", change), states)
         return self.node("LayerNormalization", summed, *self.norm(name), epsilon=_EPSILON)
 

@@ -1,6 +1,6 @@
-"""The small layers that the adapter adds beside the model. They give fields their vectors without running the model.
+"""The small layers that the adapter adds to the model. They compute the vectors of fields without running the model.
 
-A large API has thousands of fields. Each vector is therefore a sum over the field's word pieces, and one small layer.
+A large API has thousands of fields, so each vector is only a sum over the field's word pieces, then one small layer.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,15 +17,15 @@ from specseek.snippets import words_of
 PREFIX = "heads."
 # The columns that hold the word pieces of a field's name, its value, its parent's name and its note.
 ROLES = [slice(*ends) for ends in pairwise(accumulate((0, 8, 6, 5, 14)))]
-FULL_LENGTH = 254  # the scale of an 8-bit vector. No component comes near half of it
-# A word's product with a field's vector, times the scale and less the bar, is the log odds that it means that field.
+FULL_LENGTH = 254  # the length of a unit vector in 8 bits; components stay well below half of it
+# The log odds that a word means a field are: (word vector @ field vector) * FIELD_SCALE - FIELD_BAR.
 FIELD_SCALE, FIELD_BAR = 10, 4
 DESTROYS_SCALE = 5
 _CHUNK = 2048
 
 
 def field_texts(fields: Sequence[Field]) -> dict[str, str]:
-    """Each name, value and note, and how it is read."""
+    """Maps each name, value and note to the text that is tokenised for it."""
     names = {name for field in fields for name in (field.name, field.value, field.parent)}
     return {field.note: field.note for field in fields} | {name: " ".join(words_of(name[:60])) for name in names}
 
@@ -53,7 +53,7 @@ def in_8_bits(unit_vectors: Floats) -> Array:
 
 
 def field_log_odds(words: Floats, fields: Array) -> Floats:
-    """For each stored field vector, how likely a query with these words is to be about that field."""
+    """For each stored field vector, the log odds that a query with these words is about that field."""
     if not words.size:
         return np.zeros(len(fields), np.float32)
     each = product(fields.astype(np.float32), words.T * (FIELD_SCALE / FULL_LENGTH))
@@ -67,19 +67,19 @@ class Heads:
         self._pieces = pieces
 
     def query(self, windows: Sequence[list[int]], outputs: Sequence[tuple[Floats, Floats]]) -> Encoded:
-        """From the tokens of a query's windows, and the graph's two outputs for each window."""
+        """Builds the result from the tokens of a query's windows, and the graph's two outputs for each window."""
         if len(windows) == 1:
             ids, (vectors, words) = np.array(windows[0]), outputs[0]
             views = vectors[ids == MARK]
         else:
             ids, (vectors, words) = np.concatenate(windows), map(np.concatenate, zip(*outputs, strict=True))
-            # Each window opens with a mark for the whole query.
+            # Each window starts with a mark for the whole query.
             marks, opens = vectors[ids == MARK], np.cumsum([0, *(window.count(MARK) for window in windows[:-1])])
             views = np.vstack([unit(marks[opens].mean(axis=0)), np.delete(marks, opens, axis=0)])
         return Encoded(views, words[ids > END], self._destroys(views))
 
     def guess(self, views: Floats) -> Encoded:
-        """From the vector of the mark that opens it."""
+        """Builds the result from the vector of the guess's first mark."""
         return Encoded(views, views[:0], self._destroys(views))
 
     def _destroys(self, views: Floats) -> float:

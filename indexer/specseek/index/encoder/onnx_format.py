@@ -36,7 +36,7 @@ def tensor(name: str, value: Array) -> bytes:
 
 
 def value_info(name: str, dtype: DTypeLike, shape: Sequence[int | str]) -> bytes:
-    """A string in `shape` names a size that varies."""
+    """A string in `shape` names a dynamic dimension."""
     sizes = [_message({1 if isinstance(size, int) else 2: size}) for size in shape]
     tensor_type = _message({1: _ELEMENT_TYPES[np.dtype(dtype).name], 2: _message({1: sizes})})
     return _message({1: name, 2: _message({1: tensor_type})})
@@ -63,6 +63,6 @@ def _message(fields: Mapping[int, object]) -> bytes:
 
 
 def _varint(value: int) -> bytes:
-    """Seven bits to a byte, the lowest first. A negative number goes as its two's complement in 64 bits."""
+    """Seven bits per byte, the lowest first. A negative number is written as its 64-bit two's complement."""
     rest, low = divmod(value % 2**64, 128)
     return bytes([low | 128]) + _varint(rest) if rest else bytes([low])

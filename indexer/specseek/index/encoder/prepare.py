@@ -20,7 +20,7 @@ _SHA256 = {
     VOCABULARY: "cfc8146abe2a0488e9e2a0c56de7952f7c11ab059eca145a0a727afce0db2865",
     WEIGHTS: "ae6f20cc5dc433041118c900b652d87532e1335dade78c37765f0b94d1161283",
 }
-# Raise this when the graph or the tokens change so that the vectors do. Indexes then embed their texts again.
+# Raise this when a change to the graph or the tokens changes the vectors. Indexes then embed their texts again.
 _LAYOUT = 2
 _GRAPH_VERSION = 2  # raise this for any other change to the graph
 
@@ -70,7 +70,7 @@ def fetch_model() -> Path:
 
 
 def adopt_folder(given: Path) -> bool:
-    """Take the model from a folder that the user downloaded, if that holds the very model."""
+    """Copy the model from a folder that the user downloaded, if its checksums match. Return whether they do."""
     if not all((given / name).is_file() and _is_genuine(given / name) for name in _SHA256):
         return False
     model_folder().mkdir(parents=True, exist_ok=True)
@@ -115,7 +115,7 @@ def _download(name: str) -> None:
     sys.stderr.write(f"Getting {name} of {REPOSITORY}, once.\n")
     try:
         path = Path(hf_hub_download(REPOSITORY, name, revision=REVISION, local_dir=drafts))
-    except Exception as error:  # the hub client passes on errors of the network, the disk and its own
+    except Exception as error:  # the hub client raises network errors, disk errors and its own
         cause = str(error).partition("\n")[0]
         raise UnavailableError("model_unavailable", f"Cannot get {REPOSITORY}: {cause}", action) from error
     if not _is_genuine(path):

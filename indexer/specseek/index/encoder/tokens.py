@@ -14,7 +14,7 @@ MARK, END, _UNKNOWN = 0, 2, 3
 
 
 class Tokenizer:
-    """The model gives a vector for each `MARK`: one opens the text, and one each clause of a query with several."""
+    """The model gives a vector for each `MARK`. One starts the text and, with several clauses, one starts each."""
 
     def __init__(self, pieces: Any, ids: Sequence[int]) -> None:
         self._pieces = pieces

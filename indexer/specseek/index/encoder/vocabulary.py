@@ -1,4 +1,4 @@
-"""Loading the model's 250,000 pieces takes half a second. A few texts need only those that occur in them."""
+"""Builds a small tokenizer with only the pieces that some texts need. Loading all 250,000 takes half a second."""
 
 from pathlib import Path
 from typing import Any
@@ -45,7 +45,7 @@ class Vocabulary:
         return self._model(ids), ids.tolist()
 
     def _model(self, ids: Array) -> Any:
-        """Protocol buffers that are joined read as one, with their pieces in that order."""
+        """Builds a tokenizer with these pieces, in this order. Concatenated protobuf messages parse as one message."""
         starts = self._table["starts"]
         places, _ = spread(starts[ids], starts[ids + 1])
         return open_pieces(self._table["pieces"][places].tobytes() + self._table["settings"].tobytes())

@@ -1,4 +1,4 @@
-"""The model's embeddings of word pieces: a mapped table of 190 MB, of which any one user needs few rows."""
+"""The model's embeddings of word pieces: a memory-mapped table of 190 MB. A process usually needs few of its rows."""
 
 import mmap
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ _READS_PER_RELEASE = 200
 
 
 class WordTable:
-    """Reading a row makes the system map its neighbours too. So used rows are copied, and the pages are released."""
+    """Copies the rows in use and releases the pages, since reading one row makes the OS map its neighbours too."""
 
     def __init__(self, table: Array) -> None:
         self._table = table

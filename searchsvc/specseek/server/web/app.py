@@ -29,7 +29,7 @@ from specseek.server.web.teaching_routes import add_teaching_routes
 from specseek.server.web.tool_routes import add_tool_routes
 
 _CONSOLE = Path(__file__).parents[1] / "console"
-# Not left to `mimetypes`: on Windows the registry may call a script plain text.
+# `mimetypes` is not used, since the Windows registry may map .js to text/plain.
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _CONSOLE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",

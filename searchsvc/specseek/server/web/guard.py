@@ -27,9 +27,9 @@ _HEADERS = [(b"x-content-type-options", b"nosniff")]
 
 
 class Guard:
-    """Leaves `caller` and `request_id` in the scope. A route may add its `call`, for the log.
+    """Puts `caller` and `request_id` into the ASGI scope. A route may add its `call`, for the log.
 
-    A POST to one of the `direct` paths skips the framework's router and layers, which cost a quick search much.
+    A POST to one of the `direct` paths skips FastAPI's router and middleware, which are slow compared with a search.
     """
 
     def __init__(
@@ -95,7 +95,7 @@ class Guard:
 
 
 def _bounded(receive: Receive) -> Receive:
-    """A chunked body declares no length."""
+    """Enforces the size limit while the body is read, since a chunked body has no Content-Length."""
     size = 0
 
     async def receive_counted() -> Message:

@@ -15,7 +15,7 @@ from specseek.server.process import freeze_heap
 from specseek.server.service import Service
 from specseek.server.web.app import create_app
 
-# Longer than a proxy keeps an idle connection (60 s in nginx), so that it never writes into one that we are closing.
+# Longer than a proxy's idle timeout (60 s in nginx), so that a proxy never reuses a connection that we are closing.
 _KEEP_ALIVE_SECONDS = 75
 _SHUTDOWN_SECONDS = 10
 _LAST_ANSWER_SECONDS = 3
@@ -67,7 +67,9 @@ async def _run(server: uvicorn.Server, listener: socket.socket, service: Service
 
 
 async def _answer_before_the_end(server: uvicorn.Server, service: Service) -> None:
-    """If the connection were simply closed, the caller would not know its run's id, or which writes were sent."""
+    """Lets running calls answer at shutdown. Otherwise a caller would not learn its run's id or which writes
+    were sent.
+    """
     AppStatus.enable_automatic_graceful_drain = False  # it would end MCP's streams at the signal
     while not server.should_exit:
         await asyncio.sleep(0.1)
@@ -91,6 +93,6 @@ def _listen(host: str, port: int) -> socket.socket:
         cause = (error.strerror or str(error)).partition(" (while")[0]
         reason = f"Cannot listen on {host}, port {port}: {cause}."
         raise UnavailableError("cannot_listen", reason, "Choose another with --host or --port.") from None
-    # Connections inherit it. asyncio sets it only on the sockets that it makes itself.
+    # Accepted connections inherit TCP_NODELAY. asyncio sets it only on sockets that it creates itself.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

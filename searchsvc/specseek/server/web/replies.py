@@ -15,7 +15,7 @@ from specseek.server.calls import ServiceCall
 
 Body = TypeVar("Body")
 
-# To JSON Schema, and to clients that have one type of number, 5.0 is an integer.
+# Read 5.0 as an integer, as JSON Schema does, and as clients with only one number type expect.
 _DECODER = msgspec.json.Decoder(float_hook=lambda text: int(number) if (number := float(text)).is_integer() else number)
 _RETRY_SECONDS = 2
 _STATUSES: dict[type[errors.SpecseekError], int] = {
