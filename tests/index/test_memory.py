@@ -25,6 +25,13 @@ def test_many_small_apis_do_not_push_a_larger_one_out(tmp_path):
     assert index.segment("small0") is not opened["small0"]
 
 
+def test_all_apis_of_a_modest_index_stay_open(tmp_path):
+    paths = {path: item for number in range(20) for path, item in crud(f"thing{number}").items()}
+    build_index(dict.fromkeys(map("api{}".format, range(45)), write_spec(tmp_path / "api.json", paths)))
+    index = Index.open()
+    assert list(map(index.segment, index.apis)) == list(map(index.segment, index.apis))
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's count of mapped pages")
 def test_reading_words_from_all_over_the_table_leaves_little_of_it_mapped():
     def mapped():

@@ -248,7 +248,8 @@ class Segment:
 # Each open segment uses memory and a file descriptor, so few stay open. Large ones are slow to open and decode again.
 # Each size class therefore has its own cache, so that the many small segments cannot evict the large ones.
 _SIZE_CLASSES = 50, 800  # operations
-_open_by_size = [lru_cache(kept)(Segment) for kept in (80, 40, 10)]
+ALL_KEPT_OPEN = 80  # an index of no more APIs than this needs no classes
+_open_by_size = [lru_cache(kept)(Segment) for kept in (ALL_KEPT_OPEN, 40, 10)]
 
 
 def open_segment(path: Path, api: str, operations: int = 0) -> Segment:

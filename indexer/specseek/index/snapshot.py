@@ -7,7 +7,7 @@ from pathlib import Path
 from specseek.errors import NotFoundError, nearest
 from specseek.index.arrays import file_stamp
 from specseek.index.manifest import MANIFEST, ApiRecord, Manifest, read_manifest, segment_path
-from specseek.index.segment import Segment, open_segment
+from specseek.index.segment import ALL_KEPT_OPEN, Segment, open_segment
 from specseek.settings import index_dir
 from specseek.spec import Operation, Spec
 
@@ -45,7 +45,8 @@ class Index:
             if name not in self.apis:
                 raise unknown_api(name, self.apis)
             self._paths[name] = segment_path(self.folder, self.apis[name])
-        return open_segment(self._paths[name], name, self.apis[name].operations)
+        operations = self.apis[name].operations if len(self.apis) > ALL_KEPT_OPEN else 0
+        return open_segment(self._paths[name], name, operations)
 
     def spec(self, name: str) -> Spec:
         return self.segment(name).spec
